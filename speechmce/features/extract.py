@@ -1,0 +1,69 @@
+"""Features of one signal."""
+
+import numpy as np
+
+from speechmce.arrays import Floats
+from speechmce.errors import SpeechMCEError
+from speechmce.features import tables
+from speechmce.features.front_end import FrontEnd
+from speechmce.features.signal import loudest_rms, resample, trim
+from speechmce.kernels.frames import fill_deltas
+from speechmce.kernels.framing import Framing
+from speechmce.kernels.lpc import lpc_features
+from speechmce.kernels.mel import mel_features
+
+_LEVELLED_RMS = 0.1
+
+
+def _splice(features: Floats, reach: int) -> Floats:
+    """Each frame beside its ±`reach` neighbours, earliest first. The edge frames repeat."""
+    neighbours = np.arange(len(features))[:, None] + np.arange(-reach, reach + 1)
+    return features.take(neighbours, axis=0, mode="clip").reshape(len(features), -1)
+
+
+def _analyse(samples: Floats, gain: float, front_end: FrontEnd) -> Floats:
+    count = 1 + (len(samples) - front_end.window_length) // front_end.shift
+    features = np.empty((count, front_end.statics * (1 + front_end.deltas)), np.float32)
+    energies = np.empty((count, 1), np.float32)
+    framing = Framing(
+        tables.window(front_end), front_end.shift, gain, front_end.preemphasis, front_end.remove_dc
+    )
+    first = int(front_end.energy and front_end.kind != "mfcc")
+    columns = (first, front_end.statics)
+    if front_end.kind == "lpcc":
+        order, lifter = front_end.lpc_order, tables.lpc_lifter(front_end)
+        lpc_features(samples, framing, front_end.floor, order, lifter, features, columns, energies)
+    else:
+        plan = tables.mel_plan(front_end)
+        mel_features(samples, framing, front_end.floor, plan, features, columns, energies)
+    if front_end.energy:
+        features[:, :1] = energies
+    fill_deltas(features, front_end.statics, front_end.delta_reach)
+    return _splice(features, front_end.splice) if front_end.splice else features
+
+
+def extract(samples: Floats, rate: float, front_end: FrontEnd | None = None) -> Floats:
+    """A float32 array of (frames, dimensions), before `normalise`.
+
+    `samples` is one channel at `rate` Hz, with full scale at 1. Frames lie wholly within it.
+    """
+    front_end = front_end or FrontEnd()
+    samples = np.asarray(samples)
+    if samples.ndim != 1 or samples.dtype.kind != "f":
+        raise SpeechMCEError(
+            f"The samples are {samples.dtype} of shape {samples.shape}. "
+            "Pass one channel of floating-point samples, with full scale at 1."
+        )
+    samples = resample(np.ascontiguousarray(samples, np.float32), rate, front_end.rate)
+    if len(samples) < front_end.window_length:
+        raise SpeechMCEError(
+            f"The audio lasts {1000 * len(samples) / front_end.rate:.0f} ms, less than one frame "
+            f"of {front_end.window_ms:g} ms. Use a longer clip."
+        )
+    if front_end.trim:
+        margin_ms = max(front_end.trim_margin_ms, front_end.window_ms)
+        samples = trim(samples, front_end.rate, margin_ms / 1000)
+    gain = tables.FULL_SCALE
+    if front_end.level:
+        gain *= _LEVELLED_RMS / max(loudest_rms(samples, front_end.rate), 1e-9)
+    return _analyse(samples, gain, front_end)

@@ -1,0 +1,28 @@
+"""How far and how often the descent steps."""
+
+from typing import Literal
+
+from speechmce.config import Count, Positive, Settings, Whole
+
+
+class Descent(Settings, frozen=True):
+    """Batch descent (eq. 22) or generalised probabilistic descent (eq. 26).
+
+    epochs: passes over the training set.
+    batch: patterns in an update. 1 is online GPD, and 0 is batch descent on the whole set.
+    step: how far an update first moves its own patterns' measures, in the criterion's units.
+    schedule: "linear" falls to zero, "inverse" falls as 1/t (eq. 28), "constant" does not fall.
+    patience: epochs without a gain on the validation set after which training stops.
+    """
+
+    epochs: Whole = 6
+    batch: Whole = 64
+    step: Positive = 0.1
+    schedule: Literal["linear", "inverse", "constant"] = "linear"
+    patience: Count = 5
+
+    def decay(self, epochs_done: float) -> float:
+        """ε_t / ε_0."""
+        if self.schedule == "linear":
+            return 1 - epochs_done / self.epochs
+        return 1 / (1 + epochs_done) if self.schedule == "inverse" else 1.0

@@ -1,0 +1,145 @@
+"""The one trainer, which knows no model."""
+
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import numpy as np
+
+from speechmce.arrays import Arrays, Ints
+from speechmce.errors import SpeechMCEError
+from speechmce.mce.criterion import MCE
+from speechmce.mce.protocols import Criterion, Discriminant, Examples, Loss
+from speechmce.mce.schedules import Descent
+
+Model = TypeVar("Model", bound=Discriminant)
+
+# Score weights below this share of a batch's largest are dropped, so models can skip their work.
+_NEGLIGIBLE = 0.02
+_PROBED_PATTERNS = 256
+
+
+@dataclass
+class Curves:
+    """The paper's figure 2. Entry 0 is before training, and errors are shares of the set.
+
+    From entry 1 on, a training pattern is counted as it is met, just before its update.
+    `chosen` is the epoch whose model was kept.
+    """
+
+    cost: list[float] = field(default_factory=list)
+    training_errors: list[float] = field(default_factory=list)
+    validation_cost: list[float] = field(default_factory=list)
+    validation_errors: list[float] = field(default_factory=list)
+    chosen: int = 0
+
+
+def _downhill(model: Discriminant, batch: Examples, loss: Loss) -> tuple[Arrays, np.ndarray, float]:
+    """-U ∇ Σℓ for a batch, with its scores and Σℓ."""
+    scores, gradient = model.differentiate(batch.patterns)
+    losses, weights = loss(scores, batch.targets)
+    sizes = np.abs(weights)
+    slopes = gradient(np.where(sizes < _NEGLIGIBLE * sizes.max(), 0, -weights))
+    rates = model.learning_matrix()
+    return {name: rates[name] * slopes[name] for name in slopes}, scores, float(losses.sum())
+
+
+def _moved(model: Model, direction: Arrays, step: float) -> Model:
+    values = model.parameters()
+    return model.with_parameters({name: values[name] + step * direction[name] for name in values})
+
+
+def _batches(count: int, descent: Descent, random: np.random.Generator) -> list[Ints]:
+    return np.array_split(random.permutation(count), -(-count // (descent.batch or count)))
+
+
+def unit_step(model: Discriminant, batches: list[Examples], loss: Loss) -> float:
+    """The ε at which an update moves the measures of its own batch by one unit (RMS)."""
+    speeds = []
+    for batch in batches:
+        direction, scores, _ = _downhill(model, batch, loss)
+        largest = max(np.abs(values).max(initial=0) for values in direction.values())
+        if largest == 0:
+            continue
+        before, trial = loss.measure(scores, batch.targets), 1e-3 / largest
+        # A first trial finds the scale. The second is clear of both rounding and curvature.
+        for _ in range(2):
+            after = _moved(model, direction, trial).scores(batch.patterns)
+            speed = np.sqrt(np.mean((loss.measure(after, batch.targets) - before) ** 2)) / trial
+            trial = 0.02 / speed if speed > 0 else 1e3 * trial
+        speeds.append(speed)
+    return 1 / float(np.sqrt(np.mean(np.square(speeds)))) if any(speeds) else 0.0
+
+
+def run_epoch(
+    model: Model, data: Examples, batches: list[Ints], loss: Loss, steps: list[float]
+) -> tuple[Model, float, float]:
+    """One update for each batch. Returns the model, the mean loss and the share of errors."""
+    cost, errors = 0.0, 0
+    for indices, step in zip(batches, steps, strict=True):
+        batch = data[indices]
+        direction, scores, batch_cost = _downhill(model, batch, loss)
+        model = _moved(model, direction, step)
+        cost += batch_cost
+        errors += loss.errors(scores, batch.targets)
+    return model, cost / len(data), errors / len(data)
+
+
+def _cost_and_errors(scores: np.ndarray, targets: Ints, loss: Loss) -> tuple[float, float]:
+    return float(loss(scores, targets)[0].mean()), loss.errors(scores, targets) / len(targets)
+
+
+def _check(scores: np.ndarray, data: Examples) -> None:
+    if len(scores) != len(data) or scores.shape[1] < 2:
+        raise SpeechMCEError(
+            f"There are {len(scores)} patterns, {len(data)} targets and {scores.shape[1]} classes. "
+            "Give each pattern one target, and the model at least two classes."
+        )
+    if data.targets.min() < 0 or data.targets.max() >= scores.shape[1]:
+        raise SpeechMCEError(f"Targets must be class numbers from 0 to {scores.shape[1] - 1}.")
+
+
+def train(
+    model: Model,
+    data: Examples,
+    criterion: Criterion | None = None,
+    descent: Descent | None = None,
+    *,
+    validation: Examples | None = None,
+    stop_after: int | None = None,
+    seed: int = 0,
+) -> tuple[Model, Curves]:
+    """Descend on `criterion` (default: `MCE()`), and return a new model with its curves.
+
+    With `validation`, which should hold speakers that `model` has never seen, the epoch of least
+    validation cost is kept. `stop_after` cuts the schedule short at an epoch chosen elsewhere.
+    """
+    descent = descent or Descent()
+    scores = model.scores(data.patterns)
+    _check(scores, data)
+    loss = (criterion or MCE()).scaled_to(scores, data.targets)
+    random = np.random.default_rng(seed)
+    probes = _batches(len(data), descent, random)
+    probes = probes[: max(1, _PROBED_PATTERNS // len(probes[0]))]
+    first_step = descent.step * unit_step(model, [data[indices] for indices in probes], loss)
+
+    curves, kept = Curves(), model
+    cost, errors = _cost_and_errors(scores, data.targets, loss)
+    for epoch in range(1 + min(descent.epochs, descent.epochs if stop_after is None else stop_after)):
+        if epoch > 0:
+            batches = _batches(len(data), descent, random)
+            times = epoch - 1 + np.arange(len(batches)) / len(batches)
+            steps = [first_step * descent.decay(time) for time in times]
+            model, cost, errors = run_epoch(model, data, batches, loss, steps)
+        curves.cost.append(cost)
+        curves.training_errors.append(errors)
+        if validation is not None:
+            scores = model.scores(validation.patterns)
+            _check(scores, validation)
+            cost, errors = _cost_and_errors(scores, validation.targets, loss)
+            curves.validation_cost.append(cost)
+            curves.validation_errors.append(errors)
+        if validation is None or cost <= min(curves.validation_cost):
+            kept, curves.chosen = model, epoch
+        elif epoch - curves.chosen >= descent.patience:
+            break
+    return kept, curves

@@ -1,0 +1,1 @@
+"""Discriminants: each scores patterns, gives its gradient, and has a conventional start."""

@@ -1,0 +1,43 @@
+"""The shape checks that stand between a user's arrays and the kernels, which check nothing."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from speechmce.arrays import Floats, Ints
+from speechmce.errors import SpeechMCEError
+from speechmce.sequences import Sequences, Tokens
+
+
+def require(owner: str, rules: Mapping[str, object]) -> None:
+    """Raise for the first rule that does not hold."""
+    for rule, holds in rules.items():
+        if not holds:
+            raise SpeechMCEError(f"The {owner} is not valid: {rule}.")
+
+
+def tokens_of(tokens: Tokens, dimensions: int) -> Sequences:
+    sequences = Sequences.of(tokens)
+    if sequences.dimensions != dimensions:
+        raise SpeechMCEError(
+            f"The features have {sequences.dimensions} dimensions and the model has {dimensions}. "
+            "Use the front end that the model was trained with."
+        )
+    if len(sequences) == 0:
+        raise SpeechMCEError("There are no tokens. Pass at least one.")
+    return sequences
+
+
+def weights_of(weights: Floats, tokens: int, classes: int) -> Floats:
+    if weights.shape != (tokens, classes):
+        raise SpeechMCEError(f"The weights have shape {weights.shape}, not {(tokens, classes)}.")
+    return np.ascontiguousarray(weights, np.float64)
+
+
+def class_count(targets: Ints, tokens: int) -> int:
+    """How many classes `targets` number, none of which may be empty."""
+    if len(targets) != tokens or targets.min() < 0 or not np.bincount(targets).all():
+        raise SpeechMCEError(
+            "Give each token a class number, counting from 0, and each class at least one token."
+        )
+    return int(targets.max()) + 1

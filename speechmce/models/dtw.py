@@ -1,0 +1,172 @@
+"""Template matching by dynamic time warping, with trainable templates and weights (section 4.2)."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, Self, TypeAlias
+
+import numpy as np
+
+from speechmce.arrays import Arrays, Floats, Ints
+from speechmce.kernels.dtw import (
+    PackedTemplates,
+    best_distortions,
+    best_path_moments,
+    pack_templates,
+)
+from speechmce.kernels.dtw_all_paths import all_path_distortions
+from speechmce.mce.measures import power_mean
+from speechmce.mce.protocols import Gradient
+from speechmce.models.checks import require, tokens_of, weights_of
+from speechmce.sequences import Sequences, Tokens
+
+Trained: TypeAlias = Literal["both", "templates", "weights"]
+
+_WEIGHT_RATE = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class DTW:
+    """Templates for every class.
+
+    frames: the templates end to end, as (frames, dimensions).
+    log_weights: the importance of each frame. A template's weights average one.
+    lengths, owners: each template's count of frames and its class, in order of class.
+    xi: ξ, the exponent over paths. Infinity takes the best.
+    zeta: ζ, the exponent over a class's templates. Infinity takes the nearest.
+    trained: what GPD moves.
+    """
+
+    frames: Floats
+    log_weights: Floats
+    lengths: Ints
+    owners: Ints
+    xi: float = math.inf
+    zeta: float = math.inf
+    trained: Trained = "both"
+
+    @classmethod
+    def from_templates(cls, templates: Tokens, owners: Ints) -> Self:
+        """Evenly weighted templates. `owners` numbers their classes from 0, in rising order."""
+        batch = Sequences.of(templates)
+        frames = batch.stacked().astype(np.float64)
+        owners = np.asarray(owners, np.int64)
+        return cls(frames, np.zeros(len(frames)), batch.lengths, owners).validated()
+
+    def validated(self) -> Self:
+        """Check a model that was not built here."""
+        require("DTW model", {
+            "each frame needs a weight": self.frames.ndim == 2 and self.frames.size > 0
+            and self.log_weights.shape == self.frames.shape[:1],
+            "each template needs a length and a class": self.lengths.ndim == 1
+            and self.lengths.shape == self.owners.shape
+            and self.lengths.dtype == self.owners.dtype == np.int64,
+        })  # fmt: skip
+        require("DTW model", {
+            "the templates must divide the frames": (self.lengths > 0).all()
+            and sum(self.lengths.tolist()) == len(self.frames),
+            "classes must be numbered in order from 0": not self.owners[:1].any()
+            and np.isin(np.diff(self.owners), (0, 1)).all(),
+            "its values must be finite": np.isfinite(self.frames).all()
+            and np.isfinite(self.log_weights).all(),
+            "xi must be 0.5 to 1000 or infinite, and zeta positive": self.zeta > 0
+            and (0.5 <= self.xi <= 1000 or self.xi == math.inf),
+        })  # fmt: skip
+        return self
+
+    @property
+    def classes(self) -> int:
+        return int(self.owners[-1]) + 1
+
+    @property
+    def dimensions(self) -> int:
+        return self.frames.shape[1]
+
+    @cached_property
+    def weights(self) -> Floats:
+        return np.exp(self.log_weights)
+
+    @cached_property
+    def _starts(self) -> Ints:
+        return self.lengths.cumsum() - self.lengths
+
+    @cached_property
+    def _packed(self) -> PackedTemplates:
+        longest_first = (-self.lengths).argsort(kind="stable")
+        return pack_templates(self.frames, self.weights, self._starts, self.lengths, longest_first)
+
+    def _template_means(self, values: Floats) -> Floats:
+        """For each frame, the mean of `values` over its template."""
+        return (np.add.reduceat(values, self._starts) / self.lengths).repeat(self.lengths)
+
+    def distortions(self, tokens: Tokens) -> Floats:
+        """Σ w |x - r|² along the path, for each token and template."""
+        batch = tokens_of(tokens, self.dimensions)
+        spans = batch.frames, batch.starts, batch.lengths
+        if self.xi == math.inf:
+            return best_distortions(*spans, self._packed)
+        every_pair = np.ones((len(batch), len(self.lengths)))
+        return all_path_distortions(*spans, every_pair, self._packed, float(self.xi), False)[0]
+
+    def matched_moments(self, tokens: Tokens, weights: Floats) -> tuple[Floats, Floats, Floats]:
+        """For each template frame, the sums of 1, x and |x|² over the frames matched with it.
+
+        Token n counts `weights[n, i]` times for template i.
+        """
+        batch, width = tokens_of(tokens, self.dimensions), self.dimensions
+        weights = weights_of(weights, len(batch), len(self.lengths))
+        arguments = batch.frames, batch.starts, batch.lengths, weights, self._packed
+        if self.xi == math.inf:
+            moments = best_path_moments(*arguments)
+        else:
+            moments = all_path_distortions(*arguments, float(self.xi), True)[1]
+        return moments[:, width + 1], moments[:, :width], moments[:, width]
+
+    def _class_distances(self, distances: Floats) -> tuple[Floats, Floats | float]:
+        """The power mean over each class's templates, and its derivative by each template's."""
+        if len(self.owners) == self.classes:
+            return distances, 1.0
+        counts = np.bincount(self.owners)
+        present = np.arange(counts.max()) < counts[:, None]
+        by_class = np.ones((len(distances), *present.shape))
+        by_class[:, present] = distances
+        merged, slopes = power_mean(by_class, ~present, counts, -self.zeta)
+        return merged, slopes[:, present]
+
+    def scores(self, tokens: Tokens) -> Floats:
+        """Each class's distance, negated."""
+        return self.differentiate(tokens)[0]
+
+    def differentiate(self, tokens: Tokens) -> tuple[Floats, Gradient]:
+        batch = tokens_of(tokens, self.dimensions)
+        # A path's length grows with both, so this keeps short templates from winning unfairly.
+        per_frame = 2 / (batch.lengths[:, None] + self.lengths)
+        distances, slopes = self._class_distances(self.distortions(batch) * per_frame)
+
+        def gradient(weights: Floats) -> Arrays:
+            by_template = -weights[:, self.owners] * slopes * per_frame
+            counts, sums, norms = self.matched_moments(batch, by_template)
+            pulls = counts[:, None] * self.frames - sums
+            costs = self.weights * (norms + np.einsum("fd,fd->f", self.frames, pulls - sums))
+            return {
+                "frames": (2 * self.weights)[:, None] * pulls,
+                "log_weights": costs - self.weights * self._template_means(costs),
+            }
+
+        return -distances, gradient
+
+    def parameters(self) -> Arrays:
+        return {"frames": self.frames, "log_weights": self.log_weights}
+
+    def with_parameters(self, parameters: Arrays) -> Self:
+        logits = np.clip(parameters["log_weights"], -50, 50)
+        log_weights = logits - np.log(self._template_means(np.exp(logits)))
+        return replace(self, frames=parameters["frames"], log_weights=log_weights)
+
+    def learning_matrix(self) -> dict[str, Floats | float]:
+        """Frames step in units of the templates' spread, so the features' scale does not matter."""
+        spread = float(np.vdot(self.frames, self.frames)) / self.frames.size
+        return {
+            "frames": spread * (self.trained != "weights"),
+            "log_weights": _WEIGHT_RATE * (self.trained != "templates"),
+        }

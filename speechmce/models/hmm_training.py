@@ -1,0 +1,159 @@
+"""Maximum-likelihood training of left-right HMMs: the baseline, and the start for MCE."""
+
+import math
+from dataclasses import replace
+from typing import Annotated, Literal
+
+import msgspec
+import numpy as np
+
+from speechmce.arrays import Floats, Ints
+from speechmce.config import Exponent, NonNegative, Positive, Settings, Whole
+from speechmce.models.checks import class_count
+from speechmce.models.clustering import k_means
+from speechmce.models.hmm import HMM, log_softmax
+from speechmce.sequences import Sequences, Tokens
+
+# The score for each state that a token ends short of. It is finite so that any token has a score.
+_EARLY_EXIT = -20.0
+_STARVED = 1e-3  # A Gaussian with fewer frames keeps its mean.
+_PSEUDO_COUNT = 0.1  # Keeps every weight and transition possible.
+_SPLIT_DEVIATIONS = 0.2
+
+
+class HMMSettings(Settings, frozen=True):
+    """The shape of each word's model and how it is fitted.
+
+    start: "split" grows the mixtures by halving the heaviest Gaussians; "kmeans" clusters each
+        state's frames at the outset.
+    iterations: of Baum-Welch, at each size of the mixtures.
+    background: adds an optional state at both ends, shared by all words, for silence and noise.
+    variance_floor: as a share of the training set's variance.
+    smoothing: each variance is pulled to the pooled one, as if by this many frames.
+    xi: how the finished model merges paths; see `HMM`.
+    """
+
+    states: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 10
+    gaussians: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 2
+    start: Literal["split", "kmeans"] = "split"
+    iterations: Whole = 3
+    background: bool = False
+    variance_floor: Positive = 0.01
+    smoothing: NonNegative = 0.0
+    xi: Exponent = math.inf
+
+
+def _topology(classes: int, settings: HMMSettings) -> dict[str, np.ndarray]:
+    """The same chain for each class: stay or advance. The background is the last mixture."""
+    words, ends = settings.states, int(settings.background)
+    ties = np.arange(classes * words).reshape(classes, words)
+    ties = np.pad(ties, [(0, 0), (ends, ends)], constant_values=classes * words)
+    places = np.arange(ties.shape[1])
+    transitions = np.full((len(places), 2), math.log(0.5))
+    transitions[-1] = 0, -np.inf
+    entries = np.where(places <= ends, -math.log(1 + ends), -np.inf)
+    exits = _EARLY_EXIT * np.maximum(0, words + ends - 1 - places)
+    return {
+        "ties": ties.ravel(),
+        "bounds": np.arange(classes + 1) * len(places),
+        "jumps": np.array([0, 1]),
+        "log_transitions": np.tile(transitions, (classes, 1)),
+        "log_entries": np.tile(entries, classes),
+        "log_exits": np.tile(exits, classes),
+    }
+
+
+def _even_segments(tokens: Sequences, targets: Ints, settings: HMMSettings) -> Ints:
+    """The mixture of each frame, when each token is cut into equal parts."""
+    positions, lengths = tokens.positions(), np.repeat(tokens.lengths, tokens.lengths)
+    mixtures = np.repeat(targets, tokens.lengths) * settings.states
+    mixtures += positions * settings.states // lengths
+    if settings.background:
+        at_an_end = (positions == 0) | (positions == lengths - 1)
+        mixtures[at_an_end] = (targets.max() + 1) * settings.states
+    return mixtures
+
+
+def initial_hmm(tokens: Sequences, targets: Ints, settings: HMMSettings, seed: int = 0) -> HMM:
+    """Means from equal segments of the tokens, with one variance for all."""
+    topology = _topology(class_count(targets, len(tokens)), settings)
+    frames, segments = tokens.stacked(), _even_segments(tokens, targets, settings)
+    mixtures = topology["ties"].max() + 1
+    gaussians = settings.gaussians if settings.start == "kmeans" else 1
+    means = np.empty((mixtures, gaussians, tokens.dimensions))
+    variance = np.maximum(frames.var(axis=0, dtype=np.float64), 1e-6)
+    members = np.split(
+        np.argsort(segments, kind="stable"), np.bincount(segments, minlength=mixtures).cumsum()
+    )
+    for mixture in range(mixtures):
+        # Tokens shorter than the model can leave a state with no frames.
+        own = frames[members[mixture]] if len(members[mixture]) else frames[:1]
+        if gaussians == 1:
+            means[mixture] = own.mean(axis=0, dtype=np.float64)
+        else:
+            centres = k_means(own / np.sqrt(variance), gaussians, seed)[0] * np.sqrt(variance)
+            means[mixture] = np.resize(centres, means.shape[1:])
+    return HMM(
+        means=means,
+        log_deviations=np.tile(0.5 * np.log(variance), (mixtures, gaussians, 1)),
+        log_weights=np.full((mixtures, gaussians), -math.log(gaussians)),
+        least_deviation=np.sqrt(settings.variance_floor * variance),
+        **topology,
+    )
+
+
+def baum_welch(
+    model: HMM, tokens: Tokens, targets: Ints, smoothing: float = 0.0
+) -> tuple[HMM, float]:
+    """One re-estimation. Also returns the log-likelihood of the tokens under the old model."""
+    found = model.statistics(tokens, (targets[:, None] == np.arange(model.classes)).astype(float))
+    counts = found.counts[..., None]
+    shifts = np.where(counts > _STARVED, found.offsets / np.maximum(counts, _STARVED), 0)
+    scatter = found.squares - counts * shifts**2
+    pooled = scatter.sum(axis=(0, 1)) / counts.sum()
+    prior = smoothing + _STARVED
+    variances = np.maximum((scatter + prior * pooled) / (counts + prior), model.least_deviation**2)
+    allowed = np.isfinite(model.log_transitions)
+    updated = model.with_parameters({
+        "means": model.means + shifts,
+        "log_deviations": 0.5 * np.log(variances),
+        "log_weights": np.log(found.counts + _PSEUDO_COUNT),
+        "log_transitions": np.where(allowed, np.log(found.moves + _PSEUDO_COUNT), -np.inf),
+    })  # fmt: skip
+    return updated, found.log_likelihood
+
+
+def grow_mixtures(model: HMM, gaussians: int) -> HMM:
+    """Split the heaviest Gaussians of each mixture in two, up to twice the present count."""
+    extra = gaussians - model.means.shape[1]
+    heaviest = np.argsort(-model.log_weights, axis=1, kind="stable")[:, :extra]
+    parents = np.arange(len(heaviest))[:, None], heaviest
+    nudges = _SPLIT_DEVIATIONS * np.exp(model.log_deviations[parents])
+    means, log_weights = model.means.copy(), model.log_weights.copy()
+    means[parents] -= nudges
+    log_weights[parents] -= math.log(2)
+
+    def with_children(values: Floats, change: Floats | float = 0.0) -> Floats:
+        return np.concatenate([values, values[parents] + change], axis=1)
+
+    return replace(
+        model,
+        means=with_children(means, 2 * nudges),
+        log_deviations=with_children(model.log_deviations),
+        log_weights=log_softmax(with_children(log_weights)),
+    )
+
+
+def fit_hmm(
+    tokens: Tokens, targets: Ints, settings: HMMSettings | None = None, *, seed: int = 0
+) -> HMM:
+    """A model for each class in `targets`, which numbers the tokens' classes from 0."""
+    tokens, targets, settings = Sequences.of(tokens), np.asarray(targets), settings or HMMSettings()
+    model = initial_hmm(tokens, targets, settings, seed)
+    while True:
+        for _ in range(settings.iterations):
+            model, _ = baum_welch(model, tokens, targets, settings.smoothing)
+        gaussians = model.means.shape[1]
+        if gaussians == settings.gaussians:
+            return replace(model, xi=settings.xi)
+        model = grow_mixtures(model, min(2 * gaussians, settings.gaussians))
