@@ -1,1 +1,31 @@
+"""Small speech recognisers, trained to make the fewest errors (MCE/GPD)."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
 __version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from speechmce.errors import SpeechMCEError as SpeechMCEError
+    from speechmce.features.files import extract_files as extract_files
+    from speechmce.features.front_end import FrontEnd as FrontEnd
+    from speechmce.pipeline.recipes import run_recipe as run_recipe
+    from speechmce.words.defaults import train as train
+    from speechmce.words.recognizer import Recognizer as Recognizer
+
+# Imported on first use, so that `speechmce --help` does not wait for numba.
+_HOMES = {
+    "FrontEnd": "features.front_end",
+    "Recognizer": "words.recognizer",
+    "SpeechMCEError": "errors",
+    "extract_files": "features.files",
+    "run_recipe": "pipeline.recipes",
+    "train": "words.defaults",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'speechmce' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"speechmce.{_HOMES[name]}"), name)

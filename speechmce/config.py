@@ -2,6 +2,7 @@
 
 import difflib
 import functools
+import json
 import sys
 import tomllib
 from collections.abc import Iterable
@@ -97,3 +98,8 @@ def overridden(settings: SettingsT, assignments: Iterable[str]) -> SettingsT:
         table[name] = value
     # All at once, since some values are valid only together.
     return updated(settings, changes, "--set")
+
+
+def plain(settings: Settings) -> dict[str, Any]:
+    """The values as strict JSON can hold them, which has no infinity but as text."""
+    return json.loads(json.dumps(msgspec.to_builtins(settings)), parse_constant=lambda _: "inf")

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from speechmce.config import NonNegative, Settings, Share
+from speechmce.config import NonNegative, Settings, Share, nearest
 from speechmce.errors import SpeechMCEError
 
 _Size = Annotated[int, msgspec.Meta(ge=1, le=1024)]
@@ -38,6 +38,12 @@ class FrontEnd(Settings, frozen=True):
     splice: _Reach = 0
     normalise: Literal["none", "global", "utterance", "speaker", "causal"] = "none"
     normalise_variance: bool = True
+
+    @classmethod
+    def preset(cls, name: str) -> "FrontEnd":
+        if name not in PRESETS:
+            raise SpeechMCEError(f'There is no preset "{name}". {nearest(name, PRESETS)}')
+        return PRESETS[name]
 
     def check(self) -> None:
         mel = self.kind != "lpcc"

@@ -80,7 +80,9 @@ def normalise(
         if mode == "speaker" and speakers is not None:
             numbers: dict[Hashable, int] = {}
             for n, speaker in zip(range(len(tokens)), speakers, strict=True):
-                groups[n] = numbers.setdefault(object() if speaker is None else speaker, len(numbers))
+                groups[n] = numbers.setdefault(
+                    object() if speaker is None else speaker, len(numbers)
+                )
         prior_frames = _PRIOR_SECONDS * 1000 / front_end.shift_ms if mode == "speaker" else 0
         means, variances = _group_moments(tokens, groups, prior, prior_frames)
     if not front_end.normalise_variance:

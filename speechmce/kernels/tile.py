@@ -9,7 +9,9 @@ TILE = 8
 
 
 @inlined
-def tile_product(rows: Floats, first: int, panel: Floats, top: int, depth: int) -> tuple[Lanes, ...]:
+def tile_product(
+    rows: Floats, first: int, panel: Floats, top: int, depth: int
+) -> tuple[Lanes, ...]:
     """`rows[first : first + TILE, :depth] @ panel[top : top + depth]`, a vector for each row."""
     a = b = c = d = e = f = g = h = broadcast(0)
     # max() shows the compiler that no index is negative, so it drops Python's wrap-around.

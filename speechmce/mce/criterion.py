@@ -26,9 +26,9 @@ class MCE(Settings, frozen=True):
     """
 
     measure: Measure = "exponential"
-    eta: Exponent = 8.0
-    slope: Positive = 2.0
-    margin: NonNegative = 0.5
+    eta: Exponent = 4.0
+    slope: Positive = 3.0
+    margin: NonNegative = 0.25
 
     def scaled_to(self, scores: Floats, targets: Ints) -> "MCELoss":
         sizes = np.abs(misclassification(scores, targets, math.inf)[0])

@@ -1,21 +1,27 @@
 """What the trainer asks of a model and of a criterion."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol, Self, TypeAlias
 
+import numpy as np
+
 from speechmce.arrays import Arrays, Bools, Floats, Ints
+from speechmce.sequences import Sequences
 
 # From weights w[n, k] to the gradient of Σ w[n, k] score[n, k], by parameter name.
 Gradient: TypeAlias = Callable[[Floats], Arrays]
 
 
-@dataclass(frozen=True)
 class Examples:
-    """Patterns and their classes. `patterns` is anything that an index array can pick from."""
+    """Patterns, and their classes numbered from 0.
 
-    patterns: Any
-    targets: Ints
+    `patterns` is a list of (frames, dimensions) arrays, or anything that an index array can pick
+    from, such as `Sequences` or a matrix.
+    """
+
+    def __init__(self, patterns: Any, targets: Ints | Sequence[int]) -> None:
+        self.patterns: Any = Sequences.of(patterns) if isinstance(patterns, list) else patterns
+        self.targets: Ints = np.asarray(targets)
 
     def __len__(self) -> int:
         return len(self.targets)

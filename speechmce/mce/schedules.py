@@ -17,7 +17,7 @@ class Descent(Settings, frozen=True):
 
     epochs: Whole = 6
     batch: Whole = 64
-    step: Positive = 0.1
+    step: Positive = 0.2
     schedule: Literal["linear", "inverse", "constant"] = "linear"
     patience: Count = 5
 

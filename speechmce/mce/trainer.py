@@ -16,6 +16,9 @@ Model = TypeVar("Model", bound=Discriminant)
 # Score weights below this share of a batch's largest are dropped, so models can skip their work.
 _NEGLIGIBLE = 0.02
 _PROBED_PATTERNS = 256
+# An epoch that costs this many times the start has overshot, and is run again at half the step.
+_OVERSHOOT = 1.1
+_HALVINGS = 12
 
 
 @dataclass
@@ -124,21 +127,28 @@ def train(
 
     curves, kept = Curves(), model
     cost, errors = _cost_and_errors(scores, data.targets, loss)
-    for epoch in range(1 + min(descent.epochs, descent.epochs if stop_after is None else stop_after)):
+    for epoch in range(
+        1 + min(descent.epochs, descent.epochs if stop_after is None else stop_after)
+    ):
         if epoch > 0:
             batches = _batches(len(data), descent, random)
             times = epoch - 1 + np.arange(len(batches)) / len(batches)
-            steps = [first_step * descent.decay(time) for time in times]
-            model, cost, errors = run_epoch(model, data, batches, loss, steps)
+            for _ in range(_HALVINGS):
+                steps = [first_step * descent.decay(time) for time in times]
+                trial, trial_cost, trial_errors = run_epoch(model, data, batches, loss, steps)
+                if trial_cost <= _OVERSHOOT * curves.cost[0]:
+                    model, cost, errors = trial, trial_cost, trial_errors
+                    break
+                first_step /= 2
         curves.cost.append(cost)
         curves.training_errors.append(errors)
         if validation is not None:
             scores = model.scores(validation.patterns)
             _check(scores, validation)
-            cost, errors = _cost_and_errors(scores, validation.targets, loss)
-            curves.validation_cost.append(cost)
-            curves.validation_errors.append(errors)
-        if validation is None or cost <= min(curves.validation_cost):
+            unseen_cost, unseen_errors = _cost_and_errors(scores, validation.targets, loss)
+            curves.validation_cost.append(unseen_cost)
+            curves.validation_errors.append(unseen_errors)
+        if validation is None or unseen_cost <= min(curves.validation_cost):
             kept, curves.chosen = model, epoch
         elif epoch - curves.chosen >= descent.patience:
             break

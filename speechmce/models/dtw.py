@@ -22,7 +22,8 @@ from speechmce.sequences import Sequences, Tokens
 
 Trained: TypeAlias = Literal["both", "templates", "weights"]
 
-_WEIGHT_RATE = 0.1
+# Weights that step as fast as frames collapse onto a few frames of each template.
+_WEIGHT_RATE = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +33,7 @@ class DTW:
     frames: the templates end to end, as (frames, dimensions).
     log_weights: the importance of each frame. A template's weights average one.
     lengths, owners: each template's count of frames and its class, in order of class.
+    spread: the variance of a feature, which is the unit in which frames step.
     xi: ξ, the exponent over paths. Infinity takes the best.
     zeta: ζ, the exponent over a class's templates. Infinity takes the nearest.
     trained: what GPD moves.
@@ -41,6 +43,7 @@ class DTW:
     log_weights: Floats
     lengths: Ints
     owners: Ints
+    spread: float = 1.0
     xi: float = math.inf
     zeta: float = math.inf
     trained: Trained = "both"
@@ -51,7 +54,8 @@ class DTW:
         batch = Sequences.of(templates)
         frames = batch.stacked().astype(np.float64)
         owners = np.asarray(owners, np.int64)
-        return cls(frames, np.zeros(len(frames)), batch.lengths, owners).validated()
+        spread = float(frames.var(axis=0).mean()) or 1.0
+        return cls(frames, np.zeros(len(frames)), batch.lengths, owners, spread).validated()
 
     def validated(self) -> Self:
         """Check a model that was not built here."""
@@ -68,7 +72,7 @@ class DTW:
             "classes must be numbered in order from 0": not self.owners[:1].any()
             and np.isin(np.diff(self.owners), (0, 1)).all(),
             "its values must be finite": np.isfinite(self.frames).all()
-            and np.isfinite(self.log_weights).all(),
+            and np.isfinite(self.log_weights).all() and 0 < self.spread < math.inf,
             "xi must be 0.5 to 1000 or infinite, and zeta positive": self.zeta > 0
             and (0.5 <= self.xi <= 1000 or self.xi == math.inf),
         })  # fmt: skip
@@ -139,8 +143,8 @@ class DTW:
 
     def differentiate(self, tokens: Tokens) -> tuple[Floats, Gradient]:
         batch = tokens_of(tokens, self.dimensions)
-        # A path's length grows with both, so this keeps short templates from winning unfairly.
-        per_frame = 2 / (batch.lengths[:, None] + self.lengths)
+        # Per cell of the shortest path, or short templates would win unfairly.
+        per_frame = 1 / np.maximum(batch.lengths[:, None], self.lengths)
         distances, slopes = self._class_distances(self.distortions(batch) * per_frame)
 
         def gradient(weights: Floats) -> Arrays:
@@ -164,9 +168,7 @@ class DTW:
         return replace(self, frames=parameters["frames"], log_weights=log_weights)
 
     def learning_matrix(self) -> dict[str, Floats | float]:
-        """Frames step in units of the templates' spread, so the features' scale does not matter."""
-        spread = float(np.vdot(self.frames, self.frames)) / self.frames.size
         return {
-            "frames": spread * (self.trained != "weights"),
+            "frames": self.spread * (self.trained != "weights"),
             "log_weights": _WEIGHT_RATE * (self.trained != "templates"),
         }

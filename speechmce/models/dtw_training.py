@@ -14,6 +14,7 @@ from speechmce.models.dtw import DTW, Trained
 from speechmce.sequences import Sequences, Tokens
 
 _MOST_CANDIDATES = 100  # Selection compares every pair, so it draws this many from a large class.
+_TEMPLATE_SHARE = 2 / 3  # A template longer than a token must crowd frames onto one of its own.
 
 
 class DTWSettings(Settings, frozen=True):
@@ -22,7 +23,7 @@ class DTWSettings(Settings, frozen=True):
     templates: for each class.
     start: "select" keeps the tokens that best stand for their class. "cluster" goes on from
         there by k-means, averaging each cluster along its warping paths.
-    frames: the length of a clustered template. 0 is the median of its class.
+    frames: the length of a clustered template. 0 is two thirds of the median in its class.
     iterations: of k-means.
     xi, zeta, trained: see `DTW`.
     """
@@ -58,7 +59,7 @@ def _recentre(model: DTW, tokens: Sequences, targets: Ints) -> DTW:
     """One round of k-means, in which a token joins the nearest template of its own class."""
     own = targets[:, None] == model.owners
     if len(model.owners) > model.classes:
-        distances = model.distortions(tokens) / (tokens.lengths[:, None] + model.lengths)
+        distances = model.distortions(tokens) / np.maximum(tokens.lengths[:, None], model.lengths)
         nearest = np.where(own, distances, np.inf).argmin(axis=1)
         own = nearest[:, None] == np.arange(len(model.owners))
     counts, sums, _ = model.matched_moments(tokens, own.astype(float))
@@ -75,7 +76,7 @@ def fit_dtw(
     templates, owners = [], []
     for target in range(class_count(targets, len(tokens))):
         own = tokens[targets == target]
-        length = settings.frames or int(np.median(own.lengths))
+        length = settings.frames or math.ceil(_TEMPLATE_SHARE * np.median(own.lengths))
         for template in _select(own, settings.templates, random):
             templates.append(_stretch(template, length) if clustering else template)
             owners.append(target)

@@ -9,6 +9,7 @@ import numpy as np
 
 from speechmce.arrays import Floats, Ints
 from speechmce.config import Exponent, NonNegative, Positive, Settings, Whole
+from speechmce.errors import SpeechMCEError
 from speechmce.models.checks import class_count
 from speechmce.models.clustering import k_means
 from speechmce.models.hmm import HMM, log_softmax
@@ -19,6 +20,7 @@ _EARLY_EXIT = -20.0
 _STARVED = 1e-3  # A Gaussian with fewer frames keeps its mean.
 _PSEUDO_COUNT = 0.1  # Keeps every weight and transition possible.
 _SPLIT_DEVIATIONS = 0.2
+_QUIET_SHARE = 0.2  # Of a token's range of energy.
 
 
 class HMMSettings(Settings, frozen=True):
@@ -31,6 +33,7 @@ class HMMSettings(Settings, frozen=True):
     variance_floor: as a share of the training set's variance.
     smoothing: each variance is pulled to the pooled one, as if by this many frames.
     xi: how the finished model merges paths; see `HMM`.
+    trainer: "hmmlearn" runs that library's Baum-Welch from the k-means start, in place of ours.
     """
 
     states: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 10
@@ -41,6 +44,11 @@ class HMMSettings(Settings, frozen=True):
     variance_floor: Positive = 0.01
     smoothing: NonNegative = 0.0
     xi: Exponent = math.inf
+    trainer: Literal["speechmce", "hmmlearn"] = "speechmce"
+
+    def check(self) -> None:
+        if self.background and self.trainer == "hmmlearn":
+            raise SpeechMCEError("hmmlearn cannot share a state. Set background to false.")
 
 
 def _topology(classes: int, settings: HMMSettings) -> dict[str, np.ndarray]:
@@ -63,15 +71,21 @@ def _topology(classes: int, settings: HMMSettings) -> dict[str, np.ndarray]:
     }
 
 
+def _loud_span(token: Floats) -> tuple[int, int]:
+    """The frames between the quiet ends, taking the first feature for energy."""
+    energy = token[:, 0]
+    loud = np.flatnonzero(energy >= energy.min() + _QUIET_SHARE * np.ptp(energy))
+    return loud[0], loud[-1] + 1
+
+
 def _even_segments(tokens: Sequences, targets: Ints, settings: HMMSettings) -> Ints:
-    """The mixture of each frame, when each token is cut into equal parts."""
-    positions, lengths = tokens.positions(), np.repeat(tokens.lengths, tokens.lengths)
-    mixtures = np.repeat(targets, tokens.lengths) * settings.states
-    mixtures += positions * settings.states // lengths
-    if settings.background:
-        at_an_end = (positions == 0) | (positions == lengths - 1)
-        mixtures[at_an_end] = (targets.max() + 1) * settings.states
-    return mixtures
+    """The mixture of each frame, when each word is cut into equal parts."""
+    spans = [_loud_span(token) if settings.background else (0, len(token)) for token in tokens]
+    begins, ends = np.repeat(spans, tokens.lengths, axis=0).T
+    states = (tokens.positions() - begins) * settings.states // (ends - begins)
+    in_word = (states >= 0) & (states < settings.states)
+    firsts = np.repeat(targets, tokens.lengths) * settings.states
+    return np.where(in_word, firsts + states, (targets.max() + 1) * settings.states)
 
 
 def initial_hmm(tokens: Sequences, targets: Ints, settings: HMMSettings, seed: int = 0) -> HMM:
@@ -149,6 +163,12 @@ def fit_hmm(
 ) -> HMM:
     """A model for each class in `targets`, which numbers the tokens' classes from 0."""
     tokens, targets, settings = Sequences.of(tokens), np.asarray(targets), settings or HMMSettings()
+    if settings.trainer == "hmmlearn":
+        from speechmce.models.hmmlearn_bridge import fit_with_hmmlearn
+
+        model = initial_hmm(tokens, targets, settings.replace(start="kmeans"), seed)
+        model = fit_with_hmmlearn(model, tokens, targets, settings.iterations)
+        return replace(model, xi=settings.xi)
     model = initial_hmm(tokens, targets, settings, seed)
     while True:
         for _ in range(settings.iterations):

@@ -1,0 +1,3 @@
+from speechmce.cli.main import main
+
+main()

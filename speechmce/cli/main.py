@@ -1,0 +1,52 @@
+"""The `speechmce` command."""
+
+import logging
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from speechmce import __version__
+from speechmce.cli import features, info, run, words
+from speechmce.errors import SpeechMCEError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for _command in run.run, features.features, words.train, words.recognize, words.evaluate, info.info:
+    app.command()(_command)
+
+
+@app.callback(invoke_without_command=True)
+def _options(
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Small speech recognisers, trained to make the fewest errors."""
+    if version:
+        print(__version__)
+        raise typer.Exit
+
+
+def main() -> None:
+    # `--jobs` decides how many cores are used, so BLAS gets no threads of its own.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    handler = logging.StreamHandler()
+    handler.setLevel(logging.INFO)
+    logger = logging.getLogger("speechmce")
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    try:
+        app(prog_name="speechmce")
+    except SpeechMCEError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        sys.exit(
+            f"Error: {place}{error.strerror or error}. Check the path, its rights and the disk."
+        )
+    finally:
+        logger.removeHandler(handler)

@@ -1,0 +1,1 @@
+"""One module for each corpus. Its docstring is the corpus's card."""

@@ -1,0 +1,67 @@
+"""AN4: spelled names, letters and numbers from 84 speakers; 1,078 utterances, 48 minutes.
+
+Recorded at Carnegie Mellon University, under a BSD-style licence. The layout, which `demo`
+shares, is `wav/PART/SPEAKER/UTTERANCE.wav`, with transcripts and a lexicon in `etc/`. Time marks
+are read from `marks/words.ctm`, which is not part of the upstream corpus.
+"""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from speechmce.corpora.download import download_zip
+from speechmce.errors import SpeechMCEError
+from speechmce.io.audio import audio_size, audio_under
+from speechmce.io.clips import Clip
+from speechmce.io.marks import read_ctm
+
+URL = "https://github.com/cmusphinx/an4/archive/b567d132f43304e70a2b2eca6077f22255311812.zip"
+UTTERANCES, SPEAKERS = 1078, 84
+
+
+def recordings(folder: Path) -> dict[str, Path]:
+    """Audio files by utterance, in whatever format they are stored."""
+    return {path.stem: path for path in audio_under(folder / "wav")}
+
+
+def verify(folder: Path) -> None:
+    paths = recordings(folder).values()
+    speakers = {path.parent.name for path in paths}
+    if (len(paths), len(speakers)) != (UTTERANCES, SPEAKERS):
+        raise SpeechMCEError(
+            f"it has {len(paths)} utterances by {len(speakers)} speakers, "
+            f"and AN4 has {UTTERANCES} by {SPEAKERS}"
+        )
+    for path in paths:
+        audio_size(path)
+
+
+def download(folder: Path) -> None:
+    download_zip(URL, folder, verify)
+
+
+def word_clips(folder: Path, words: Collection[str], margin: float) -> list[Clip]:
+    """Every token of `words`, widened by `margin` seconds on each side."""
+    source, paths = folder / "marks" / "words.ctm", recordings(folder)
+    if not source.is_file():
+        raise SpeechMCEError(
+            f"{source} is missing: AN4 comes with transcripts but no time marks. "
+            "Align it with a forced aligner such as PocketSphinx, and save the words there as CTM."
+        )
+    clips = []
+    for mark in read_ctm(source):
+        if mark.label not in words:
+            continue
+        if mark.recording not in paths:
+            raise SpeechMCEError(
+                f'{source} names "{mark.recording}", which is not under {folder / "wav"}. '
+                "Restore that recording, or delete the folder to download the corpus again."
+            )
+        path = paths[mark.recording]
+        length, rate = audio_size(path)
+        start, stop = round((mark.start - margin) * rate), round((mark.end + margin) * rate)
+        clips.append(Clip(path, mark.label, path.parent.name, max(0, start), min(length, stop)))
+    if missing := set(words) - {clip.label for clip in clips}:
+        raise SpeechMCEError(
+            f"{source} has no token of {', '.join(sorted(missing))}. Choose words that it has."
+        )
+    return clips

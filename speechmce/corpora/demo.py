@@ -1,0 +1,72 @@
+"""demo: synthetic voices that spell letters and say digits, with exact time marks.
+
+It needs no network, and is laid out as AN4 is. It shows that a recipe works, and says nothing
+about real speech.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+from speechmce.corpora.synthesis import RATE, Voice, speak
+from speechmce.io.marks import Mark, ctm_line
+from speechmce.jobs import each
+
+SPEAKERS = 40
+_WORDS_AN_UTTERANCE = 6
+_PAUSE_CHANCE = 0.5
+
+_E_SET = {
+    "B": "B IY", "C": "S IY", "D": "D IY", "E": "IY", "G": "JH IY", "P": "P IY", "T": "T IY",
+    "V": "V IY", "Z": "Z IY",
+}  # fmt: skip
+LEXICON = _E_SET | {
+    "A": "EY", "H": "EY CH", "K": "K EY", "L": "EH L", "M": "EH M", "R": "AA R", "U": "Y UW",
+    "ZERO": "Z IH R OW", "ONE": "W AH N", "TWO": "T UW", "THREE": "TH R IY", "FOUR": "F AO R",
+    "FIVE": "F AY V", "SIX": "S IH K S", "SEVEN": "S EH V AH N", "EIGHT": "EY T",
+    "NINE": "N AY N", "GO": "G OW", "HELP": "HH EH L P", "STOP": "S T AA P",
+    "ENTER": "EH N T ER", "REPEAT": "R IH P IY T",
+}  # fmt: skip
+
+
+def _utterance(
+    path: Path, words: list[str], voice: Voice, random: np.random.Generator
+) -> tuple[list[Mark], list[Mark]]:
+    """Write one recording, and return its word and phone marks."""
+    phones, spans = ["SIL"], []
+    for word in words:
+        first = len(phones)
+        phones += LEXICON[word].split()
+        spans.append((first, len(phones)))
+        phones += ["SIL"] * (random.random() < _PAUSE_CHANCE)
+    phones.append("SIL")
+    samples, ends = speak(phones, voice, random)
+    soundfile.write(path, samples, RATE, "PCM_16")
+    times = [0, *(end / RATE for end in ends)]
+    word_marks = [
+        Mark(path.stem, times[first], times[last], word)
+        for word, (first, last) in zip(words, spans, strict=True)
+    ]
+    phone_marks = [Mark(path.stem, *times[i : i + 2], phone) for i, phone in enumerate(phones)]
+    return word_marks, [mark for mark in phone_marks if mark.label != "SIL"]
+
+
+def synthesise(folder: Path, speakers: int = SPEAKERS, jobs: int | None = None) -> None:
+    """Write the corpus. Each voice says every word once, and the E-set twice."""
+
+    def record(number: int) -> list[tuple[list[Mark], list[Mark]]]:
+        random, name = np.random.default_rng(number), f"voice{number:02}"
+        voice, home = Voice.draw(random), folder / "wav" / "demo" / name
+        home.mkdir(parents=True, exist_ok=True)
+        script = random.permutation([*LEXICON, *_E_SET])
+        return [
+            _utterance(home / f"{name}-{take}.wav", words.tolist(), voice, random)
+            for take, words in enumerate(np.array_split(script, len(script) // _WORDS_AN_UTTERANCE))
+        ]
+
+    takes = [take for takes in each(record, range(speakers), jobs, "voices") for take in takes]
+    (folder / "marks").mkdir(exist_ok=True)
+    for tier, name in enumerate(["words", "phones"]):
+        lines = (ctm_line(mark) for take in takes for mark in take[tier])
+        (folder / "marks" / f"{name}.ctm").write_text("".join(lines))

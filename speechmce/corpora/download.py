@@ -1,0 +1,38 @@
+"""Fetching a corpus's archive, and moving it into place only once it checks out."""
+
+import logging
+import tempfile
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+
+from speechmce.errors import SpeechMCEError
+
+logger = logging.getLogger(__name__)
+
+
+def download_zip(url: str, folder: Path, verify: Callable[[Path], object]) -> None:
+    """Unpack `url` as `folder`. `verify` raises if the contents are not the corpus.
+
+    Contents are checked in place of a hash because hosts rebuild their archives.
+    """
+    import pooch
+
+    logger.info("Downloading %s", url)
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".download-", dir=folder.parent) as scratch:
+            archive, unpacked = Path(scratch, "archive.zip"), Path(scratch, "unpacked")
+            pooch.HTTPDownloader()(url, str(archive), None)
+            with zipfile.ZipFile(archive) as opened:
+                opened.extractall(unpacked)  # zipfile keeps every member inside the target.
+            entries = list(unpacked.iterdir())
+            root = entries[0] if len(entries) == 1 else unpacked
+            verify(root)
+            root.rename(folder)
+    except (OSError, zipfile.BadZipFile, SpeechMCEError) as error:
+        cause = str(error) if isinstance(error, SpeechMCEError) else type(error).__name__
+        raise SpeechMCEError(
+            f"{folder} is missing, and its download failed ({cause.rstrip('.')}). Unpack {url} "
+            "as that folder, or point --corpora at the folder that holds it."
+        ) from error

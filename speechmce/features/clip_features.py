@@ -1,0 +1,139 @@
+"""Features of a set of clips and of their augmented copies."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import msgspec
+import numpy as np
+
+from speechmce.arrays import Bools, Floats, Ints
+from speechmce.errors import SpeechMCEError, raise_together
+from speechmce.features.augment import Augmentation
+from speechmce.features.extract import extract
+from speechmce.features.front_end import FrontEnd
+from speechmce.features.normalise import Moments, normalise
+from speechmce.features.signal import resample
+from speechmce.io.audio import audio_size, read_audio
+from speechmce.io.clips import Clip, load_clips, save_clips
+from speechmce.jobs import chunks, each
+from speechmce.sequences import Sequences
+
+SHORTEST_CLIP, LONGEST_CLIP = 0.05, 30.0  # Seconds.
+_TOKENS_A_JOB = 128
+
+
+def check_clip_length(name: object, seconds: float, front_end: FrontEnd) -> None:
+    shortest = max(SHORTEST_CLIP, (front_end.window_length + 1) / front_end.rate)
+    if seconds < shortest:
+        raise SpeechMCEError(
+            f"{name} is too short: it lasts {1000 * seconds:.0f} ms, and a word needs at least "
+            f"{1000 * shortest:.0f} ms. Record it again or remove it."
+        )
+    if seconds > LONGEST_CLIP:
+        raise SpeechMCEError(
+            f"{name} is too long: it lasts {seconds:.0f} s, and the limit for a clip is "
+            f"{LONGEST_CLIP:.0f} s. Cut it into clips of one word or phrase each."
+        )
+
+
+def check_not_silent(name: object, samples: Floats) -> None:
+    if samples.min() == samples.max():
+        raise SpeechMCEError(f"{name} is silent. Record it again or remove it.")
+
+
+def read_clip(clip: Clip, front_end: FrontEnd) -> Floats:
+    """The samples of one word or phrase, at the front end's rate."""
+    total, rate = audio_size(clip.path)
+    stop = total if clip.stop is None else min(clip.stop, total)
+    check_clip_length(clip, max(0, stop - clip.start) / rate, front_end)
+    samples, _ = read_audio(clip.path, clip.start, stop)
+    check_not_silent(clip, samples)
+    return resample(samples, rate, front_end.rate)
+
+
+@dataclass(frozen=True)
+class ClipFeatures:
+    """Tokens before normalisation. Token n is copy `copies[n]` of `clips[sources[n]]`."""
+
+    front_end: FrontEnd
+    clips: Sequence[Clip]
+    tokens: Sequences
+    sources: Ints
+    copies: Ints
+
+    @classmethod
+    def extract(
+        cls,
+        clips: Sequence[Clip],
+        front_end: FrontEnd,
+        augmentation: Augmentation | None = None,
+        *,
+        seed: int = 0,
+        jobs: int | None = None,
+    ) -> Self:
+        """Read every clip. If any are faulty, all of those are named in one error."""
+        augment, rate = augmentation or Augmentation(), front_end.rate
+        versions = range(1 + augment.copies)
+
+        def work(numbers: Sequence[int]) -> tuple[list[Floats], list[SpeechMCEError]]:
+            tokens, faults = [], []
+            for number in numbers:
+                try:
+                    samples = read_clip(clips[number], front_end)
+                except SpeechMCEError as fault:
+                    faults.append(fault)
+                    continue
+                random = np.random.default_rng([seed, number])
+                for copy in versions:
+                    changed = augment.apply(samples, rate, copy, random)
+                    usable = len(changed) >= front_end.window_length
+                    tokens.append(extract(changed if usable else samples, rate, front_end))
+            return tokens, faults
+
+        batches = chunks(range(len(clips)), max(1, _TOKENS_A_JOB // len(versions)))
+        results = list(each(work, batches, jobs, "features"))
+        raise_together([fault for _, faults in results for fault in faults])
+        tokens = Sequences.of(token for tokens, _ in results for token in tokens)
+        return cls(front_end, clips, tokens, *np.divmod(np.arange(len(tokens)), len(versions)))
+
+    def _only(self, kept: Bools) -> Self:
+        return replace(
+            self, tokens=self.tokens[kept], sources=self.sources[kept], copies=self.copies[kept]
+        )
+
+    def of_clips(self, chosen: Bools) -> Self:
+        """The tokens of some clips, given a flag for each clip."""
+        return self._only(chosen[self.sources])
+
+    def originals(self) -> Self:
+        """Without the augmented copies."""
+        return self._only(self.copies == 0)
+
+    def token_clips(self) -> list[Clip]:
+        return [self.clips[source] for source in self.sources.tolist()]
+
+    def normalised(self, prior: Moments) -> Sequences:
+        """Each copy of a speaker counts as another speaker, as it sounds like one."""
+        speakers = [
+            None if clip.speaker is None else (clip.speaker, copy)
+            for clip, copy in zip(self.token_clips(), self.copies.tolist(), strict=True)
+        ]
+        return normalise(self.tokens, self.front_end, speakers, prior)
+
+    def save(self, folder: Path) -> None:
+        (folder / "front_end.json").write_bytes(msgspec.json.encode(self.front_end))
+        save_clips(self.clips, folder)
+        np.save(folder / "frames.npy", self.tokens.frames)
+        index = self.tokens.starts, self.tokens.lengths, self.sources, self.copies
+        np.save(folder / "index.npy", np.stack(index))
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        front_end = msgspec.json.decode((folder / "front_end.json").read_bytes(), type=FrontEnd)
+        starts, lengths, sources, copies = np.load(folder / "index.npy")
+        frames = np.asarray(np.load(folder / "frames.npy", mmap_mode="c"))
+        return cls(
+            front_end, load_clips(folder), Sequences(frames, starts, lengths), sources, copies
+        )

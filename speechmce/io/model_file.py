@@ -1,0 +1,63 @@
+"""The model file: a NumPy `.npz` archive of arrays and JSON metadata, with no pickle."""
+
+import json
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from speechmce.arrays import Arrays
+from speechmce.errors import SpeechMCEError
+from speechmce.io.atomic import replacing
+
+FORMAT = 1
+MOST_BYTES = 1 << 30
+
+
+def write_model(path: Path, metadata: dict[str, Any], arrays: Arrays) -> None:
+    text = json.dumps({"format": FORMAT, **metadata}, allow_nan=False)
+    with replacing(path) as file:
+        np.savez(
+            file, allow_pickle=False, metadata=np.frombuffer(text.encode(), np.uint8), **arrays
+        )
+
+
+def _read_array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> np.ndarray:
+    with archive.open(member) as file:
+        np.lib.format.read_magic(file)
+        shape, fortran, dtype = np.lib.format.read_array_header_1_0(file)
+        # Sized by the bytes that are there, never by what the header claims.
+        values = np.frombuffer(file.read(member.file_size), dtype)
+    return values.reshape(shape, order="F" if fortran else "C").copy()
+
+
+@contextmanager
+def reading_model(path: Path) -> Iterator[tuple[dict[str, Any], Arrays]]:
+    """Metadata and arrays. A fault in making sense of them is reported as a damaged file."""
+    if not path.is_file():
+        raise SpeechMCEError(f"{path}: there is no such model file. Check the path.")
+    version = FORMAT
+    try:
+        with zipfile.ZipFile(path) as archive:
+            members = {member.filename.removesuffix(".npy"): member for member in archive.filelist}
+            if sum(member.file_size for member in members.values()) > MOST_BYTES:
+                raise ValueError("it holds more than 1 GiB")
+            metadata = json.loads(_read_array(archive, members.pop("metadata")).tobytes())
+            version = int(metadata["format"])
+            if version != FORMAT:
+                raise ValueError(f"its format is {version}")
+            arrays = {name: _read_array(archive, member) for name, member in members.items()}
+        yield metadata, arrays
+    except Exception as error:  # Damage can surface as almost any exception.
+        if version > FORMAT:
+            raise SpeechMCEError(
+                f"{path} has model format {version}, and this release reads {FORMAT}. "
+                "Upgrade speechmce."
+            ) from None
+        raise SpeechMCEError(
+            f"{path} is not a speechmce model, or is damaged ({str(error).rstrip('.')}). "
+            "Copy it again, or train a new one."
+        ) from error

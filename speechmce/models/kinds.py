@@ -1,0 +1,60 @@
+"""The kinds of model: the name of each, how it is fitted, and how it is stored."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol, Self
+
+import numpy as np
+
+from speechmce.arrays import Arrays, Ints
+from speechmce.config import Settings
+from speechmce.mce import Discriminant
+from speechmce.models.dtw import DTW
+from speechmce.models.dtw_training import DTWSettings, fit_dtw
+from speechmce.models.hmm import HMM
+from speechmce.models.hmm_training import HMMSettings, fit_hmm
+
+
+class Model(Discriminant, Protocol):
+    """A discriminant that is a dataclass of arrays, numbers and strings."""
+
+    @property
+    def classes(self) -> int: ...
+
+    @property
+    def dimensions(self) -> int: ...
+
+    def validated(self) -> Self: ...
+
+
+class Kind(NamedTuple):
+    model: type[Any]
+    settings: type[Settings]
+    fit: Callable[..., Model]
+
+
+KINDS = {
+    "dtw": Kind(DTW, DTWSettings, fit_dtw),
+    "hmm": Kind(HMM, HMMSettings, fit_hmm),
+}
+
+
+def kind_of(model: Model) -> str:
+    return next(name for name, kind in KINDS.items() if type(model) is kind.model)
+
+
+def fit(patterns: Any, targets: Ints, settings: Settings, seed: int) -> Model:
+    """The conventional training of whichever model `settings` describes."""
+    kind = next(kind for kind in KINDS.values() if isinstance(settings, kind.settings))
+    return kind.fit(patterns, targets, settings, seed=seed)
+
+
+def to_arrays(model: Any) -> Arrays:
+    fields = dataclasses.fields(model)
+    return {field.name: np.asarray(getattr(model, field.name)) for field in fields}
+
+
+def from_arrays(kind: str, arrays: Arrays) -> Model:
+    values = {name: array if array.ndim else array.item() for name, array in arrays.items()}
+    model: Model = KINDS[kind].model(**values)
+    return model.validated()

@@ -1,0 +1,1 @@
+"""Recipes: resumable stages, their results and their reports."""

@@ -1,0 +1,1 @@
+"""Counting errors. Nothing here knows a model."""

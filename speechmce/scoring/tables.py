@@ -1,0 +1,23 @@
+"""Results as rows of text, for a terminal or a page."""
+
+from typing import Any
+
+
+def comparison_rows(systems: dict[str, dict[str, Any]]) -> list[list[str]]:
+    """A heading, then a row for each classifier in `results.json`."""
+    rows = [["System", "Errors", "Total", "Error", "95% interval", "Fixed", "Broken", "p"]]
+    for name, system in systems.items():
+        low, high = system["interval_percent"]
+        row = [name, str(system["errors"]), str(system["total"]), f"{system['error_percent']:.1f}%"]
+        test = ["", "", ""]
+        if "baseline" in system:
+            test = [str(system["fixed"]), str(system["broken"]), f"{system['p_value']:.2g}"]
+        rows.append([*row, f"{low:.1f} to {high:.1f}%", *test])
+    return rows
+
+
+def aligned(rows: list[list[str]]) -> str:
+    """The first column to the left, and the rest to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])] for row in rows)
+    return "\n".join("  ".join(cells).rstrip() for cells in lines)

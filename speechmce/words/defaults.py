@@ -1,0 +1,151 @@
+"""Training from a folder of clips with nothing to set: the settings follow from the data."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from speechmce.config import Settings, nearest, overridden
+from speechmce.errors import SpeechMCEError, raise_together
+from speechmce.features import Augmentation, FrontEnd, extract
+from speechmce.features.clip_features import ClipFeatures, read_clip
+from speechmce.io.audio import PathLike, audio_size
+from speechmce.io.clips import Clip, Data, read_clips
+from speechmce.mce import MCE, Descent
+from speechmce.models import DTWSettings, HMMSettings
+from speechmce.models.kinds import KINDS, kind_of
+from speechmce.words.recognizer import Recognizer
+from speechmce.words.splits import hold_out
+from speechmce.words.training import fit_baseline, refine, try_on_unseen
+
+logger = logging.getLogger(__name__)
+
+_WIDE_BAND = 16_000
+_TOKENS_A_LABEL = 600  # Augmentation aims for this many.
+_FRAMES_A_STATE = 2.2
+_MEASURED_CLIPS = 60
+
+
+class WordSettings(Settings, frozen=True):
+    """All that `train` chooses. Of `hmm` and `dtw`, the one for the chosen model applies."""
+
+    front_end: FrontEnd
+    augmentation: Augmentation
+    hmm: HMMSettings
+    dtw: DTWSettings
+    mce: MCE
+    descent: Descent
+
+
+def _lowest_rate(clips: Sequence[Clip]) -> int:
+    rates, faults = set(), []
+    for path in dict.fromkeys(clip.path for clip in clips):
+        try:
+            rates.add(audio_size(path)[1])
+        except SpeechMCEError as fault:
+            faults.append(fault)
+    raise_together(faults)
+    return min(rates)
+
+
+def _word_frames(clips: Sequence[Clip], front_end: FrontEnd) -> float:
+    """The typical length of a word, without the silence around it."""
+    tight, lengths = front_end.replace(trim_margin_ms=0), []
+    for clip in clips[:: max(1, len(clips) // _MEASURED_CLIPS)]:
+        try:
+            lengths.append(len(extract(read_clip(clip, tight), tight.rate, tight)))
+        except SpeechMCEError:
+            continue  # Extraction will name every faulty clip at once.
+    return float(np.median(lengths or [0]))
+
+
+def choose_settings(clips: Sequence[Clip], model: str = "hmm") -> WordSettings:
+    """What worked best on words, letters and vowels, from 3 clips a label to hundreds."""
+    per_label = float(np.median(list(Counter(clip.label for clip in clips).values())))
+    front_end = FrontEnd(
+        # A band that only some clips have would give their labels away.
+        rate=min(_lowest_rate(clips), _WIDE_BAND),
+        trim=True,
+        # An HMM has states for the background. A template has none, so its clips are cut closer.
+        trim_margin_ms=100 if model == "hmm" else 30,
+        level=True,
+        floor=1e6,  # About a quiet room, so that quieter ones and digital silence look alike.
+        normalise="global",  # The mean of one short word is much of what tells it from the next.
+    )
+    augmentation = Augmentation(
+        copies=2 * int(np.clip(_TOKENS_A_LABEL / per_label / 2, 2, 20)),
+        speed=0.25 if per_label < 30 else 0.15,  # Few clips need to stand in for more voices.
+        reverberation=0.1,
+        noise=0.5,
+        snr_db=(20, 55),
+        padding_ms=200,
+    )
+    size = int(np.searchsorted([20, 150, 600], per_label, side="right"))
+    hmm = HMMSettings(
+        states=int(np.clip(_word_frames(clips, front_end) / _FRAMES_A_STATE, 4, 32)),
+        gaussians=2**size,
+        background=True,
+        smoothing=300,
+    )
+    dtw = DTWSettings(templates=1 + size, zeta=8)
+    return WordSettings(front_end, augmentation, hmm, dtw, MCE(), Descent())
+
+
+def train(
+    data: Data,
+    *,
+    model: str | None = None,
+    init: Recognizer | PathLike | None = None,
+    settings: Iterable[str] = (),
+    seed: int = 0,
+    jobs: int | None = None,
+) -> Recognizer:
+    """Train a recogniser on a folder with one sub-folder of clips for each label, or on `Clip`s.
+
+    model: "hmm" (the default) or "dtw".
+    init: a recogniser to go on training by MCE, in place of a new baseline.
+    settings: changes to the chosen `WordSettings`, such as "hmm.states=8".
+    """
+    if model is not None and model not in KINDS:
+        raise SpeechMCEError(f'There is no model "{model}". {nearest(model, KINDS)}')
+    clips = read_clips(data)
+    labels = sorted({clip.label for clip in clips})
+    if len(labels) < 2:
+        raise SpeechMCEError(
+            f'{clips[0].path.parent}: "{labels[0]}" is the only label, and a recogniser chooses '
+            "between at least two. Add a sub-folder of clips for another."
+        )
+    start = init if isinstance(init, Recognizer | None) else Recognizer.load(init)
+    kind = kind_of(start.model) if start else model or "hmm"
+    chosen = choose_settings(clips, kind)
+    if start:
+        start.check_labels(clips)
+        chosen = chosen.replace(front_end=start.front_end)
+    chosen = overridden(chosen, settings)
+    if start and (chosen.front_end != start.front_end or model not in (None, kind)):
+        raise SpeechMCEError(
+            f"Training goes on with the initial model's front end and kind ({kind}). "
+            "To change them, train a new model."
+        )
+
+    logger.info("Training on %d clips of %d labels.", len(clips), len(labels))
+    features = ClipFeatures.extract(
+        clips, chosen.front_end, chosen.augmentation, seed=seed, jobs=jobs
+    )
+    held_out, shape = hold_out(clips, np.ones(len(clips), bool), seed), getattr(chosen, kind)
+    rehearsal = None
+    if held_out.any():
+        pilot = start or fit_baseline(features.of_clips(~held_out), shape, seed)
+        rehearsal = try_on_unseen(pilot, features, held_out, chosen.mce, chosen.descent, seed)
+        logger.info(
+            "On %d held-out clips: %.1f%% errors before MCE, %.1f%% after %d epochs.",
+            held_out.sum(),
+            100 * rehearsal.validation_errors[0],
+            100 * rehearsal.validation_errors[rehearsal.chosen],
+            rehearsal.chosen,
+        )
+    baseline = start or fit_baseline(features, shape, seed)
+    refined = refine(baseline, features, chosen.mce, chosen.descent, rehearsal, seed)
+    return replace(refined, history=refined.history | {"seed": seed})
