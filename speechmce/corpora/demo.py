@@ -48,7 +48,7 @@ def _utterance(
         Mark(path.stem, times[first], times[last], word)
         for word, (first, last) in zip(words, spans, strict=True)
     ]
-    phone_marks = [Mark(path.stem, *times[i : i + 2], phone) for i, phone in enumerate(phones)]
+    phone_marks = [Mark(path.stem, times[i], times[i + 1], phone) for i, phone in enumerate(phones)]
     return word_marks, [mark for mark in phone_marks if mark.label != "SIL"]
 
 

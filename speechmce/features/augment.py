@@ -67,5 +67,7 @@ class Augmentation(Settings, frozen=True):
         if random.random() < self.reverberation:
             samples = reverberate(samples, rate, random.uniform(0.1, 0.6), random)
         if noisy:
-            samples = add_noise(samples, rate, random.uniform(*sorted(self.snr_db)), random)
+            samples = add_noise(
+                samples, rate, random.uniform(min(self.snr_db), max(self.snr_db)), random
+            )
         return samples

@@ -41,7 +41,7 @@ def trim(samples: Floats, rate: int, margin: float) -> Floats:
     powers = _powers(samples, rate)
     held = _runs(powers, _SYLLABLE).min(axis=0)
     peak, background = held.max(), _runs(powers, _QUIET_STRETCH).mean(axis=0).min()
-    # Speech stands 6 dB above the background, unless that is within 12 dB or past 40 dB of the peak.
+    # Speech stands 6 dB above the background, but from 12 to 40 dB below the peak.
     threshold = np.clip(4 * background, peak / 1e4, peak / 16)
     audible = np.flatnonzero(powers >= threshold)
     loud = np.flatnonzero(held >= max(threshold, peak / 100))

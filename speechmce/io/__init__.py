@@ -1,1 +1,1 @@
-"""Files in and out: audio, time marks, data sets, results and models. Nothing here knows a model."""
+"""Files in and out: audio, time marks, data sets, results and the model file."""

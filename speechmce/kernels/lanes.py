@@ -13,6 +13,7 @@ import llvmlite.binding
 import numba
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.types.containers import StarArgTuple
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 Lanes: TypeAlias = Any
@@ -161,7 +162,7 @@ def _address(context: Any, builder: Any, array_type: Any, array: Any, index: lis
 def _index_type(array: Any, index: tuple[Any, ...]) -> Any:
     if array.layout != "C":
         raise numba.TypingError("Lanes are loaded from and stored to C-contiguous arrays.")
-    return types.StarArgTuple.from_types([types.intp] * len(index))
+    return StarArgTuple.from_types([types.intp] * len(index))
 
 
 @intrinsic

@@ -1,5 +1,6 @@
 """The one trainer, which knows no model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -74,7 +75,7 @@ def unit_step(model: Discriminant, batches: list[Examples], loss: Loss) -> float
 
 
 def run_epoch(
-    model: Model, data: Examples, batches: list[Ints], loss: Loss, steps: list[float]
+    model: Model, data: Examples, batches: Sequence[Ints], loss: Loss, steps: list[float]
 ) -> tuple[Model, float, float]:
     """One update for each batch. Returns the model, the mean loss and the share of errors."""
     cost, errors = 0.0, 0

@@ -112,6 +112,7 @@ def initial_hmm(tokens: Sequences, targets: Ints, settings: HMMSettings, seed: i
         log_deviations=np.tile(0.5 * np.log(variance), (mixtures, gaussians, 1)),
         log_weights=np.full((mixtures, gaussians), -math.log(gaussians)),
         least_deviation=np.sqrt(settings.variance_floor * variance),
+        xi=1.0,
         **topology,
     )
 

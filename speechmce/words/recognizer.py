@@ -94,7 +94,7 @@ class Recognizer:
     def recognize_each(
         self, audio: PathLike | Iterable[PathLike], *, jobs: int | None = None
     ) -> Iterator[Hypothesis]:
-        """Like `recognize`, but yields every result that there is before it reports faulty files."""
+        """Like `recognize`, but yields all results before it reports any faulty files."""
         faults = []
         batches = chunks(find_audio(audio), _CLIPS_A_JOB)
         for results in each(self._recognize_files, batches, jobs, "recognize"):

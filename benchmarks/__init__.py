@@ -1,0 +1,1 @@
+"""speechmce beside its peers. Each other module but `harness` has a `rows()` generator."""

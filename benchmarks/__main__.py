@@ -1,0 +1,44 @@
+"""Runs the benchmarks on one thread, and exits with 1 if a target is missed."""
+
+import argparse
+import importlib
+import json
+import os
+import pkgutil
+import sys
+
+import benchmarks
+
+
+def main() -> None:
+    for library in "OMP", "OPENBLAS", "MKL", "NUMBA":
+        os.environ[f"{library}_NUM_THREADS"] = "1"
+    from speechmce.scoring.tables import aligned
+
+    modules = [module.name for module in pkgutil.iter_modules(benchmarks.__path__)]
+    groups = [name for name in modules if name not in ("__main__", "harness")]
+    parser = argparse.ArgumentParser("scripts/bench", description=__doc__)
+    parser.add_argument("groups", nargs="*", help=f"any of {', '.join(groups)} (default: all)")
+    parser.add_argument("--json", action="store_true", help="print a list of objects")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.groups) - set(groups):
+        parser.error(f"there is no group {unknown.pop()}")
+
+    rows = []
+    for group in arguments.groups or groups:
+        for row in importlib.import_module(f"benchmarks.{group}").rows():
+            print(f"{row.name}: {row.ratio:.2f} x {row.peer}", file=sys.stderr)
+            rows.append(row)
+    if arguments.json:
+        print(json.dumps([row._asdict() for row in rows], indent=1))
+    else:
+        table = [["Work", "Peer", "Ours, ms", "Peer, ms", "Ratio", "Target", ""]]
+        for row in rows:
+            figures = 1000 * row.seconds, 1000 * row.peer_seconds, row.ratio, row.target
+            verdict = "" if row.ratio >= row.target else "missed"
+            table.append([row.name, row.peer, *(f"{figure:.2f}" for figure in figures), verdict])
+        print(aligned(table))
+    sys.exit(any(row.ratio < row.target for row in rows))
+
+
+main()

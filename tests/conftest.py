@@ -1,0 +1,58 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.support import write_words
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def corpora():
+    """A function from a corpus's name to the folder that holds it, which skips if there is none."""
+
+    def holding(name):
+        root = Path(os.environ.get("SPEECHMCE_CORPORA") or Path(__file__).parents[1] / "corpora")
+        if not (root / name).is_dir():
+            pytest.skip(f"{name} is not under $SPEECHMCE_CORPORA")
+        return root
+
+    return holding
+
+
+@pytest.fixture(scope="session")
+def training_clips(tmp_path_factory):
+    return write_words(tmp_path_factory.mktemp("training"), range(3))
+
+
+@pytest.fixture(scope="session")
+def unseen_clips(tmp_path_factory):
+    return write_words(tmp_path_factory.mktemp("unseen"), range(100, 108))
+
+
+@pytest.fixture(scope="session")
+def words_model(training_clips, tmp_path_factory):
+    import speechmce
+
+    path = tmp_path_factory.mktemp("model") / "words.model"
+    speechmce.train(training_clips).save(path)
+    return path
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    """Run the command line in this process. Returns its status, output and messages."""
+    from speechmce.cli.main import main
+
+    def run(*arguments):
+        monkeypatch.setattr("sys.argv", ["speechmce", *map(str, arguments)])
+        with pytest.raises(SystemExit) as exited:
+            main()
+        out, err = capsys.readouterr()
+        code = exited.value.code
+        return (1, out, err + code) if isinstance(code, str) else (code or 0, out, err)
+
+    return run

@@ -1,0 +1,103 @@
+import json
+import re
+import shutil
+from pathlib import Path
+
+import filelock
+import pytest
+
+from speechmce import Recognizer, SpeechMCEError, run_recipe
+from speechmce.corpora import demo
+
+RECIPE = Path(__file__).parents[2] / "recipes" / "eset"
+SMALL = ["folds=2", "augmentation.copies=1", "augmentation.noise=0.5", "descent.epochs=2"]
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    exp = tmp_path_factory.mktemp("eset")
+    return exp, run_recipe("eset", exp=exp, settings=SMALL, jobs=2)
+
+
+def test_results_follow_the_contract(finished):
+    exp, results = finished
+    assert json.loads((exp / "results.json").read_text()) == results
+    assert (results["recipe"], results["corpus"], results["synthetic"]) == ("eset", "demo", True)
+    systems = results["systems"]
+    assert list(systems) == ["dtw", "dtw-mce", "hmm", "hmm-mce"]
+    for name in "dtw", "hmm":
+        assert systems[name]["total"] == 720
+        assert systems[f"{name}-mce"]["errors"] < systems[name]["errors"]
+
+
+def test_report_stands_alone(finished):
+    page = (finished[0] / "report.html").read_text()
+    assert "synthetic speech" in page
+    assert (page.count('<img src="data:'), page.count('<table class="matrix">')) == (2, 4)
+    assert not re.search(r"https?://|<script|<link", page)
+
+
+def test_no_model_sees_its_test_or_validation_speakers(finished):
+    names = "hmm/pilot0", "hmm/fold0", "hmm-mce/fold0"
+    models = [Recognizer.load(finished[0] / f"{name}.model") for name in names]
+    assert [model.history["speakers"] for model in models] == [16, 20, 20]
+
+
+def test_a_resumed_run_on_one_core_gives_the_same_models(finished, tmp_path):
+    copy = shutil.copytree(RECIPE, tmp_path / "mine")
+    options = {"exp": tmp_path / "exp", "settings": SMALL, "jobs": 1}
+    assert run_recipe(copy, stop_stage="dtw", **options) is None
+    assert not (tmp_path / "exp/dtw-mce").exists()
+    assert run_recipe(copy, **options)["systems"] == finished[1]["systems"]
+    for model in "dtw-mce/fold1.model", "hmm-mce/fold1.model":
+        assert (tmp_path / "exp" / model).read_bytes() == (finished[0] / model).read_bytes()
+
+
+def test_command_prints_the_table_without_redoing_work(finished, cli):
+    options = [word for setting in SMALL for word in ("--set", setting)]
+    status, out, err = cli("run", "eset", "--exp", finished[0], *options)
+    assert (status, err.count("up to date")) == (0, 8)
+    assert re.search(r"synthetic(.|\n)*hmm-mce +\d+ +720 .* to .*%", out)
+
+
+def test_a_second_run_on_one_folder_is_refused(finished):
+    with (
+        filelock.FileLock(finished[0] / ".lock"),
+        pytest.raises(SpeechMCEError, match="Another run"),
+    ):
+        run_recipe("eset", exp=finished[0])
+
+
+def test_a_changed_corpus_is_noticed(tmp_path):
+    demo.synthesise(tmp_path / "an4", speakers=1)
+    marks, counts = tmp_path / "an4/marks/words.ctm", []
+    for extra in "", "voice00-0 1 0.1 0.2 B\n":
+        marks.write_text(marks.read_text() + extra)
+        run_recipe("eset", corpus="an4", corpora=tmp_path, exp=tmp_path / "exp", stop_stage=2)
+        counts.append(len(json.loads((tmp_path / "exp/tokens/clips.json").read_text())))
+    assert counts == [18, 19]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["eest"], 'Did you mean "eset"'),
+        (["eset", "--corpus", "an5"], 'Did you mean "an4"'),
+        (["eset", "--set", "hmm.state=3"], 'Did you mean "hmm.states"'),
+        (["eset", "--stop-stage", "12"], "8 report"),
+        (["eset", "--config", "absent.toml"], "absent.toml"),
+    ],
+)
+def test_mistakes_are_caught_before_any_work(cli, tmp_path, arguments, message):
+    status, out, err = cli("run", *arguments, "--exp", tmp_path / "exp")
+    assert (status, out) == (1, "")
+    assert message in err
+    assert not (tmp_path / "exp").exists()
+
+
+def test_error_on_an4_does_not_regress(corpora, tmp_path):
+    systems = run_recipe("eset", corpus="an4", corpora=corpora("an4"), exp=tmp_path)["systems"]
+    assert systems["hmm-mce"]["total"] == 1227
+    assert systems["hmm-mce"]["error_percent"] <= 4.5
+    assert systems["dtw-mce"]["error_percent"] <= 5.5
+    assert max(systems[name]["p_value"] for name in ("hmm-mce", "dtw-mce")) < 0.01

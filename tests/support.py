@@ -1,0 +1,38 @@
+"""Data that the tests make for themselves."""
+
+import numpy as np
+import soundfile
+import soxr
+
+from speechmce.corpora import demo, synthesis
+from speechmce.sequences import Sequences
+
+WORDS = ("GO", "SEVEN", "STOP")
+
+
+def tracks(count=60, classes=3, dimensions=5, lengths=(6, 20), apart=1.0, seed=0):
+    """Noisy tokens along a track for each class, and their classes."""
+    random = np.random.default_rng(seed)
+    shared = np.random.default_rng(0).normal(size=(1 + classes, 4, dimensions))
+    targets, tokens = np.arange(count) % classes, []
+    for target in targets:
+        steps = np.sort(random.integers(4, size=random.integers(*lengths)))
+        track = shared[0] + apart * shared[1 + target]
+        tokens.append(track[steps] + random.normal(size=(len(steps), dimensions)))
+    return Sequences.of(tokens), targets
+
+
+def say(word, voice, rate=synthesis.RATE):
+    """A word in a quiet room, with no silence around it."""
+    random = np.random.default_rng(voice)
+    speaker = synthesis.Voice.draw(random)._replace(noise=0.003)
+    samples, _ = synthesis.speak(demo.LEXICON[word].split(), speaker, random)
+    return soxr.resample(samples, synthesis.RATE, rate).astype(np.float32)
+
+
+def write_words(folder, voices, words=WORDS, rate=synthesis.RATE, change=lambda samples: samples):
+    for word in words:
+        (folder / word).mkdir(parents=True, exist_ok=True)
+        for voice in voices:
+            soundfile.write(folder / word / f"{voice}.wav", change(say(word, voice, rate)), rate)
+    return folder
