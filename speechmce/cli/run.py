@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import speechmce
 from speechmce.cli.options import Assignments, Jobs, Seed
-from speechmce.scoring.tables import aligned, comparison_rows
+from speechmce.scoring.tables import aligned
 
 
 def run(
@@ -44,4 +44,4 @@ def run(
     if results is not None:
         note = " (synthetic speech)" if results["synthetic"] else ""
         print(f"{results['recipe']} on {results['corpus']}{note}")
-        print(aligned(comparison_rows(results["systems"])))
+        print(aligned(results["table"]))

@@ -96,6 +96,14 @@ def _emit(token: Floats, model: PackedHMM, blocks: Ints, trellis: _Trellis) -> N
             store(best, emissions, t, block * LANES)
 
 
+@kernel
+def state_log_densities(token: Floats, model: PackedHMM) -> Floats:
+    """The log density of each frame in each state. Both axes are padded."""
+    trellis = _new_trellis(model, len(token), False)
+    _emit(token, model, np.arange(len(model.panels)), trellis)
+    return trellis.emissions
+
+
 @inlined
 def _forward(length: int, model: PackedHMM, blocks: Ints, xi: float, trellis: _Trellis) -> Floats:
     """Return the last frame's forward scores, and note in `shares` where each state's came from.

@@ -1,7 +1,9 @@
 """The decorators that compile kernels."""
 
+import functools
 import hashlib
 import logging
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,20 +17,19 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"nogil": True, "error_model": "numpy"}
 
 
-def _fingerprint() -> str:
-    digest = hashlib.sha256(str(numba.config.BOUNDSCHECK).encode())
-    for source in sorted(Path(__file__).parent.glob("*.py")):
-        digest.update(source.read_bytes())
-    return digest.hexdigest()[:8]
-
-
-_FINGERPRINT = _fingerprint()
+@functools.cache
+def _fingerprint(module: str) -> str:
+    """A digest of a kernel module and of all the kernel modules that it imports."""
+    source = Path(__file__).with_name(f"{module}.py").read_text(encoding="utf-8")
+    imported = re.findall(r"^from speechmce\.kernels\.(\w+) import", source, re.MULTILINE)
+    parts = source, numba.config.BOUNDSCHECK, [_fingerprint(name) for name in imported]
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:8]
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and cache the machine code on disk."""
-    # numba would miss an edit to a callee in another file, so the cache's name covers them all.
-    function.__qualname__ += f"_{_FINGERPRINT}"
+    # numba would miss an edit to a callee in another file, so the cache's name covers those too.
+    function.__qualname__ += "_" + _fingerprint(function.__module__.rpartition(".")[2])
     return numba.njit(cache=True, **_OPTIONS)(function)
 
 

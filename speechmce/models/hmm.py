@@ -8,7 +8,7 @@ import numpy as np
 
 from speechmce.arrays import Arrays, Floats, Ints
 from speechmce.kernels.gaussians import pack_gaussians, unpack_moments
-from speechmce.kernels.hmm import PackedHMM, hmm_scores, hmm_statistics
+from speechmce.kernels.hmm import PackedHMM, hmm_scores, hmm_statistics, state_log_densities
 from speechmce.kernels.lane_math import IMPOSSIBLE
 from speechmce.kernels.lanes import LANES
 from speechmce.mce.protocols import Gradient
@@ -113,6 +113,11 @@ class HMM:
         rows[-2:, :states] = self.log_entries, self.log_exits
         np.maximum(rows, IMPOSSIBLE, out=rows)
         return PackedHMM(centre, panels, self.jumps, rows[:-2], rows[-2], rows[-1], self.bounds)
+
+    def log_densities(self, token: Floats) -> Floats:
+        """ln b(x) of one token, as float32 of (frames, states). Searches are built on this."""
+        frames = tokens_of([token], self.dimensions).frames
+        return state_log_densities(frames, self._packed)[: len(frames), : len(self.ties)]
 
     def log_likelihoods(self, tokens: Tokens) -> Floats:
         """g for each token and class."""

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import speechmce
 from speechmce.config import nearest
 from speechmce.corpora import demo
-from speechmce.corpora.locate import DOWNLOADS, locate
+from speechmce.corpora.locate import locate
 from speechmce.errors import SpeechMCEError
 from speechmce.io.atomic import write_text
 
@@ -135,13 +135,17 @@ class Experiment:
         """The chosen corpus, which is `demo` or one of the `real` ones that the recipe can use."""
         if self.synthetic:
             return self.stage("corpus", _synthesise_demo)
-        if self.corpus_name not in real or self.corpus_name not in DOWNLOADS:
+        if self.corpus_name not in real:
             cure = nearest(self.corpus_name, ["demo", *real])
             raise SpeechMCEError(f'{self.recipe} has no corpus "{self.corpus_name}". {cure}')
         self._begin("corpus")
+        return self.locate(self.corpus_name)
+
+    def locate(self, name: str) -> Output:
+        """A real corpus by name, as a stage's input."""
         if self.dry:
             return Output(Path(), "")
-        folder = locate(self.corpus_name, self.corpora).resolve()
+        folder = locate(name, self.corpora).resolve()
         files = [(name, file.st_size, file.st_mtime_ns) for name, file in _listing(folder).items()]
         return Output(folder, _digest(folder, files))
 

@@ -44,16 +44,14 @@ def _write_report(
     for name, baseline in baselines.items():
         test = paired_test(evaluations[baseline], evaluations[name])
         systems[name] |= {"baseline": baseline, **test}
-    results = heading | {"systems": systems}
+    results = heading | {"systems": systems, "table": comparison_rows(systems)}
     (job.folder / "results.json").write_text(json.dumps(results, indent=1) + "\n")
     figures = {
         name: curves_figure(record["curves"])
         for name, record in records.items()
         if record["curves"]
     }
-    page = render_page(
-        "classifiers.html", rows=comparison_rows(systems), figures=figures, **results
-    )
+    page = render_page("classifiers.html", figures=figures, **results)
     (job.folder / "report.html").write_text(page, encoding="utf-8")
 
 

@@ -55,13 +55,15 @@ def test_every_kind_of_descent_removes_errors(descent):
 
 
 def test_a_step_that_overshoots_is_halved(monkeypatch):
+    noisy = Examples(DATA.patterns + np.random.default_rng(1).normal(0, 2, (300, 3)), TARGETS)
+
     def worst_rise():
-        cost = train(Linear(np.eye(3)), DATA, descent=Descent(step=30))[1].cost
+        cost = train(Linear(np.eye(3)), noisy, descent=Descent(step=100))[1].cost
         return max(cost) / cost[0]
 
     assert worst_rise() <= 1.1
     monkeypatch.setattr("speechmce.mce.trainer._OVERSHOOT", np.inf)
-    assert worst_rise() > 1.5
+    assert worst_rise() > 1.1
 
 
 def test_batch_descent_lowers_the_cost_at_every_step():

@@ -32,6 +32,7 @@ def test_scores_match_enumeration_of_paths(xi):
     token = next(iter(TOKENS))[:5]
     densities = norm.logpdf(token[:, None, None], model.means, np.sqrt(model.variances)).sum(axis=3)
     emissions = logsumexp(densities + model.log_weights, axis=2)
+    np.testing.assert_allclose(model.log_densities(token), emissions, rtol=1e-5)
     paths = []
     for jumps in itertools.product([0, 1], repeat=4):
         states = np.cumsum([0, *jumps])
