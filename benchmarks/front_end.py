@@ -30,14 +30,21 @@ def _frames(samples: Floats) -> Floats:
 
 
 def _librosa_mfcc(samples: Floats) -> Floats:
-    """Given our filter bank ready-made, which saves librosa the time of building its own."""
-    padded = np.pad(samples, (512 - len(WINDOW)) // 2)
-    window = WINDOW * tables.FULL_SCALE
-    spectra = librosa.stft(
-        padded, n_fft=512, hop_length=160, win_length=400, window=window, center=False
+    """librosa's triangles are straight in hertz and ours in mels, so answers differ slightly."""
+    bands = librosa.feature.melspectrogram(
+        y=np.pad(samples, (512 - len(WINDOW)) // 2),
+        sr=RATE,
+        n_fft=512,
+        hop_length=PLAIN.shift,
+        win_length=len(WINDOW),
+        window=WINDOW * tables.FULL_SCALE,
+        center=False,
+        n_mels=PLAIN.bands,
+        fmin=PLAIN.low_hz,
+        htk=True,
+        norm=None,
     )
-    decibels = librosa.power_to_db(FILTERS @ np.abs(spectra) ** 2, top_db=None)
-    cepstra = librosa.feature.mfcc(S=decibels, n_mfcc=13) * (np.log(10) / 10)
+    cepstra = librosa.feature.mfcc(S=librosa.power_to_db(bands), n_mfcc=13) * (np.log(10) / 10)
     return np.vstack([cepstra, librosa.feature.delta(cepstra, width=5, mode="nearest")]).T
 
 
@@ -67,7 +74,7 @@ def rows() -> Iterator[Row]:
         ours = partial(extract, samples, RATE, PLAIN)
         name = f"mel cepstra + deltas, {label}"
         yield compare(
-            name, "librosa", 10 if long else 1, ours, partial(_librosa_mfcc, samples), 2e-3
+            name, "librosa", 10 if long else 1, ours, partial(_librosa_mfcc, samples), 0.05
         )
         yield compare(
             name, "batched numpy", 3 if long else 1, ours, partial(_numpy_mfcc, samples), 2e-3

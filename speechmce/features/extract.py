@@ -9,6 +9,7 @@ from speechmce.features.front_end import FrontEnd
 from speechmce.features.signal import loudest_rms, resample, trim
 from speechmce.kernels.frames import fill_deltas
 from speechmce.kernels.framing import Framing
+from speechmce.kernels.lanes import LANES
 from speechmce.kernels.lpc import lpc_features
 from speechmce.kernels.mel import mel_features
 
@@ -24,7 +25,7 @@ def _splice(features: Floats, reach: int) -> Floats:
 def _analyse(samples: Floats, gain: float, front_end: FrontEnd) -> Floats:
     count = 1 + (len(samples) - front_end.window_length) // front_end.shift
     features = np.empty((count, front_end.statics * (1 + front_end.deltas)), np.float32)
-    energies = np.empty((count, 1), np.float32)
+    energies = np.empty(count + LANES if front_end.energy else 0, np.float32)
     framing = Framing(
         tables.window(front_end), front_end.shift, gain, front_end.preemphasis, front_end.remove_dc
     )
@@ -37,7 +38,7 @@ def _analyse(samples: Floats, gain: float, front_end: FrontEnd) -> Floats:
         plan = tables.mel_plan(front_end)
         mel_features(samples, framing, front_end.floor, plan, features, columns, energies)
     if front_end.energy:
-        features[:, :1] = energies
+        features[:, 0] = energies[:count]
     fill_deltas(features, front_end.statics, front_end.delta_reach)
     return _splice(features, front_end.splice) if front_end.splice else features
 

@@ -53,13 +53,15 @@ def _liftered_dct(front_end: FrontEnd) -> Floats:
 
 @functools.lru_cache
 def mel_plan(front_end: FrontEnd) -> MelPlan:
-    filters = mel_filters(front_end).astype(np.float32)
+    filters, fft = mel_filters(front_end), plan_fft(fft_size(front_end))
     used = filters > 0
-    firsts = used.argmax(axis=1)
+    # No filter reaches bin 0, so it serves as a tap of no weight to make a count even.
+    used[:, 0] = used[:, 1:].sum(axis=1) % 2
     projection = _liftered_dct(front_end) if front_end.kind == "mfcc" else np.eye(front_end.bands)
     return MelPlan(
-        plan_fft(fft_size(front_end)),
-        filters,
-        np.column_stack([firsts, firsts + used.sum(axis=1)]),
+        fft,
+        filters[used].astype(np.float32),
+        fft.rows[used.nonzero()[1]],
+        np.append(0, used.sum(axis=1).cumsum()),
         np.pad(projection, [(0, -len(projection) % TILE), (0, 0)]).astype(np.float32),
     )

@@ -192,6 +192,20 @@ def store(typing: Any, value: Any, array: Any, *index: Any) -> Any:
 
 
 @intrinsic
+def at(typing: Any, array: Any, *index: Any) -> Any:
+    """`array[*index]` without the test for negative indices, which slows a tight loop."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        view = context.make_array(array)(context, builder, arguments[0])
+        place, checked = cgutils.unpack_tuple(builder, arguments[1]), context.enable_boundscheck
+        return builder.load(
+            cgutils.get_item_pointer(context, builder, array, view, place, boundscheck=checked)
+        )
+
+    return array.dtype(array, StarArgTuple.from_types([types.intp] * array.ndim)), emit
+
+
+@intrinsic
 def transpose(typing: Any, source: Any, start: Any, stride: Any, target: Any, row: Any) -> Any:
     """Set `target[row + i, lane] = source[start + lane * stride + i]` for `LANES` values of i."""
     half = LANES // 2

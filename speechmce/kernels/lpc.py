@@ -5,8 +5,8 @@ import numpy as np
 from speechmce.arrays import Floats
 from speechmce.kernels.framing import Framing, window_frames, write_frames
 from speechmce.kernels.jit import inlined, kernel
-from speechmce.kernels.lane_math import aligned_zeros, log, round_up
-from speechmce.kernels.lanes import LANES, broadcast, load, maximum, store, widen
+from speechmce.kernels.lane_math import aligned_zeros, round_up
+from speechmce.kernels.lanes import LANES, broadcast, load, store, widen
 
 _LAGS_A_PASS = 4
 # White noise 90 dB down keeps the normal equations solvable on a pure tone.
@@ -72,16 +72,13 @@ def lpc_features(
     columns: tuple[int, int],
     energies: Floats,
 ) -> None:
-    """Fill a span of `columns` in `features` with c1 onwards, and `energies` with log energy."""
+    """Fill a span of `columns` with c1 onwards; `energies` as in `window_frames`."""
     frames = aligned_zeros((round_up(len(framing.window) + _LAGS_A_PASS, LANES), LANES))
     lags = aligned_zeros((round_up(order + 1, _LAGS_A_PASS), LANES), np.float64)
     predictor = aligned_zeros((order + 1, LANES), np.float64)
     cepstra = aligned_zeros((len(lifter), LANES), np.float64)
-    log_energy = aligned_zeros((1, LANES))
     for first in range(0, len(features), LANES):
-        energy = window_frames(samples, first, framing, frames)
-        store(log(maximum(energy, floor)), log_energy, 0)
-        write_frames(log_energy, energies, first, (0, 1))
+        window_frames(samples, first, framing, floor, frames, energies)
         _autocorrelate(frames, len(framing.window), lags)
         _levinson(lags, order, floor, predictor)
         _cepstral_recursion(predictor, order, cepstra)

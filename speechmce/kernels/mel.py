@@ -7,18 +7,20 @@ from speechmce.kernels.fft import FFTPlan, power_spectrum
 from speechmce.kernels.framing import Framing, window_frames, write_frames
 from speechmce.kernels.jit import kernel
 from speechmce.kernels.lane_math import aligned_zeros, log
-from speechmce.kernels.lanes import LANES, broadcast, load, maximum, store
+from speechmce.kernels.lanes import LANES, at, broadcast, load, maximum, store
 from speechmce.kernels.tile import TILE, tile_product
 
 
 class MelPlan(NamedTuple):
-    """Band b weighs bins `edges[b, 0] : edges[b, 1]` by `filters[b]`.
+    """Band b is the sum of `weights` times the spectrum's `rows`, over `edges[b] : edges[b + 1]`.
 
+    Each band has an even count of those taps.
     `projection` turns log bands into coefficients, and is padded to a multiple of `TILE` rows.
     """
 
     fft: FFTPlan
-    filters: Floats
+    weights: Floats
+    rows: Ints
     edges: Ints
     projection: Floats
 
@@ -33,23 +35,24 @@ def mel_features(
     columns: tuple[int, int],
     energies: Floats,
 ) -> None:
-    """Fill a span of `columns` in `features`, and the column `energies` with log energy."""
-    fft, filters, edges, projection = plan
-    bands, bins = filters.shape
-    frames = aligned_zeros((2 * (bins - 1), LANES))
-    power = aligned_zeros((bins, LANES))
+    """Fill a span of `columns` in `features`. See `window_frames` for `energies`."""
+    fft, weights, rows, edges, projection = plan
+    bands = len(edges) - 1
+    frames = aligned_zeros((len(fft.cosines), LANES))
     log_bands = aligned_zeros((bands, LANES))
     values = aligned_zeros((len(projection), LANES))
     for first in range(0, len(features), LANES):
-        energy = window_frames(samples, first, framing, frames)
-        store(log(maximum(energy, floor)), values, 0)
-        write_frames(values, energies, first, (0, 1))
-        power_spectrum(frames, fft, power)
+        window_frames(samples, first, framing, floor, frames, energies)
+        power_spectrum(frames, fft)
         for band in range(bands):
-            total = broadcast(0)
-            for k in range(max(edges[band, 0], 0), edges[band, 1]):
-                total += load(power, k) * filters[band, k]
-            store(log(maximum(total, floor)), log_bands, band)
+            # Two sums at once, because each multiply-add has to wait for the last.
+            even = odd = broadcast(0)
+            for tap in range(at(edges, band), at(edges, band + 1), 2):
+                even += load(frames, at(rows, tap)) * at(weights, tap)
+                odd += load(frames, at(rows, tap + 1)) * at(weights, tap + 1)
+            store(maximum(even + odd, floor), log_bands, band)
+        for band in range(bands):
+            store(log(load(log_bands, band)), log_bands, band)
         for row in range(0, len(projection), TILE):
             products = tile_product(projection, row, log_bands, 0, bands)
             for i in range(TILE):

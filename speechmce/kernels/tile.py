@@ -2,7 +2,7 @@
 
 from speechmce.arrays import Floats
 from speechmce.kernels.jit import inlined
-from speechmce.kernels.lanes import Lanes, broadcast, load
+from speechmce.kernels.lanes import Lanes, at, broadcast, load
 
 # Eight independent sums keep two multiply-add units busy, and still fit in registers.
 TILE = 8
@@ -14,16 +14,14 @@ def tile_product(
 ) -> tuple[Lanes, ...]:
     """`rows[first : first + TILE, :depth] @ panel[top : top + depth]`, a vector for each row."""
     a = b = c = d = e = f = g = h = broadcast(0)
-    # max() shows the compiler that no index is negative, so it drops Python's wrap-around.
-    first = max(first, 0)
     for k in range(depth):
         column = load(panel, top + k)
-        a += column * rows[first, k]
-        b += column * rows[first + 1, k]
-        c += column * rows[first + 2, k]
-        d += column * rows[first + 3, k]
-        e += column * rows[first + 4, k]
-        f += column * rows[first + 5, k]
-        g += column * rows[first + 6, k]
-        h += column * rows[first + 7, k]
+        a += column * at(rows, first, k)
+        b += column * at(rows, first + 1, k)
+        c += column * at(rows, first + 2, k)
+        d += column * at(rows, first + 3, k)
+        e += column * at(rows, first + 4, k)
+        f += column * at(rows, first + 5, k)
+        g += column * at(rows, first + 6, k)
+        h += column * at(rows, first + 7, k)
     return a, b, c, d, e, f, g, h
