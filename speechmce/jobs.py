@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
-from speechmce.errors import SpeechMCEError
+from speechmce.errors import SpeechMCEError, raise_together
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -38,3 +38,31 @@ def each(
 def chunks(items: Sequence[Item], size: int) -> list[Sequence[Item]]:
     """Runs of `size` items: a job must outweigh the cost of handing it to a thread."""
     return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def each_reporting_faults(
+    work: Callable[[Item], Result],
+    items: Sequence[Item],
+    jobs: int | None,
+    title: str = "",
+    known: Sequence[SpeechMCEError] = (),
+) -> Iterator[Result]:
+    """Like `each`, but a bad item stops nothing: the faults are raised together at the end."""
+
+    def attempts(batch: Sequence[Item]) -> list[Result | SpeechMCEError]:
+        outcomes: list[Result | SpeechMCEError] = []
+        for item in batch:
+            try:
+                outcomes.append(work(item))
+            except SpeechMCEError as fault:
+                outcomes.append(fault)
+        return outcomes
+
+    faults = list(known)
+    for outcomes in each(attempts, chunks(items, min(64, 1 + len(items) // 16)), jobs, title):
+        for outcome in outcomes:
+            if isinstance(outcome, SpeechMCEError):
+                faults.append(outcome)
+            else:
+                yield outcome
+    raise_together(faults)

@@ -24,17 +24,19 @@ SHORTEST_CLIP, LONGEST_CLIP = 0.05, 30.0  # Seconds.
 _TOKENS_A_JOB = 128
 
 
-def check_clip_length(name: object, seconds: float, front_end: FrontEnd) -> None:
+def check_clip_length(
+    name: object, seconds: float, front_end: FrontEnd, longest: float = LONGEST_CLIP
+) -> None:
     shortest = max(SHORTEST_CLIP, (front_end.window_length + 1) / front_end.rate)
     if seconds < shortest:
         raise SpeechMCEError(
             f"{name} is too short: it lasts {1000 * seconds:.0f} ms, and a word needs at least "
             f"{1000 * shortest:.0f} ms. Record it again or remove it."
         )
-    if seconds > LONGEST_CLIP:
+    if seconds > longest:
         raise SpeechMCEError(
-            f"{name} is too long: it lasts {seconds:.0f} s, and the limit for a clip is "
-            f"{LONGEST_CLIP:.0f} s. Cut it into clips of one word or phrase each."
+            f"{name} is too long: it lasts {seconds:.0f} s, and the limit is {longest:.0f} s. "
+            "Cut it into shorter pieces, each with its own label or transcript."
         )
 
 
@@ -43,11 +45,11 @@ def check_not_silent(name: object, samples: Floats) -> None:
         raise SpeechMCEError(f"{name} is silent. Record it again or remove it.")
 
 
-def read_clip(clip: Clip, front_end: FrontEnd) -> Floats:
+def read_clip(clip: Clip, front_end: FrontEnd, longest: float = LONGEST_CLIP) -> Floats:
     """The samples of one word or phrase, at the front end's rate."""
     total, rate = audio_size(clip.path)
     stop = total if clip.stop is None else min(clip.stop, total)
-    check_clip_length(clip, max(0, stop - clip.start) / rate, front_end)
+    check_clip_length(clip, max(0, stop - clip.start) / rate, front_end, longest)
     samples, _ = read_audio(clip.path, clip.start, stop)
     check_not_silent(clip, samples)
     return resample(samples, rate, front_end.rate)
@@ -72,6 +74,7 @@ class ClipFeatures:
         *,
         seed: int = 0,
         jobs: int | None = None,
+        longest: float = LONGEST_CLIP,
     ) -> Self:
         """Read every clip. If any are faulty, all of those are named in one error."""
         augment, rate = augmentation or Augmentation(), front_end.rate
@@ -81,7 +84,7 @@ class ClipFeatures:
             tokens, faults = [], []
             for number in numbers:
                 try:
-                    samples = read_clip(clips[number], front_end)
+                    samples = read_clip(clips[number], front_end, longest)
                 except SpeechMCEError as fault:
                     faults.append(fault)
                     continue

@@ -38,6 +38,11 @@ def inlined(function: Function) -> Function:
     return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
+def borrowing(function: Function) -> Function:
+    """`inlined`, for a helper that allocates nothing and so need not count references to arrays."""
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function)
+
+
 class _CompileNotice(event.Listener):
     """Explains the pause on a first run."""
 

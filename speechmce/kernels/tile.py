@@ -1,14 +1,14 @@
 """The matrix product under DTW distances, Gaussian densities, their statistics and the DCT."""
 
 from speechmce.arrays import Floats
-from speechmce.kernels.jit import inlined
-from speechmce.kernels.lanes import Lanes, at, broadcast, load
+from speechmce.kernels.jit import borrowing
+from speechmce.kernels.lanes import Lanes, at, broadcast, load, store
 
 # Eight independent sums keep two multiply-add units busy, and still fit in registers.
 TILE = 8
 
 
-@inlined
+@borrowing
 def tile_product(
     rows: Floats, first: int, panel: Floats, top: int, depth: int
 ) -> tuple[Lanes, ...]:
@@ -25,3 +25,12 @@ def tile_product(
         g += column * at(rows, first + 6, k)
         h += column * at(rows, first + 7, k)
     return a, b, c, d, e, f, g, h
+
+
+@borrowing
+def add_transposed_product(rows: Floats, panel: Floats, depth: int, totals: Floats) -> None:
+    """`totals += rows[:depth].T @ panel[:depth]`. The rows' width is a multiple of `TILE`."""
+    for first in range(0, rows.shape[1], TILE):
+        products = tile_product(rows.T, first, panel, 0, depth)
+        for i in range(TILE):
+            store(load(totals, first + i) + products[i], totals, first + i)

@@ -1,6 +1,8 @@
 """Maximum-likelihood training of left-right HMMs: the baseline, and the start for MCE."""
 
+import functools
 import math
+import operator
 from dataclasses import replace
 from typing import Annotated, Literal
 
@@ -12,7 +14,7 @@ from speechmce.config import Exponent, NonNegative, Positive, Settings, Whole
 from speechmce.errors import SpeechMCEError
 from speechmce.models.checks import class_count
 from speechmce.models.clustering import k_means
-from speechmce.models.hmm import HMM, log_softmax
+from speechmce.models.hmm import HMM, Statistics, log_softmax
 from speechmce.sequences import Sequences, Tokens
 
 # The score for each state that a token ends short of. It is finite so that any token has a score.
@@ -20,6 +22,7 @@ _EARLY_EXIT = -20.0
 _STARVED = 1e-3  # A Gaussian with fewer frames keeps its mean.
 _PSEUDO_COUNT = 0.1  # Keeps every weight and transition possible.
 _SPLIT_DEVIATIONS = 0.2
+_TOKENS_AT_ONCE = 4096
 _QUIET_SHARE = 0.2  # Of a token's range of energy.
 
 
@@ -71,7 +74,7 @@ def _topology(classes: int, settings: HMMSettings) -> dict[str, np.ndarray]:
     }
 
 
-def _loud_span(token: Floats) -> tuple[int, int]:
+def loud_span(token: Floats) -> tuple[int, int]:
     """The frames between the quiet ends, taking the first feature for energy."""
     energy = token[:, 0]
     loud = np.flatnonzero(energy >= energy.min() + _QUIET_SHARE * np.ptp(energy))
@@ -80,7 +83,7 @@ def _loud_span(token: Floats) -> tuple[int, int]:
 
 def _even_segments(tokens: Sequences, targets: Ints, settings: HMMSettings) -> Ints:
     """The mixture of each frame, when each word is cut into equal parts."""
-    spans = [_loud_span(token) if settings.background else (0, len(token)) for token in tokens]
+    spans = [loud_span(token) if settings.background else (0, len(token)) for token in tokens]
     begins, ends = np.repeat(spans, tokens.lengths, axis=0).T
     states = (tokens.positions() - begins) * settings.states // (ends - begins)
     in_word = (states >= 0) & (states < settings.states)
@@ -117,11 +120,23 @@ def initial_hmm(tokens: Sequences, targets: Ints, settings: HMMSettings, seed: i
     )
 
 
+def _own_class_statistics(model: HMM, tokens: Sequences, targets: Ints) -> Statistics:
+    """In parts, because the weights are a matrix of tokens by classes."""
+    parts = (
+        slice(start, start + _TOKENS_AT_ONCE) for start in range(0, len(tokens), _TOKENS_AT_ONCE)
+    )
+    found = (
+        model.statistics(tokens[part], 1.0 * (targets[part, None] == np.arange(model.classes)))
+        for part in parts
+    )
+    return functools.reduce(lambda a, b: Statistics(*map(operator.add, a, b)), found)
+
+
 def baum_welch(
     model: HMM, tokens: Tokens, targets: Ints, smoothing: float = 0.0
 ) -> tuple[HMM, float]:
     """One re-estimation. Also returns the log-likelihood of the tokens under the old model."""
-    found = model.statistics(tokens, (targets[:, None] == np.arange(model.classes)).astype(float))
+    found = _own_class_statistics(model, Sequences.of(tokens), targets)
     counts = found.counts[..., None]
     shifts = np.where(counts > _STARVED, found.offsets / np.maximum(counts, _STARVED), 0)
     scatter = found.squares - counts * shifts**2

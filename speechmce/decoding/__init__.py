@@ -1,0 +1,1 @@
+"""Strings of words: training from transcripts, alignment and recognition, over one search."""

@@ -1,0 +1,104 @@
+"""Training from recordings and their transcripts with nothing to set."""
+
+import logging
+from collections.abc import Iterable
+from pathlib import Path
+
+from speechmce.config import Settings, overridden
+from speechmce.decoding.flat_start import UnitSettings
+from speechmce.decoding.training import (
+    fit_transcriber,
+    refine_strings,
+    tune_weights,
+    validation_clips,
+    with_weights_of,
+)
+from speechmce.decoding.transcriber import Transcriber
+from speechmce.decoding.vocabulary import Vocabulary
+from speechmce.errors import SpeechMCEError, raise_together
+from speechmce.features import Augmentation, FrontEnd
+from speechmce.features.clip_features import ClipFeatures
+from speechmce.io.arpa import read_arpa
+from speechmce.io.audio import PathLike, audio_sizes
+from speechmce.io.clips import Data
+from speechmce.io.lexicon import read_lexicon
+from speechmce.io.transcripts import read_utterances
+from speechmce.mce import MCE, Descent
+
+logger = logging.getLogger(__name__)
+
+# A flat start cannot find its way through a longer recording.
+LONGEST_UTTERANCE = 120.0  # Seconds.
+_WIDE_BAND = 16_000
+_AMPLE_SECONDS = 3 * 3600
+
+
+class StringSettings(Settings, frozen=True):
+    """All that `train_strings` chooses."""
+
+    front_end: FrontEnd = FrontEnd(level=True, normalise="speaker")
+    augmentation: Augmentation = Augmentation(copies=2)
+    units: UnitSettings = UnitSettings()
+    mce: MCE = MCE()
+    descent: Descent = Descent(epochs=3, batch=32, step=0.15)
+
+
+def train_strings(
+    data: Data,
+    *,
+    lexicon: PathLike | None = None,
+    language: PathLike | None = None,
+    init: Transcriber | PathLike | None = None,
+    settings: Iterable[str] = (),
+    seed: int = 0,
+    jobs: int | None = None,
+) -> Transcriber:
+    """Train on recordings that each have a `.txt` of their words, or on `Clip`s labelled so.
+
+    lexicon: pronunciations in the style of CMUdict. Without one, words are the units.
+    language: a unigram or bigram ARPA model. Without one, any training word may follow any other.
+    init: a transcriber to go on training by MCE, in place of a flat start.
+    settings: changes to the chosen `StringSettings`, such as "units.gaussians=8".
+    """
+    clips = read_utterances(data)
+    start = init if isinstance(init, Transcriber | None) else Transcriber.load(init)
+    sizes = audio_sizes(clip.path for clip in clips).values()
+    chosen = StringSettings()
+    front_end = chosen.front_end.replace(rate=min(_WIDE_BAND, *(rate for _, rate in sizes)))
+    chosen = chosen.replace(front_end=start.front_end if start else front_end)
+    if sum(length / rate for length, rate in sizes) > _AMPLE_SECONDS:
+        chosen = chosen.replace(augmentation=Augmentation(), units=UnitSettings(gaussians=8))
+    chosen = overridden(chosen, settings)
+    words = None if lexicon is None else read_lexicon(Path(lexicon))
+    grammar = None if language is None else read_arpa(Path(language))
+    if start is not None:
+        if chosen.front_end != start.front_end:
+            raise SpeechMCEError(
+                "Training goes on with the initial model's front end. Leave it be."
+            )
+        start = start.using(lexicon, language)
+        raise_together(start.vocabulary.missing_words(clips))
+    elif words is not None:
+        raise_together(Vocabulary.for_transcripts(words, clips).missing_words(clips))
+
+    logger.info("Training on %d recordings.", len(clips))
+    features = ClipFeatures.extract(
+        clips,
+        chosen.front_end,
+        chosen.augmentation,
+        seed=seed,
+        jobs=jobs,
+        longest=LONGEST_UTTERANCE,
+    )
+    held_out, pilot = validation_clips(features, seed), None
+    baseline = start or fit_transcriber(features, words, grammar, chosen.units, jobs)
+    if not start and baseline.history["left_out"]:
+        logger.warning("Left out of training:\n  %s", "\n  ".join(baseline.history["left_out"]))
+    if held_out.any():
+        seen, unseen = features.of_clips(~held_out), features.of_clips(held_out).originals()
+        pilot = start or fit_transcriber(seen, words, grammar, chosen.units, jobs)
+        pilot = tune_weights(pilot, unseen, jobs)
+        baseline = with_weights_of(pilot, baseline)
+    return refine_strings(
+        baseline, pilot, features, held_out, chosen.mce, chosen.descent, seed, jobs
+    )

@@ -1,0 +1,145 @@
+"""The best paths through a graph. Alignment and recognition differ only in the graph."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from speechmce.arrays import Floats, Ints
+from speechmce.decoding.graphs import Graph, transcript_graph
+from speechmce.decoding.vocabulary import SILENCE, Vocabulary
+from speechmce.errors import SpeechMCEError
+from speechmce.io.clips import Clip
+from speechmce.kernels.search import (
+    LAST,
+    NONE,
+    PLACES,
+    STATES,
+    advance,
+    compact_trail,
+    start_search,
+    trace_back,
+)
+from speechmce.models import HMM
+
+BEAM = 240.0
+_WIDENINGS = 1, 4, 16
+_LAST_STAY = math.log(0.65)
+_BLOCK = 2048  # Frames whose densities are held at once.
+_FIRST_TRAIL = 1 << 14
+
+
+class Span(NamedTuple):
+    """A word, over units `first` to `last` of a path."""
+
+    word: str
+    first: int
+    last: int
+
+
+class UnitPath(NamedTuple):
+    """Unit i is `units[i]`, over frames `bounds[i] : bounds[i + 1]`.
+
+    `totals` is the score so far at each of the bounds.
+    """
+
+    score: float
+    units: Ints
+    bounds: Ints
+    totals: Floats
+    spans: list[Span]
+
+    @property
+    def words(self) -> list[str]:
+        return [span.word for span in self.spans]
+
+    def in_phones(self, vocabulary: Vocabulary) -> "UnitPath":
+        """The same path in shared phones, with the parts of a word's own phones joined."""
+        begins = vocabulary.begins_phone[self.units]
+        kept, places = np.append(begins, True), (begins.cumsum() - 1).tolist()
+        spans = [Span(word, places[first], places[last]) for word, first, last in self.spans]
+        phones = vocabulary.shared[self.units[begins]]
+        return UnitPath(self.score, phones, self.bounds[kept], self.totals[kept], spans)
+
+
+def searchable(model: HMM) -> HMM:
+    """`model`, scoring a unit as the search does: by its best path to its last state.
+
+    In a word's HMM the last state can only stay, which is free. Here it must cost as others do,
+    or last states would soak up frames.
+    """
+    transitions = model.log_transitions.copy()
+    transitions[STATES - 1 :: STATES, 0] = _LAST_STAY
+    exits = np.where(model.log_exits < 0, -np.inf, 0)
+    return replace(model, log_transitions=transitions, log_exits=exits, xi=np.inf)
+
+
+def _path(graph: Graph, score: float, steps: Floats) -> UnitPath:
+    nodes, ends = steps[:, :2].T.astype(np.int64)
+    units, begun, spans = graph.network.units[nodes], graph.network.words[nodes].tolist(), []
+    for i, (unit, word) in enumerate(zip(units.tolist(), begun, strict=True)):
+        if word != NONE:
+            spans.append(Span(graph.words[word], i, i))
+        elif unit != SILENCE:
+            spans[-1] = Span(*spans[-1][:2], i)
+    return UnitPath(score, units, np.append(0, ends), np.append(0, steps[:, 3]), spans)
+
+
+def search(
+    graph: Graph, transitions: Floats, blocks: Iterable[Floats], count: int, width: float
+) -> list[UnitPath]:
+    """Up to `count` paths with different words, best first, given densities block by block."""
+    beam = start_search(graph.network, count)
+    trail, frame = np.empty((_FIRST_TRAIL, 4)), 0
+    for densities in blocks:
+        while len(densities):
+            used = advance(graph.network, beam, transitions, densities, frame, width, trail)
+            densities, frame = densities[used:], frame + used
+            if len(densities):
+                compact_trail(beam, trail)
+                room = 2 * (beam.counts[2] + count * len(beam.active))
+                trail = np.resize(trail, (2 * room, 4)) if room > len(trail) else trail
+    last = slice(LAST * PLACES * count, (LAST * PLACES + 1) * count)
+    ends = sorted(zip(beam.scores[last].tolist(), beam.rows[last].tolist(), strict=True))[::-1]
+    return [_path(graph, score, trace_back(trail, row)) for score, row in ends if score > -math.inf]
+
+
+class Scored:
+    """One utterance's densities, kept if they are one block so that two searches share them."""
+
+    def __init__(self, model: HMM, frames: Floats) -> None:
+        self._model, self._frames = model, frames
+        self._whole = model.log_densities(frames) if len(frames) <= _BLOCK else None
+
+    def __iter__(self) -> Iterator[Floats]:
+        if self._whole is not None:
+            return iter([self._whole])
+        starts = range(0, len(self._frames), _BLOCK)
+        return (self._model.log_densities(self._frames[i : i + _BLOCK]) for i in starts)
+
+    def best_paths(self, graph: Graph, count: int = 1, width: float = BEAM) -> list[UnitPath]:
+        """Widens the beam until a path reaches the end. Empty if none does."""
+        for widening in _WIDENINGS:
+            if paths := search(graph, self._model.log_transitions, self, count, widening * width):
+                return paths
+        return []
+
+
+def force_align(model: HMM, vocabulary: Vocabulary, clip: Clip, frames: Floats) -> UnitPath:
+    """The best path through the clip's transcript, or an error that says why there is none."""
+    words = clip.label.split()
+    needed = STATES * sum(min(map(len, vocabulary.spellings(word))) for word in words)
+    if len(frames) < needed:
+        raise SpeechMCEError(
+            f"{clip} cannot be aligned: it has {len(frames)} frames, and its {len(words)} words "
+            f"need at least {needed}. Check that the transcript belongs to it."
+        )
+    paths = Scored(model, frames).best_paths(transcript_graph(words, vocabulary))
+    if not paths:
+        raise SpeechMCEError(
+            f"{clip} cannot be aligned: the speech strays too far from the transcript. "
+            "Check that the transcript is complete and belongs to it."
+        )
+    return paths[0]

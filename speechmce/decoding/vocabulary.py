@@ -1,0 +1,128 @@
+"""How words are spelled in the units that have HMMs."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from speechmce.arrays import Bools, Ints
+from speechmce.errors import SpeechMCEError
+from speechmce.io.clips import Clip
+from speechmce.io.lexicon import Lexicon
+
+SILENCE = 0  # The unit's number.
+SILENCE_NAME = "<sil>"
+_LISTED_WORDS = 200
+
+
+def whole_words(words: Iterable[str]) -> Lexicon:
+    """Each word as parts that are its own. A longer spelling gets more, up to a point."""
+    first_spellings = {word.casefold(): word for word in reversed(list(words))}
+    return {
+        word: [tuple(f"{word}/{part}" for part in range(min(max(len(word), 3), 6)))]
+        for word in sorted(first_spellings.values())
+    }
+
+
+def own_unit(word: str, variant: int, place: int, phone: str, part: int) -> str:
+    """The name of a part of a phone, as one pronunciation has it. No phone has a space."""
+    return f"{phone} {word} {variant} {place} {part}"
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """A lexicon, and the names of the model's units: silence, phones, and words' own phones."""
+
+    lexicon: Lexicon
+    units: Sequence[str]
+    has_phones: bool = True
+    _spelled: dict[str, list[list[int]]] = field(default_factory=dict, init=False, repr=False)
+
+    @classmethod
+    def for_transcripts(
+        cls, lexicon: Lexicon, clips: Iterable[Clip], has_phones: bool = True
+    ) -> "Vocabulary":
+        """With a unit for silence, and for each phone in the words of `clips`."""
+        lookup = cls(lexicon, [])
+        heads = {lookup.headword(word) or "" for clip in clips for word in clip.label.split()}
+        phones = {phone for head in heads for known in lexicon.get(head, []) for phone in known}
+        return cls(lexicon, [SILENCE_NAME, *sorted(phones - {SILENCE_NAME})], has_phones)
+
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        return {name: number for number, name in enumerate(self.units)}
+
+    @cached_property
+    def _by_folded(self) -> dict[str, str]:
+        return {word.casefold(): word for word in reversed(self.lexicon)}
+
+    def headword(self, word: str) -> str | None:
+        """The lexicon's form of `word`, whatever its case."""
+        return word if word in self.lexicon else self._by_folded.get(word.casefold())
+
+    @cached_property
+    def shared(self) -> Ints:
+        """For each unit, the shared phone that it stands for."""
+        return np.array([self.numbers[name.partition(" ")[0]] for name in self.units])
+
+    @cached_property
+    def begins_phone(self) -> Bools:
+        return np.array([" " not in name or name.endswith(" 0") for name in self.units])
+
+    def _units_of(self, word: str, variant: int, place: int, phone: str) -> list[int]:
+        names = (own_unit(word, variant, place, phone, part) for part in itertools.count())
+        own = [self.numbers[name] for name in itertools.takewhile(self.numbers.__contains__, names)]
+        return own or [self.numbers[phone]]
+
+    def spellings(self, word: str) -> list[list[int]]:
+        """The unit numbers of each pronunciation that the model has the phones for."""
+        if word not in self._spelled:
+            head = self.headword(word) or ""
+            self._spelled[word] = [
+                [
+                    unit
+                    for item in enumerate(phones)
+                    for unit in self._units_of(head, variant, *item)
+                ]
+                for variant, phones in enumerate(self.lexicon.get(head, []))
+                if all(phone in self.numbers for phone in phones)
+            ]
+        return self._spelled[word]
+
+    def can_say(self, transcript: str) -> bool:
+        return all(map(self.spellings, transcript.split()))
+
+    def extended(self, extra: Lexicon) -> "Vocabulary":
+        """With more pronunciations. Old ones keep their places, and so their own units."""
+        lexicon = dict(self.lexicon)
+        for word, pronunciations in extra.items():
+            head = self.headword(word) or word
+            lexicon[head] = list(dict.fromkeys(lexicon.get(head, []) + pronunciations))
+        return replace(self, lexicon=lexicon)
+
+    def why_not(self, word: str) -> str:
+        """Why `word` has no spelling."""
+        head = self.headword(word)
+        if head is None:
+            return "not in the lexicon" if self.has_phones else "not among the training words"
+        unknown = sorted(set(self.lexicon[head][0]) - set(self.numbers))
+        return f"the model has no phone {', '.join(unknown)}"
+
+    def missing_words(self, clips: Iterable[Clip]) -> list[SpeechMCEError]:
+        """One error that lists every word with no spelling, or none if there is no such word."""
+        first_uses: dict[str, Clip] = {}
+        for clip in clips:
+            for word in clip.label.split():
+                if not self.spellings(word):
+                    first_uses.setdefault(word, clip)
+        if not first_uses:
+            return []
+        cure = "Add them to a lexicon and pass it with --lexicon"
+        cure = cure if self.has_phones else "Train a model on recordings that have them"
+        lines = [f"{word}: {self.why_not(word)} (in {clip})" for word, clip in first_uses.items()]
+        if len(lines) > _LISTED_WORDS:
+            lines[_LISTED_WORDS:] = [f"and {len(lines) - _LISTED_WORDS} more."]
+        heading = f"These words have no usable pronunciation. {cure}, or mend the transcripts:"
+        return [SpeechMCEError("\n    ".join([heading, *lines]))]

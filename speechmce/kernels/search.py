@@ -1,0 +1,248 @@
+"""Viterbi beam search over a network of left-right HMMs, by token passing.
+
+Each state holds up to N tokens, no two with the same string of words, so the N strings that
+reach the end are exactly the N best within the beam.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from speechmce.arrays import Bools, Floats, Ints
+from speechmce.kernels.jit import borrowing, kernel
+from speechmce.kernels.lanes import at
+
+NONE = -1
+FIRST, LAST = 0, 1  # The junctions at which paths begin and end.
+STATES = 3  # In every HMM.
+PLACES = 1 + STATES
+_HASH_MULTIPLIER = 6364136223846793005
+
+
+class Network(NamedTuple):
+    """Node i is an instance of HMM `units[i]`, or a junction that takes no time if that is NONE.
+
+    Entering it begins word `words[i]`, unless that is NONE. Its arcs are `targets` and `weights`
+    over `first_arcs[i] : first_arcs[i + 1]`.
+    """
+
+    units: Ints
+    words: Ints
+    first_arcs: Ints
+    targets: Ints
+    weights: Floats
+
+
+class Beam(NamedTuple):
+    """The tokens, in order of node, place and rank. A node's places are its door and its states.
+
+    A token is a score, a hash of its words, and its latest row in the trail. `active` lists the
+    HMMs with tokens and `queue` the junctions. `listed` flags both. `counts` has the lengths of
+    `active`, `queue` and the trail.
+    """
+
+    scores: Floats
+    strings: Ints
+    rows: Ints
+    active: Ints
+    queue: Ints
+    listed: Bools
+    counts: Ints
+
+
+@borrowing
+def _offer(beam: Beam, ranks: int, place: int, score: float, string: int, row: int) -> None:
+    """Let a token displace a worse one with the same words, or else the worst."""
+    scores, strings, rows = beam.scores, beam.strings, beam.rows
+    slot = first = place * ranks
+    for other in range(first + 1, first + ranks):
+        if at(strings, slot) == string:
+            break
+        if at(strings, other) == string or at(scores, other) < at(scores, slot):
+            slot = other
+    # Choosing between values is quicker than a branch that no processor could predict.
+    better, index = score > at(scores, slot), np.uintp(slot)
+    scores[index] = score if better else at(scores, slot)
+    strings[index] = string if better else at(strings, slot)
+    rows[index] = row if better else at(rows, slot)
+
+
+@borrowing
+def _leave(network: Network, beam: Beam, ranks: int, token: int, row: int, floor: float) -> None:
+    """Pass a token along each of its node's arcs."""
+    node, score, string = token // (PLACES * ranks), at(beam.scores, token), at(beam.strings, token)
+    for arc in range(at(network.first_arcs, node), at(network.first_arcs, node + 1)):
+        target, arriving = at(network.targets, arc), score + at(network.weights, arc)
+        if arriving <= floor and target != LAST:
+            continue
+        word = at(network.words, target)
+        longer = string if word == NONE else string * _HASH_MULTIPLIER + word + 1
+        _offer(beam, ranks, target * PLACES, arriving, longer, row)
+        if target != LAST and not beam.listed[target]:
+            beam.listed[target] = True
+            if at(network.units, target) == NONE:
+                beam.queue[beam.counts[1] % len(beam.queue)] = target
+                beam.counts[1] += 1
+            else:
+                beam.active[beam.counts[0]] = target
+                beam.counts[0] += 1
+
+
+@borrowing
+def _cross_junctions(network: Network, beam: Beam, ranks: int, floor: float) -> None:
+    """First come, first served, so that a busy junction gathers its tokens before they fan out."""
+    served = 0
+    while served < beam.counts[1]:
+        node = beam.queue[served % len(beam.queue)]
+        served += 1
+        beam.listed[node] = False
+        for token in range(node * PLACES * ranks, (node * PLACES + 1) * ranks):
+            if beam.scores[token] > floor:
+                _leave(network, beam, ranks, token, beam.rows[token], floor)
+            beam.scores[token] = -math.inf
+    beam.counts[1] = 0
+
+
+@kernel
+def start_search(network: Network, ranks: int) -> Beam:
+    """One token at the first junction, passed on to the doors that it can reach."""
+    nodes = len(network.units)
+    beam = Beam(
+        np.full(nodes * PLACES * ranks, -math.inf),
+        np.zeros(nodes * PLACES * ranks, np.int64),
+        np.full(nodes * PLACES * ranks, NONE),
+        np.zeros(nodes, np.int64),
+        np.full(nodes, FIRST),
+        np.zeros(nodes, np.bool_),
+        np.array([0, 1, 0]),
+    )
+    beam.scores[FIRST], beam.strings[FIRST] = 0, 1
+    _cross_junctions(network, beam, ranks, -math.inf)
+    return beam
+
+
+@borrowing
+def _consume(
+    network: Network, beam: Beam, ranks: int, transitions: Floats, densities: Floats, t: int
+) -> float:
+    """Move every token on by frame t, and return the best score."""
+    scores, best = beam.scores, -math.inf
+    for i in range(beam.counts[0]):
+        door, first_state = (
+            at(beam.active, i) * PLACES,
+            at(network.units, at(beam.active, i)) * STATES,
+        )
+        for step in range(STATES - 1, -1, -1):
+            place, state = door + step + 1, first_state + step
+            density = at(densities, t, state)
+            for token in range(place * ranks, (place + 1) * ranks):
+                score = at(scores, token) + (at(transitions, state, 0) + density)
+                scores[np.uintp(token)], best = score, max(best, score)
+            advance = density + (at(transitions, state - 1, 1) if step else 0)
+            for token in range((place - 1) * ranks, place * ranks):
+                score = at(scores, token) + advance
+                best = max(best, score)
+                if ranks == 1 or score > -math.inf:
+                    _offer(beam, ranks, place, score, at(beam.strings, token), at(beam.rows, token))
+        for token in range(door * ranks, (door + 1) * ranks):
+            scores[np.uintp(token)] = -math.inf
+    return best
+
+
+@borrowing
+def _prune(beam: Beam, ranks: int, floor: float) -> None:
+    scores, kept = beam.scores, 0
+    for i in range(beam.counts[0]):
+        node, alive = at(beam.active, i), False
+        for token in range((node * PLACES + 1) * ranks, (node + 1) * PLACES * ranks):
+            within = at(scores, token) > floor
+            scores[np.uintp(token)] = at(scores, token) if within else -math.inf
+            alive |= within
+        beam.listed[np.uintp(node)] = alive
+        beam.active[np.uintp(kept)] = node
+        kept += alive
+    beam.counts[0] = kept
+
+
+@borrowing
+def _exit_units(
+    network: Network, beam: Beam, ranks: int, floor: float, end: int, trail: Floats
+) -> None:
+    for token in range(LAST * PLACES * ranks, (LAST * PLACES + 1) * ranks):
+        beam.scores[token] = -math.inf
+    for i in range(beam.counts[0]):
+        node = at(beam.active, i)
+        for token in range((node * PLACES + STATES) * ranks, (node + 1) * PLACES * ranks):
+            if at(beam.scores, token) > floor:
+                row = np.uintp(beam.counts[2])
+                beam.counts[2] += 1
+                trail[row, 0], trail[row, 1] = node, end
+                trail[row, 2], trail[row, 3] = at(beam.rows, token), at(beam.scores, token)
+                _leave(network, beam, ranks, token, np.intp(row), floor)
+    _cross_junctions(network, beam, ranks, floor)
+
+
+@kernel
+def advance(
+    network: Network,
+    beam: Beam,
+    transitions: Floats,
+    densities: Floats,
+    first_frame: int,
+    width: float,
+    trail: Floats,
+) -> int:
+    """Search on through `densities`, and return how many frames were used before `trail` filled.
+
+    `transitions[s]` scores staying in state s and advancing from it. `trail` gains a row of
+    (node, end frame, previous row, score) for each token that leaves an HMM.
+    """
+    many = len(beam.scores) // (PLACES * len(network.units))
+    for t in range(len(densities)):
+        if beam.counts[2] + beam.counts[0] * many > len(trail):
+            return t
+        # The same steps twice, so that the compiler can drop the loops over a single rank.
+        if many == 1:
+            floor = _consume(network, beam, 1, transitions, densities, t) - width
+            _prune(beam, 1, floor)
+            _exit_units(network, beam, 1, floor, first_frame + t + 1, trail)
+        else:
+            floor = _consume(network, beam, many, transitions, densities, t) - width
+            _prune(beam, many, floor)
+            _exit_units(network, beam, many, floor, first_frame + t + 1, trail)
+    return len(densities)
+
+
+@kernel
+def trace_back(trail: Floats, row: int) -> Floats:
+    """The rows of the trail that lead to `row`, earliest first."""
+    rows = []
+    while row != NONE:
+        rows.append(row)
+        row = int(trail[row, 2])
+    return trail[np.array(rows[::-1], np.int64)]
+
+
+@kernel
+def compact_trail(beam: Beam, trail: Floats) -> None:
+    """Drop the rows that no living token leads back to, so that memory does not grow with time."""
+    rows, scores = beam.rows, beam.scores
+    wanted = np.zeros(beam.counts[2] + 1, np.bool_)  # The spare entry at the end stands for NONE.
+    for token in range(len(rows)):
+        if scores[token] == -math.inf:
+            rows[token] = NONE
+        wanted[rows[token]] = True
+    for row in range(beam.counts[2] - 1, -1, -1):
+        if wanted[row]:
+            wanted[int(trail[row, 2])] = True
+    moved, kept = np.full(len(wanted), NONE), 0
+    for row in range(beam.counts[2]):
+        if wanted[row]:
+            for column in range(trail.shape[1]):
+                trail[kept, column] = trail[row, column]
+            trail[kept, 2], moved[row] = moved[int(trail[kept, 2])], kept
+            kept += 1
+    for token in range(len(rows)):
+        rows[token] = moved[rows[token]]
+    beam.counts[2] = kept

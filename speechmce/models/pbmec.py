@@ -1,0 +1,129 @@
+"""The prototype-based minimum error classifier (section 4.2): words as strings of phonemes."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from speechmce.arrays import Arrays, Floats, Ints
+from speechmce.kernels.lane_math import aligned_zeros
+from speechmce.kernels.lanes import LANES
+from speechmce.kernels.prototypes import phoneme_distances, prototype_moments, warp_strings
+from speechmce.mce.protocols import Gradient
+from speechmce.models.checks import require, tokens_of, weights_of
+from speechmce.sequences import Sequences, Tokens
+
+_NO_VISITS = np.empty((0, 0), np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class PBMEC:
+    """A class is a string of phonemes, and classes share their phonemes' prototypes.
+
+    A class of one phoneme is the paper's shift-tolerant detector: the sum over all positions of
+    the window. Longer strings are matched by DTW over the frame-by-phoneme distances.
+
+    prototypes: (phonemes, prototypes, window), where a window is several frames side by side.
+    offsets: the frames that make the window, relative to its centre.
+    strings, bounds: class k is the phonemes `strings[bounds[k] : bounds[k + 1]]`.
+    zeta: ζ in a phoneme's distance, [Σ_b |x - r_b|^-ζ]^(-1/ζ).
+    """
+
+    prototypes: Floats
+    offsets: Ints
+    strings: Ints
+    bounds: Ints
+    zeta: float
+
+    def validated(self) -> Self:
+        """Check a model that was not built here."""
+        require("PBMEC model", {
+            "its prototypes must be finite, on three axes": self.prototypes.ndim == 3
+            and self.prototypes.size > 0 and np.isfinite(self.prototypes).all(),
+            "indices must be lists of integers": all(
+                indices.dtype == np.int64 and indices.ndim == 1 and indices.size > 0
+                for indices in (self.offsets, self.strings, self.bounds)
+            ),
+        })  # fmt: skip
+        require("PBMEC model", {
+            "a window must be whole frames": self.prototypes.shape[2] % len(self.offsets) == 0
+            and ((self.offsets > -1000) & (self.offsets < 1000)).all(),
+            "the classes must divide the strings": self.bounds[0] == 0
+            and self.bounds[-1] == len(self.strings) and (np.diff(self.bounds) > 0).all(),
+            "strings must name its phonemes": self.strings.min() >= 0
+            and self.strings.max() < len(self.prototypes),
+            "zeta must be from 1 to 1000": 1 <= self.zeta <= 1000,
+        })  # fmt: skip
+        return self
+
+    @property
+    def classes(self) -> int:
+        return len(self.bounds) - 1
+
+    @property
+    def dimensions(self) -> int:
+        return self.prototypes.shape[2] // len(self.offsets)
+
+    @cached_property
+    def _panels(self) -> Floats:
+        phonemes, count, width = self.prototypes.shape
+        rows = np.ones((-(-phonemes // LANES) * LANES, count, width + 2), np.float32)
+        rows[:phonemes, :, :width] = -2 * self.prototypes
+        rows[:phonemes, :, -1] = np.vecdot(self.prototypes, self.prototypes)
+        by_lane = rows.reshape(-1, LANES, count, width + 2).transpose(0, 2, 3, 1)
+        panels = aligned_zeros(by_lane.shape)
+        panels[:] = by_lane
+        return panels
+
+    def _arguments(self, batch: Sequences) -> tuple[Floats, Ints, Ints, Ints, Floats, float]:
+        spans = batch.frames, batch.starts, batch.lengths
+        return *spans, self.offsets, self._panels, float(self.zeta)
+
+    def frame_distances(self, tokens: Tokens) -> Floats:
+        """From each frame of the tokens, end to end, to each phoneme. Spare columns may follow."""
+        return phoneme_distances(*self._arguments(tokens_of(tokens, self.dimensions)))
+
+    def distance_gradient(self, tokens: Tokens, weights: Floats) -> Floats:
+        """The gradient of Σ weights · `frame_distances` by the prototypes."""
+        batch = tokens_of(tokens, self.dimensions)
+        shape = int(batch.lengths.sum()), len(self._panels) * LANES
+        moments = prototype_moments(
+            *self._arguments(batch), weights_of(weights, *shape).astype("f4")
+        )
+        phonemes, count, width = self.prototypes.shape
+        sums = moments.transpose(0, 3, 1, 2).reshape(shape[1], count, -1)[:phonemes]
+        return 2 * (sums[..., width + 1, None] * self.prototypes - sums[..., :width])
+
+    def visits(self, distances: Floats, lengths: Ints, weights: Floats) -> Floats:
+        """The frames and phonemes on the best paths, with token n's for class k weighted."""
+        visits, weights = np.zeros_like(distances), weights_of(weights, len(lengths), self.classes)
+        warp_strings(distances, lengths, self.strings, self.bounds, weights, visits)
+        return visits
+
+    def scores(self, tokens: Tokens) -> Floats:
+        """The distance a frame along each class's best path, negated."""
+        return self.differentiate(tokens)[0]
+
+    def differentiate(self, tokens: Tokens) -> tuple[Floats, Gradient]:
+        batch = tokens_of(tokens, self.dimensions)
+        distances, per_frame = self.frame_distances(batch), -1 / batch.lengths[:, None]
+        every = np.ones((len(batch), self.classes))
+        totals = warp_strings(
+            distances, batch.lengths, self.strings, self.bounds, every, _NO_VISITS
+        )
+
+        def gradient(weights: Floats) -> Arrays:
+            visits = self.visits(distances, batch.lengths, weights * per_frame)
+            return {"prototypes": self.distance_gradient(batch, visits)}
+
+        return totals * per_frame, gradient
+
+    def parameters(self) -> Arrays:
+        return {"prototypes": self.prototypes}
+
+    def with_parameters(self, parameters: Arrays) -> Self:
+        return replace(self, prototypes=parameters["prototypes"])
+
+    def learning_matrix(self) -> dict[str, Floats | float]:
+        return {"prototypes": 1.0}
