@@ -10,6 +10,10 @@ if TYPE_CHECKING:
     from speechmce.features.files import extract_files as extract_files
     from speechmce.features.front_end import FrontEnd as FrontEnd
     from speechmce.pipeline.recipes import run_recipe as run_recipe
+    from speechmce.scoring.detections import score as score
+    from speechmce.spotting.enrolment import enroll as enroll
+    from speechmce.spotting.example import search_by_example as search_by_example
+    from speechmce.spotting.spotter import Spotter as Spotter
     from speechmce.words.defaults import train as train
     from speechmce.words.recognizer import Recognizer as Recognizer
 
@@ -18,8 +22,12 @@ _HOMES = {
     "FrontEnd": "features.front_end",
     "Recognizer": "words.recognizer",
     "SpeechMCEError": "errors",
+    "Spotter": "spotting.spotter",
+    "enroll": "spotting.enrolment",
     "extract_files": "features.files",
     "run_recipe": "pipeline.recipes",
+    "score": "scoring.detections",
+    "search_by_example": "spotting.example",
     "train": "words.defaults",
 }
 __all__ = list(_HOMES)

@@ -8,7 +8,8 @@ from typing import Annotated
 import typer
 
 from speechmce import __version__
-from speechmce.cli import features, info, run, words
+from speechmce.cli import features, info, run, spotting, words
+from speechmce.cli.options import ManyValuesCommand
 from speechmce.errors import SpeechMCEError
 
 app = typer.Typer(
@@ -19,6 +20,8 @@ app = typer.Typer(
 )
 for _command in run.run, features.features, words.train, words.recognize, words.evaluate, info.info:
     app.command()(_command)
+for _spotting_command in spotting.enroll, spotting.spot, spotting.score:
+    app.command(cls=ManyValuesCommand)(_spotting_command)
 
 
 @app.callback(invoke_without_command=True)

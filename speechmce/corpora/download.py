@@ -1,6 +1,7 @@
 """Fetching a corpus's archive, and moving it into place only once it checks out."""
 
 import logging
+import tarfile
 import tempfile
 import zipfile
 from collections.abc import Callable
@@ -16,21 +17,41 @@ def download_zip(url: str, folder: Path, verify: Callable[[Path], object]) -> No
 
     Contents are checked in place of a hash because hosts rebuild their archives.
     """
+    _download(url, folder, verify, _unzip)
+
+
+def download_tar(url: str, folder: Path, verify: Callable[[Path], object]) -> None:
+    """Like `download_zip`."""
+    _download(url, folder, verify, _untar)
+
+
+def _unzip(archive: Path, target: Path) -> None:
+    with zipfile.ZipFile(archive) as opened:
+        opened.extractall(target)  # zipfile keeps every member inside the target.
+
+
+def _untar(archive: Path, target: Path) -> None:
+    with tarfile.open(archive) as opened:
+        opened.extractall(target, filter="data")
+
+
+def _download(
+    url: str, folder: Path, verify: Callable[[Path], object], unpack: Callable[[Path, Path], None]
+) -> None:
     import pooch
 
     logger.info("Downloading %s", url)
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".download-", dir=folder.parent) as scratch:
-            archive, unpacked = Path(scratch, "archive.zip"), Path(scratch, "unpacked")
+            archive, unpacked = Path(scratch, "archive"), Path(scratch, "unpacked")
             pooch.HTTPDownloader()(url, str(archive), None)
-            with zipfile.ZipFile(archive) as opened:
-                opened.extractall(unpacked)  # zipfile keeps every member inside the target.
+            unpack(archive, unpacked)
             entries = list(unpacked.iterdir())
             root = entries[0] if len(entries) == 1 else unpacked
             verify(root)
             root.rename(folder)
-    except (OSError, zipfile.BadZipFile, SpeechMCEError) as error:
+    except (OSError, EOFError, tarfile.TarError, zipfile.BadZipFile, SpeechMCEError) as error:
         cause = str(error) if isinstance(error, SpeechMCEError) else type(error).__name__
         raise SpeechMCEError(
             f"{folder} is missing, and its download failed ({cause.rstrip('.')}). Unpack {url} "

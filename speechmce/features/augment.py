@@ -37,6 +37,28 @@ def reverberate(samples: Floats, rate: int, seconds: float, random: np.random.Ge
     return np.fft.irfft(np.fft.rfft(samples, size) * np.fft.rfft(response, size))[: len(samples)]
 
 
+def set_into_speech(
+    samples: Floats,
+    start: int,
+    stop: int,
+    before: Floats,
+    after: Floats,
+    rate: int,
+    random: np.random.Generator,
+) -> tuple[Floats, int]:
+    """The word at `start : stop` between other speech about as loud, and where it then starts."""
+    lead, tail = (random.uniform(0, 0.1, 2) * rate).astype(int)
+    first, level = max(0, start - lead), loudest_rms(samples[start : stop + 1], rate)
+
+    def levelled(speech: Floats) -> Floats:
+        gain = level * 10 ** (random.uniform(-6, 6) / 20)
+        return speech * float(gain / max(loudest_rms(speech, rate), 1e-5))
+
+    word = samples[first : stop + tail] if len(after) else samples[first:]
+    parts = [levelled(before), word, levelled(after) if len(after) else after]
+    return np.concatenate(parts), len(before) + start - first
+
+
 class Augmentation(Settings, frozen=True):
     """Copies of each training clip. The clip itself is kept too.
 

@@ -1,7 +1,9 @@
 """Finding and reading audio files."""
 
+import io
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeAlias
 
@@ -9,7 +11,7 @@ import numpy as np
 import soundfile
 
 from speechmce.arrays import Floats
-from speechmce.errors import SpeechMCEError
+from speechmce.errors import SpeechMCEError, raise_together
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -81,17 +83,64 @@ def audio_size(path: Path) -> tuple[int, int]:
         return file.frames, file.samplerate
 
 
+def audio_sizes(paths: Iterable[Path]) -> dict[Path, tuple[int, int]]:
+    """`audio_size` of each file. If any are faulty, all of those are named in one error."""
+    sizes, faults = {}, []
+    for path in dict.fromkeys(paths):
+        try:
+            sizes[path] = audio_size(path)
+        except SpeechMCEError as fault:
+            faults.append(fault)
+    raise_together(faults)
+    return sizes
+
+
+def _read(file: soundfile.SoundFile, path: Path, start: int | None, count: int) -> Floats:
+    """`count` samples with the channels mixed, from `start` or from where the last read ended."""
+    try:
+        if start:
+            file.seek(start)
+        channels = file.read(max(count, 0), "float32", always_2d=True)
+    except soundfile.LibsndfileError as error:
+        raise _unreadable(path, error.error_string) from None
+    if not file.subtype.startswith("PCM") and not np.abs(channels).max(initial=0) < 1e10:
+        raise _unreadable(path, "it holds NaN or infinite samples")
+    return channels[:, 0] if channels.shape[1] == 1 else channels.mean(axis=1)
+
+
 def read_audio(path: PathLike, start: int = 0, stop: int | None = None) -> tuple[Floats, int]:
     """Samples `start` to `stop` as float32 with the channels mixed, and their rate."""
     path = Path(path)
     with _open(path) as file:
         wanted = (file.frames if stop is None else min(stop, file.frames)) - start
-        try:
-            if start:
-                file.seek(start)
-            channels = file.read(max(wanted, 0), "float32", always_2d=True)
-        except soundfile.LibsndfileError as error:
-            raise _unreadable(path, error.error_string) from None
-    if not np.abs(channels).max(initial=0) < 1e10:
-        raise _unreadable(path, "it holds NaN or infinite samples")
-    return channels[:, 0] if channels.shape[1] == 1 else channels.mean(axis=1), file.samplerate
+        return _read(file, path, start, wanted), file.samplerate
+
+
+def audio_blocks(
+    path: Path, seconds: float, start: int = 0, stop: int | None = None
+) -> Iterator[tuple[Floats, int]]:
+    """What `read_audio` gives, `seconds` at a time."""
+    with _open(path) as file:
+        stop = file.frames if stop is None else min(stop, file.frames)
+        size = max(1, round(seconds * file.samplerate))
+        for first in range(start, stop, size):
+            block = _read(file, path, start if first == start else None, min(size, stop - first))
+            if len(block) == 0:
+                return  # A header may promise more than the file holds.
+            yield block, file.samplerate
+
+
+def pcm_blocks(pipe: io.BufferedIOBase, rate: int) -> Iterator[tuple[Floats, int]]:
+    """Little-endian 16-bit samples as soon as they arrive, until the pipe ends or Ctrl-C."""
+    if pipe.isatty():
+        raise SpeechMCEError(
+            "Standard input is a terminal. Pipe audio into it, as from "
+            "`arecord -t raw -f S16_LE -r 16000`."
+        )
+    pending = b""
+    with suppress(KeyboardInterrupt):
+        while arrived := pipe.read1(1 << 18):
+            pending += arrived
+            samples = np.frombuffer(pending, "<i2", len(pending) // 2)
+            pending = pending[samples.nbytes :]
+            yield samples / np.float32(32768), rate

@@ -3,8 +3,7 @@
 import csv
 import io
 import json
-import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -17,16 +16,21 @@ Format: TypeAlias = Literal["text", "jsonl", "csv", "ctm", "textgrid", "audacity
 
 # Formats in which a file describes one recording, and their suffixes.
 ONE_RECORDING = {"textgrid": ".TextGrid", "audacity": ".labels.txt"}
+NEAR_MISS = "(near-miss)"  # Follows the label, in formats that have no field for it.
 
 
 class Hypothesis(NamedTuple):
-    """A label for the span of `file` from `start` to `end` seconds. A higher score is surer."""
+    """A label for the span of `file` from `start` to `end` seconds. A higher score is surer.
+
+    A near miss is a match that a spotter decided against.
+    """
 
     file: Path
     label: str
     score: float
     start: float
     end: float
+    near_miss: bool = False
 
 
 def _one_line(text: str) -> str:
@@ -43,52 +47,84 @@ def csv_line(*cells: str | float) -> str:
     return line.getvalue().removesuffix("\r\n") + "\n"
 
 
-def _line(heard: Hypothesis, form: Format) -> str:
-    file, label = str(heard.file), heard.label
+def _flagged(heard: Hypothesis) -> str:
+    return f"{heard.label} {NEAR_MISS}" if heard.near_miss else heard.label
+
+
+def _line(heard: Hypothesis, form: Format, spotted: bool) -> str:
+    file, label = str(heard.file), _flagged(heard)
     score, start, end = round(heard.score, 4), round(heard.start, 3), round(heard.end, 3)
     if form == "jsonl":
-        fields = {"file": file, "label": label, "score": score, "start": start, "end": end}
-        return json.dumps(fields, ensure_ascii=False) + "\n"
+        fields = {"file": file, "label": heard.label, "score": score, "start": start, "end": end}
+        flag = {"near_miss": True} if heard.near_miss else {}
+        return json.dumps(fields | flag, ensure_ascii=False) + "\n"
     if form == "csv":
-        return csv_line(file, label, score, start, end)
+        return csv_line(file, heard.label, score, start, end, *[int(heard.near_miss)] * spotted)
     if form == "ctm":
-        return ctm_line(Mark(heard.file.stem, heard.start, heard.end, label))
+        return ctm_line(Mark(heard.file.stem, heard.start, heard.end, label), *[score] * spotted)
     if form == "audacity":
         return f"{heard.start:.6f}\t{heard.end:.6f}\t{_one_line(label)}\n"
-    return f"{_one_line(file)}\t{_one_line(label)}\t{heard.score:.3f}\n"
+    times = f"{heard.start:.2f}\t{heard.end:.2f}\t" * spotted
+    return f"{_one_line(file)}\t{times}{_one_line(label)}\t{heard.score:.3f}\n"
 
 
-def _textgrid(hypotheses: list[Hypothesis]) -> str:
+def _textgrid(hypotheses: list[Hypothesis], seconds: float) -> str:
+    """A tier cannot hold spans that overlap, so those go on further tiers."""
     from praatio.utilities.textgrid_io import getTextgridAsStr
 
-    span = {"xmin": 0, "xmax": max(heard.end for heard in hypotheses)}
-    entries = [(heard.start, heard.end, heard.label) for heard in hypotheses]
-    tier = {"class": "IntervalTier", "name": "words", "entries": entries, **span}
-    return getTextgridAsStr({"tiers": [tier], **span}, "long_textgrid", includeBlankSpaces=True)
+    span = {"xmin": 0, "xmax": max([seconds, *(heard.end for heard in hypotheses)])}
+    layers: list[list[tuple[float, float, str]]] = [[]]
+    for heard in sorted(hypotheses, key=lambda heard: heard.start):
+        free = next((own for own in layers if not own or own[-1][1] <= heard.start), None)
+        if free is None:
+            layers.append(free := [])
+        free.append((heard.start, heard.end, _flagged(heard)))
+    names = ["words", *(f"words {number}" for number in range(2, len(layers) + 1))]
+    tiers = [
+        {"class": "IntervalTier", "name": name, "entries": entries, **span}
+        for name, entries in zip(names, layers, strict=True)
+    ]
+    return getTextgridAsStr({"tiers": tiers, **span}, "long_textgrid", includeBlankSpaces=True)
 
 
-def formatted(hypotheses: Iterable[Hypothesis], form: Format) -> Iterator[str]:
-    """The text of `hypotheses`, piece by piece."""
+def check_destination(files: Sequence[Path], form: Format, out: Path | None) -> None:
+    """Fail before the work, if results for `files` could not be written."""
+    if out is not None:
+        check_writable(out / "file" if form in ONE_RECORDING else out)
+    elif form in ONE_RECORDING and len(set(files)) > 1:
+        raise SpeechMCEError(
+            f"A {form} file describes one recording. Give a folder with -o to get a file for each."
+        )
+
+
+def formatted(
+    hypotheses: Iterable[Hypothesis], form: Format, searched: Mapping[Path, float] | None = None
+) -> Iterator[str]:
+    """The text of `hypotheses`, piece by piece. See `write_hypotheses` for `searched`."""
     if form in ONE_RECORDING:
         hypotheses = list(hypotheses)
-        if len({heard.file for heard in hypotheses}) > 1:
-            raise SpeechMCEError(
-                f"A {form} file describes one recording. "
-                "Give a folder with -o to get a file for each."
-            )
+        check_destination([heard.file for heard in hypotheses], form, None)
         if form == "textgrid":
-            yield _textgrid(hypotheses) if hypotheses else ""
+            seconds = max(searched.values()) if searched else 0
+            yield _textgrid(hypotheses, seconds) if hypotheses or seconds else ""
             return
     if form == "csv":
-        yield csv_line(*Hypothesis._fields)
+        yield csv_line(*Hypothesis._fields[: -1 if searched is None else None])
     for heard in hypotheses:
-        yield _line(heard, form)
+        yield _line(heard, form, searched is not None)
 
 
-def write_hypotheses(hypotheses: Iterable[Hypothesis], form: Format, out: Path | None) -> None:
+def write_hypotheses(
+    hypotheses: Iterable[Hypothesis],
+    form: Format,
+    out: Path | None,
+    searched: Mapping[Path, float] | None = None,
+) -> None:
     """Write to standard output, to the file `out`, or to a file for each recording under it.
 
-    If `hypotheses` ends in an error, those that came before it are still written.
+    If `hypotheses` ends in an error, those that came before it are still written. `searched` is
+    for spans found within recordings, and has the length of each by the time that `hypotheses`
+    ends. Times and scores are then written wherever they fit, and each line as soon as it comes.
     """
     faults = []
 
@@ -99,17 +135,20 @@ def write_hypotheses(hypotheses: Iterable[Hypothesis], form: Format, out: Path |
             faults.append(fault)
 
     if out is None:
-        sys.stdout.writelines(formatted(until_fault(), form))
+        for text in formatted(until_fault(), form, searched):
+            print(text, end="", flush=searched is not None)
     elif form in ONE_RECORDING:
         by_file: dict[Path, list[Hypothesis]] = {}
         for heard in until_fault():
             by_file.setdefault(heard.file, []).append(heard)
+        by_file = {file: [] for file in searched or ()} | by_file
         paths = mirrored(list(by_file), out, ONE_RECORDING[form])
-        for path, own in zip(paths, by_file.values(), strict=True):
-            write_text(path, "".join(formatted(own, form)))
+        for path, (file, own) in zip(paths, by_file.items(), strict=True):
+            length = None if searched is None else {file: searched.get(file, 0)}
+            write_text(path, "".join(formatted(own, form, length)))
     else:
         check_writable(out)
         found = list(until_fault())
         if found or not faults:
-            write_text(out, "".join(formatted(found, form)))
+            write_text(out, "".join(formatted(found, form, searched)))
     raise_together(faults)

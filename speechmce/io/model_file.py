@@ -15,6 +15,10 @@ from speechmce.io.atomic import replacing
 
 FORMAT = 1
 MOST_BYTES = 1 << 30
+_TASKS = {
+    "words": "a recogniser (made by `train`, for `recognize`)",
+    "spotter": "a spotter (made by `enroll`, for `spot`)",
+}
 
 
 def write_model(path: Path, metadata: dict[str, Any], arrays: Arrays) -> None:
@@ -35,11 +39,14 @@ def _read_array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> np.ndarray
 
 
 @contextmanager
-def reading_model(path: Path) -> Iterator[tuple[dict[str, Any], Arrays]]:
-    """Metadata and arrays. A fault in making sense of them is reported as a damaged file."""
+def reading_model(path: Path, task: str | None = None) -> Iterator[tuple[dict[str, Any], Arrays]]:
+    """Metadata and arrays. A fault in making sense of them is reported as a damaged file.
+
+    With `task`, a model for any other is refused.
+    """
     if not path.is_file():
         raise SpeechMCEError(f"{path}: there is no such model file. Check the path.")
-    version = FORMAT
+    version, other_task = FORMAT, None
     try:
         with zipfile.ZipFile(path) as archive:
             members = {member.filename.removesuffix(".npy"): member for member in archive.filelist}
@@ -49,9 +56,17 @@ def reading_model(path: Path) -> Iterator[tuple[dict[str, Any], Arrays]]:
             version = int(metadata["format"])
             if version != FORMAT:
                 raise ValueError(f"its format is {version}")
+            if task is not None and metadata["task"] != task:
+                other_task = str(metadata["task"])
+                raise ValueError
             arrays = {name: _read_array(archive, member) for name, member in members.items()}
         yield metadata, arrays
     except Exception as error:  # Damage can surface as almost any exception.
+        if other_task is not None:
+            raise SpeechMCEError(
+                f"{path} is {_TASKS.get(other_task, f'a {other_task} model')}, and this needs "
+                f"{_TASKS.get(str(task), f'a {task} model')}."
+            ) from None
         if version > FORMAT:
             raise SpeechMCEError(
                 f"{path} has model format {version}, and this release reads {FORMAT}. "

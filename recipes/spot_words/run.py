@@ -1,0 +1,24 @@
+"""Wake words in running speech, from many clips and from ten, before and after MSPE."""
+
+from speechmce.config import Count, Positive, Settings, overridden
+from speechmce.pipeline.experiment import Experiment
+from speechmce.pipeline.spot_stages import enroll_first, report, run_test, split
+from speechmce.spotting.settings import SpotterSettings
+
+
+class Config(Settings, frozen=True):
+    fa_per_hour: Positive = 1.0
+    few: Count = 10
+    enroll: tuple[str, ...] = ()
+
+    def check(self) -> None:
+        overridden(SpotterSettings(), self.enroll)
+
+
+def run(exp: Experiment, conf: Config) -> None:
+    data, systems = split(exp), []
+    for suffix, clips in ("", None), (f"-{conf.few}", conf.few):
+        for name, settings in ("ml", (*conf.enroll, "rounds=0")), ("mspe", conf.enroll):
+            stage = exp.stage(name + suffix, enroll_first, data, clips, conf.fa_per_hour, settings)
+            systems.append(stage)
+    report(exp, conf, exp.stage("test", run_test, data, *systems))

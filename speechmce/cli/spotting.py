@@ -1,0 +1,195 @@
+"""`speechmce enroll`, `spot` and `score`."""
+
+import json
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+import speechmce
+from speechmce.cli.options import AsJson, Assignments, Jobs, Seed
+from speechmce.errors import SpeechMCEError
+from speechmce.io.atomic import check_writable, replacing
+from speechmce.io.hypotheses import Format, check_destination, write_hypotheses
+from speechmce.scoring.spotting_tables import expectation_rows, score_rows
+from speechmce.scoring.tables import aligned
+
+if TYPE_CHECKING:
+    from speechmce.spotting.spotter import Spotter
+
+logger = logging.getLogger(__name__)
+
+Keywords = Annotated[
+    list[str] | None,
+    Option("--keyword", metavar="LABEL", help="A keyword. May be repeated. [default: every label]"),
+]
+_PLOT_SUFFIXES = ".svg", ".png", ".pdf"
+
+
+def _shortfall(spotter: "Spotter") -> str | None:
+    own = min(spotter.expectations().values(), key=lambda own: own["hours"])
+    if own["hours"] >= own["hours_needed"]:
+        return None
+    return (
+        f"The negative audio is too little to show a budget of {spotter.fa_per_hour:g} an hour: "
+        f"that takes {own['hours_needed']:.3g} hours, and there are {own['hours']:.3g}. The "
+        "thresholds rest on a fitted tail. Enroll with more --negatives to be sure of them."
+    )
+
+
+def enroll(
+    data: Annotated[
+        Path,
+        Argument(help="A sub-folder of clips for each keyword, or recordings with time marks."),
+    ],
+    out: Annotated[Path, Option("-o", "--out", help="The model file to write.")],
+    negatives: Annotated[
+        list[Path] | None,
+        Option(metavar="PATH...", help="Audio without the keywords: hours of speech, if you can."),
+    ] = None,
+    fa_per_hour: Annotated[
+        float | None, Option(help="False alarms an hour to allow each keyword. [default: 1]")
+    ] = None,
+    keywords: Keywords = None,
+    marks: Annotated[
+        Path | None, Option(help="Time marks, if they do not lie beside the recordings.")
+    ] = None,
+    model: Annotated[str | None, Option(help="hmm or dtw. [default: hmm]")] = None,
+    init: Annotated[Path | None, Option(help="A spotter to go on training.")] = None,
+    false_alarms: Annotated[
+        list[Path] | None, Option(metavar="PATH...", help="Audio that fired a spotter wrongly.")
+    ] = None,
+    assignments: Assignments = None,
+    as_json: AsJson = False,
+    jobs: Jobs = None,
+    seed: Seed = 0,
+) -> None:
+    """Train a spotter of keywords that keeps to a false-alarm budget."""
+    check_writable(out)
+    spotter = speechmce.enroll(
+        data,
+        negatives or (),
+        fa_per_hour=fa_per_hour,
+        keywords=keywords or (),
+        marks=marks,
+        model=model,
+        init=init,
+        false_alarms=false_alarms or (),
+        settings=assignments or (),
+        seed=seed,
+        jobs=jobs,
+    )
+    spotter.save(out)
+    logger.info("Wrote %s", out)
+    if as_json:
+        print(json.dumps(spotter.expectations(), ensure_ascii=False))
+    else:
+        print(f"Expected at a budget of {spotter.fa_per_hour:g} an hour, from held-out audio:")
+        print(aligned(expectation_rows(spotter.expectations())))
+    if init:
+        logger.info("The miss rates are too low if %s was trained on these clips.", init)
+    if shortfall := _shortfall(spotter):
+        logger.warning(shortfall)
+
+
+def spot(
+    paths: Annotated[
+        list[Path],
+        Argument(
+            metavar="MODEL AUDIO...",
+            help="A spotter, unless --example is given, then audio files or folders. "
+            "- reads 16-bit mono PCM from standard input.",
+        ),
+    ],
+    form: Annotated[Format, Option("--format")] = "text",
+    out: Annotated[
+        Path | None, Option("-o", "--out", help="A file, or for textgrid and audacity a folder.")
+    ] = None,
+    fa_per_hour: Annotated[
+        float | None, Option(help="Another budget than the one that the model was enrolled for.")
+    ] = None,
+    top: Annotated[
+        int | None,
+        Option(min=0, help="Also list this many near misses of each keyword, or with --example "
+               "this many matches. [default: 0, or 10]"),
+    ] = None,
+    clips: Annotated[Path | None, Option(help="A folder in which to save each detection.")] = None,
+    report: Annotated[Path | None, Option(help="A page on which to see and hear them.")] = None,
+    example: Annotated[
+        list[Path] | None, Option(help="A clip to search for, with no model. May be repeated.")
+    ] = None,
+    rate: Annotated[int, Option(help="Of the PCM on standard input, in Hz.")] = 16_000,
+    jobs: Jobs = None,
+) -> None:  # fmt: skip
+    """Find keywords in recordings of any length, or in a live stream."""
+    from speechmce.spotting.example import DEFAULT_MATCHES, example_spotter, matches
+    from speechmce.spotting.scanning import scan
+
+    if not example and len(paths) < 2:
+        raise SpeechMCEError("Give a model and then the audio to search, or use --example.")
+    if report:
+        check_writable(report)
+    if clips:
+        check_writable(clips / "clip.wav")
+    spotter = example_spotter(example) if example else speechmce.Spotter.load(paths.pop(0))
+    if fa_per_hour is not None:
+        spotter = spotter.at(fa_per_hour)
+        if shortfall := _shortfall(spotter):
+            logger.warning(shortfall)
+    top = (DEFAULT_MATCHES if example else 0) if top is None else top
+    search = scan(
+        spotter, paths, top=top, excerpts=bool(clips or report), pipe_rate=rate, jobs=jobs
+    )
+    check_destination(search.paths, form, out)
+    found = matches(search) if example else iter(search)
+    if clips or report:
+        from speechmce.pipeline.spot_pages import saving_clips, writing_page
+
+        found = saving_clips(found, clips) if clips else found
+        found = writing_page(found, spotter, report) if report else found
+    write_hypotheses((each.hypothesis for each in found), form, out, search.seconds)
+
+
+def score(
+    reference: Annotated[
+        Path, Argument(help="Time marks, or a folder with a sub-folder of clips for each keyword.")
+    ],
+    detections: Annotated[
+        Path, Argument(help="As JSON Lines, CSV, CTM, RTTM, TextGrid, Audacity or NIST's XML.")
+    ],
+    audio: Annotated[
+        list[Path] | None, Option(metavar="PATH...", help="All the audio that was searched.")
+    ] = None,
+    hours: Annotated[float | None, Option(help="Its length, in place of --audio.")] = None,
+    ecf: Annotated[Path | None, Option(help="NIST's list of excerpts, likewise.")] = None,
+    keywords: Keywords = None,
+    kwlist: Annotated[Path | None, Option(help="NIST's list of keywords.")] = None,
+    collar: Annotated[float, Option(help="Seconds by which an occurrence is widened.")] = 0.5,
+    plot: Annotated[Path | None, Option(help="An .svg, .png or .pdf of the DET curves.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Count the misses and false alarms of any spotter's detections."""
+    if plot and plot.suffix.lower() not in _PLOT_SUFFIXES:
+        raise SpeechMCEError(f"{plot}: end the plot's name in {' or '.join(_PLOT_SUFFIXES)}.")
+    result = speechmce.score(
+        reference,
+        detections,
+        audio=audio or None,
+        hours=hours,
+        ecf=ecf,
+        keywords=keywords or (),
+        kwlist=kwlist,
+        collar=collar,
+    )
+    if as_json:
+        print(json.dumps(result, ensure_ascii=False))
+    else:
+        print(aligned(score_rows("Keyword", [*result["keywords"].items(), ("Overall", result)])))
+        print(result["rule"])
+    if plot:
+        from speechmce.pipeline.spot_pages import det_figure
+
+        curves = {label: own for label, own in result["keywords"].items() if own["occurrences"]}
+        with replacing(plot) as file:
+            det_figure({"DET curves": curves}).savefig(file, format=plot.suffix[1:].lower())

@@ -1,0 +1,51 @@
+"""LibriSpeech, train-clean-5: 5.3 hours of read English from 28 speakers.
+
+By Panayotov, Chen, Povey and Khudanpur, under CC BY 4.0. The layout is
+`train-clean-5/SPEAKER/CHAPTER/UTTERANCE`, with each chapter's transcripts beside its audio.
+"""
+
+from pathlib import Path
+
+from speechmce.corpora.download import download_tar
+from speechmce.errors import SpeechMCEError
+from speechmce.io.audio import audio_sizes, audio_under
+from speechmce.io.clips import Clip
+from speechmce.io.text import read_text
+
+URL = "https://www.openslr.org/resources/31/train-clean-5.tar.gz"
+SPEAKERS, TRAINING_SPEAKERS = 28, 10
+
+
+def utterances(folder: Path) -> list[Clip]:
+    """Every utterance, labelled with its transcript, in order of the speakers' numbers."""
+    part = folder / "train-clean-5"
+    transcripts: dict[str, str] = {}
+    for path in part.glob("*/*/*.trans.txt"):
+        transcripts |= dict(line.partition(" ")[::2] for line in read_text(path).splitlines())
+    paths = audio_under(part)
+    missing = [path for path in paths if path.stem not in transcripts]
+    if missing or not paths:
+        raise SpeechMCEError(
+            f"{missing[0] if missing else part} has no transcript. Restore it, or delete {folder} "
+            "to download the corpus again."
+        )
+    clips = [Clip(path, transcripts[path.stem], path.parent.parent.name) for path in paths]
+    return sorted(clips, key=lambda clip: str(clip.speaker).zfill(9))
+
+
+def verify(folder: Path) -> None:
+    clips = utterances(folder)
+    if (count := len({clip.speaker for clip in clips})) != SPEAKERS:
+        raise SpeechMCEError(f"it has {count} speakers, and train-clean-5 has {SPEAKERS}")
+    audio_sizes(clip.path for clip in clips)
+
+
+def download(folder: Path) -> None:
+    download_tar(URL, folder, verify)
+
+
+def split(folder: Path) -> tuple[list[Clip], list[Clip]]:
+    """The benchmark's training and test utterances: the first ten speakers', and the rest."""
+    clips = utterances(folder)
+    first = list(dict.fromkeys(clip.speaker for clip in clips))[:TRAINING_SPEAKERS]
+    return [c for c in clips if c.speaker in first], [c for c in clips if c.speaker not in first]

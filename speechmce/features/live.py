@@ -1,0 +1,134 @@
+"""Features of a stream. Each frame depends only on the second of audio around it."""
+
+import functools
+import math
+from typing import Annotated
+
+import numpy as np
+import soxr
+from msgspec import Meta
+
+from speechmce.arrays import Floats
+from speechmce.config import Positive, Settings
+from speechmce.features.extract import extract
+from speechmce.features.front_end import FrontEnd
+from speechmce.kernels.frames import fill_deltas
+from speechmce.kernels.lanes import LANES
+from speechmce.kernels.levels import floored_cepstra, nearby_peaks
+
+NATS_A_DECIBEL = math.log(10) / 10
+_FADING_DB_A_SECOND = 20
+
+
+class LiveFrontEnd(Settings, frozen=True):
+    """Mel cepstra whose level is measured from the loudest sound nearby.
+
+    bands: the log mel bands, with the deltas to take of the cepstra.
+    cepstra: how many. 0 keeps the bands as they are.
+    range_db: bands further than this below the loudest sound are raised to that floor, so that
+        quiet rooms, noisy ones and digital silence look alike.
+    past_ms, ahead_ms: how far to look for the loudest sound. Looking ahead delays detections.
+    """
+
+    bands: FrontEnd = FrontEnd(kind="logmel", low_hz=100, high_hz=6800, floor=10.0)
+    cepstra: Annotated[int, Meta(ge=0, le=1024)] = 13
+    range_db: Positive = 40.0
+    past_ms: Annotated[float, Meta(ge=0, le=10_000)] = 700.0
+    ahead_ms: Annotated[float, Meta(ge=0, le=10_000)] = 100.0
+
+    @property
+    def rate(self) -> int:
+        return self.bands.rate
+
+    @property
+    def frame_seconds(self) -> float:
+        return self.bands.shift / self.rate
+
+    @property
+    def statics(self) -> int:
+        return min(self.cepstra or self.bands.bands, self.bands.bands)
+
+    @property
+    def dimensions(self) -> int:
+        return self.statics * (1 + self.bands.deltas)
+
+    def frames_in(self, milliseconds: float) -> int:
+        return round(milliseconds / 1000 / self.frame_seconds)
+
+    def seconds_at(self, frame: int) -> float:
+        """The time between a frame's middle and that of the one before."""
+        return (
+            frame * self.bands.shift + (self.bands.window_length - self.bands.shift) / 2
+        ) / self.rate
+
+    def at_most(self, rate: int) -> "LiveFrontEnd":
+        """The same, for audio that may have been sampled at only `rate` Hz."""
+        if rate >= self.rate:
+            return self
+        top = min(self.bands.top_hz, 0.45 * rate)
+        return self.replace(bands=self.bands.replace(rate=rate, high_hz=top))
+
+    def log_bands(self, samples: Floats) -> Floats:
+        """Of samples at this front end's rate."""
+        if len(samples) < self.bands.window_length:
+            return np.empty((0, self.bands.bands), np.float32)
+        return extract(samples, self.rate, _tables(self)[0])
+
+    def features(self, log_bands: Floats) -> Floats:
+        fading = _FADING_DB_A_SECOND * NATS_A_DECIBEL * self.frame_seconds
+        past, ahead = self.frames_in(self.past_ms), self.frames_in(self.ahead_ms)
+        floors = nearby_peaks(log_bands, past, ahead, fading) - self.range_db * NATS_A_DECIBEL
+        features = np.empty((len(log_bands), self.dimensions), np.float32)
+        floored_cepstra(log_bands, floors, _tables(self)[1], self.statics, features)
+        fill_deltas(features, self.statics, self.bands.delta_reach)
+        # After the deltas, which would otherwise follow the floor's own movement.
+        if self.cepstra:
+            features[:, 0] -= floors * math.sqrt(self.bands.bands)
+        else:
+            features[:, : self.statics] -= floors[:, None]
+        return features
+
+
+@functools.cache
+def _tables(front_end: LiveFrontEnd) -> tuple[FrontEnd, Floats]:
+    """The settings that give bare log bands, and the basis that turns those into cepstra."""
+    own, count = front_end.bands, front_end.bands.bands
+    bare = own.replace(kind="logmel", deltas=0, splice=0, energy=False, trim=False, level=False)
+    basis = np.eye(count, count + LANES)
+    if front_end.cepstra:
+        angles = np.outer(np.arange(count) + 0.5, np.arange(count + LANES)) * np.pi / count
+        basis = np.cos(angles) * math.sqrt(2 / count)
+        basis[:, 0] = math.sqrt(1 / count)
+    return bare, basis.astype(np.float32)
+
+
+class FeatureStream:
+    """Turns chunks of samples at `rate` Hz into the frames that the whole signal would give."""
+
+    def __init__(self, front_end: LiveFrontEnd, rate: int) -> None:
+        self._front_end = front_end
+        self._resampler = None
+        if rate != front_end.rate:
+            self._resampler = soxr.ResampleStream(rate, front_end.rate, 1, quality="MQ")
+        reach = front_end.bands.deltas * front_end.bands.delta_reach
+        self._behind = front_end.frames_in(front_end.past_ms) + reach
+        self._ahead = front_end.frames_in(front_end.ahead_ms) + reach
+        self._samples: Floats = np.empty(0, np.float32)
+        self._bands = front_end.log_bands(self._samples)
+        self._given = 0  # How many of `_bands` are kept only as context.
+
+    def push(self, samples: Floats, *, last: bool = False) -> Floats:
+        """The frames that `samples` complete. `last` also gives those that awaited more audio."""
+        if self._resampler is not None:
+            samples = self._resampler.resample_chunk(samples, last)
+        samples = np.concatenate([self._samples, samples])
+        fresh = self._front_end.log_bands(samples)
+        self._samples = samples[len(fresh) * self._front_end.bands.shift :]
+        bands = self._bands = np.concatenate([self._bands, fresh])
+        ready = len(bands) - (0 if last else self._ahead)
+        if ready <= self._given:
+            return np.empty((0, self._front_end.dimensions), np.float32)
+        frames = self._front_end.features(bands)[self._given : ready]
+        self._given = min(ready, self._behind)
+        self._bands = bands[ready - self._given :]
+        return frames

@@ -1,0 +1,57 @@
+"""The XML files of NIST's keyword search: keywords, detections and the audio that was searched."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from xml.etree import ElementTree
+
+from speechmce.errors import SpeechMCEError
+from speechmce.io.timelines import Span, checked_span
+
+
+@contextmanager
+def _reading(path: Path, tag: str) -> Iterator[ElementTree.Element]:
+    try:
+        root = ElementTree.parse(path).getroot()
+        if root.tag != tag:
+            raise ValueError(f"it begins with <{root.tag}>")
+        yield root
+    except (ElementTree.ParseError, ValueError, LookupError) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
+        raise SpeechMCEError(
+            f"{path} is not a NIST <{tag}> file: {cause or 'a time or a score is not valid'}. "
+            "Check it against NIST's schema."
+        ) from None
+
+
+def _span(element: ElementTree.Element, file: str, label: str) -> Span:
+    fields = element.attrib
+    start, refused = float(fields["tbeg"]), fields.get("decision", "").upper() == "NO"
+    end = start + float(fields["dur"])
+    return checked_span(fields[file], start, end, label, fields.get("score"), refused)
+
+
+def read_kwslist(path: Path, kwlist: Path | None = None) -> tuple[list[Span], list[str]]:
+    """The detections, and all keywords. `kwlist` defaults to the file that `path` names."""
+    with _reading(path, "kwslist") as root:
+        kwlist = kwlist or path.parent / Path(root.get("kwlist_filename", "")).name
+        if not kwlist.is_file():
+            raise SpeechMCEError(
+                f"{path} needs its list of keywords, which is not at {kwlist}. Give --kwlist."
+            )
+        with _reading(kwlist, "kwlist") as terms:
+            texts = {
+                kw.attrib["kwid"]: kw.findtext("kwtext", "").strip() for kw in terms.iter("kw")
+            }
+        spans = [
+            _span(element, "file", texts[group.attrib["kwid"]])
+            for group in root.iter("detected_kwlist")
+            for element in group.iter("kw")
+        ]
+    return spans, list(texts.values())
+
+
+def read_ecf(path: Path) -> list[Span]:
+    """The excerpts that were searched."""
+    with _reading(path, "ecf") as root:
+        return [_span(element, "audio_filename", "excerpt") for element in root.iter("excerpt")]

@@ -1,0 +1,133 @@
+"""What a person sees and hears of a spotter: saved clips, a page of detections, DET curves."""
+
+import base64
+import io
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import soundfile
+
+from speechmce import __version__
+from speechmce.io.atomic import replacing, write_text
+from speechmce.pipeline.report import render_page
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from speechmce.spotting.scanning import Found
+    from speechmce.spotting.spotter import Spotter
+
+MOST_ON_A_PAGE = 300
+_SHOWN_NATS = 14  # About 60 dB.
+_LEAST_RATE_SHOWN = 0.1
+
+
+def _wav(found: "Found") -> bytes:
+    file = io.BytesIO()
+    soundfile.write(file, np.clip(np.asarray(found.samples), -1, 1), found.rate, format="WAV")
+    return file.getvalue()
+
+
+def _as_name(text: str) -> str:
+    """Text that any file system takes as one name."""
+    return re.sub(r'[\x00-\x1f<>:"/\\|?*]', "_", text)[:50].strip(". ") or "_"
+
+
+def saving_clips(detections: Iterable["Found"], folder: Path) -> Iterator["Found"]:
+    """Pass detections on, saving each as `folder/LABEL/RECORDING_START.wav`. None is replaced."""
+    for found in detections:
+        heard, audio = found.hypothesis, _wav(found)
+        source = "live" if heard.file == Path("-") else _as_name(heard.file.stem)
+        stem = f"{source}_{heard.start:09.2f}{'_near-miss' * heard.near_miss}"
+        path, copy = folder / _as_name(heard.label) / f"{stem}.wav", 1
+        while path.exists() and path.read_bytes() != audio:
+            copy += 1
+            path = path.with_name(f"{stem}_{copy}.wav")
+        with replacing(path, durable=False) as file:
+            file.write(audio)
+        yield found
+
+
+def _data_url(kind: str, content: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def _card(found: "Found", spotter: "Spotter") -> dict[str, Any]:
+    from matplotlib.image import imsave
+
+    from speechmce.features.signal import resample
+
+    heard, front_end, picture = found.hypothesis, spotter.front_end, io.BytesIO()
+    samples = resample(np.asarray(found.samples), found.rate, front_end.rate)
+    bands = front_end.log_bands(np.pad(samples, (0, front_end.bands.window_length))).T
+    imsave(picture, bands, bands.max() - _SHOWN_NATS, None, "magma", "png", "lower")
+    seconds = len(samples) / front_end.rate
+    minutes, second = divmod(round(heard.start, 2), 60)
+    return heard._asdict() | {
+        "time": f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{second:05.2f}",
+        "picture": _data_url("image/png", picture.getvalue()),
+        "audio": _data_url("audio/wav", _wav(found)),
+        "left": 100 * (heard.start - found.begins) / seconds,
+        "width": 100 * (heard.end - heard.start) / seconds,
+    }
+
+
+def writing_page(
+    detections: Iterable["Found"], spotter: "Spotter", path: Path
+) -> Iterator["Found"]:
+    """Pass detections on, and at the end write a page on which to see and hear them."""
+    cards: dict[bool, list[dict[str, Any]]] = {False: [], True: []}
+    counts = {False: 0, True: 0}
+    try:
+        for found in detections:
+            near_miss = found.hypothesis.near_miss
+            counts[near_miss] += 1
+            if counts[near_miss] <= MOST_ON_A_PAGE:
+                cards[near_miss].append(_card(found, spotter))
+            yield found
+    except Exception:
+        if any(counts.values()):  # A faulty file does not cost the others their page.
+            _write_page(path, spotter, cards, counts)
+        raise
+    _write_page(path, spotter, cards, counts)
+
+
+def _write_page(path: Path, spotter: "Spotter", cards: object, counts: object) -> None:
+    model = spotter.info()
+    page = render_page(
+        "detections.html", cards=cards, counts=counts, model=model, version=__version__
+    )
+    write_text(path, page)
+
+
+def det_figure(panels: Mapping[str, Mapping[str, Mapping[str, Any]]]) -> "Figure":
+    """A panel of named curves for each title. A dot marks where each system's decisions lie."""
+    from matplotlib.figure import Figure
+
+    columns = min(len(panels), 2)
+    rows = -(-len(panels) // columns)
+    figure = Figure(figsize=(3.2 + 3.2 * columns, 3.6 * rows), layout="constrained")
+    for place, (title, curves) in enumerate(panels.items(), 1):
+        axes, lines = figure.add_subplot(rows, columns, place), []
+        rates = [point["fa_per_hour"] for own in curves.values() for point in own["det"]]
+        most = 1.5 * max([20, *rates, *(own["fa_per_hour"] for own in curves.values())])
+        for own in curves.values():
+            points = [(0, 100), *((p["fa_per_hour"], p["miss_percent"]) for p in own["det"])]
+            lines += axes.step(*zip(*points, (most, points[-1][1]), strict=True), where="post")
+            if own["miss_percent"] is not None:
+                dot = own["fa_per_hour"], own["miss_percent"]
+                axes.plot(*dot, "o", color=lines[-1].get_color(), clip_on=False)
+        axes.set_xscale("symlog", linthresh=_LEAST_RATE_SHOWN, linscale=0.3)
+        axes.set_yscale("symlog", linthresh=1, linscale=0.5)
+        axes.set(xlim=(0, most), ylim=(0, 100), xlabel="False alarms an hour", ylabel="Misses, %")
+        for axis in axes.xaxis, axes.yaxis:
+            axis.set_major_formatter("{x:g}")
+        axes.set_title(title, fontsize=11, parse_math=False)
+        for text in axes.legend(lines, curves, frameon=False, fontsize=9).get_texts():
+            text.set_parse_math(False)
+        axes.grid(alpha=0.3)
+        axes.spines[["top", "right"]].set_visible(False)
+    return figure

@@ -1,0 +1,1 @@
+"""Spotting keywords in running speech, with thresholds that keep to a false-alarm budget."""

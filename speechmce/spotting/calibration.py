@@ -1,0 +1,87 @@
+"""From a false-alarm budget to a threshold, by the scores of audio that training did not see."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from speechmce.arrays import Arrays, Floats
+from speechmce.errors import SpeechMCEError
+from speechmce.models.checks import require
+from speechmce.scoring.intervals import poisson_interval, wilson_percent
+
+_KEPT = 1000
+_TAIL, _TAIL_SHARE = 20, 0.25  # The tail is fitted to this many peaks, or this share if fewer.
+# No false alarm in T hours bounds the rate only at 3 / T, with 95% confidence.
+_ALARMS_TO_SHOW = 3
+
+
+def check_budget(fa_per_hour: float) -> None:
+    if not 0 < fa_per_hour < math.inf:
+        raise SpeechMCEError(
+            f"The budget is {fa_per_hour:g} false alarms an hour. Give a number above 0, such as 1."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """What one keyword scored on unseen audio.
+
+    false_alarms: the highest peaks in `hours` of audio without the keyword, best first.
+    clips: how far each held-out clip scored above its own model's threshold for `budget`.
+    """
+
+    false_alarms: Floats
+    hours: float
+    clips: Floats
+    budget: float
+
+    @classmethod
+    def of(cls, peaks: Floats, hours: float, budget: float) -> Self:
+        return cls(-np.sort(-peaks)[:_KEPT], hours, np.empty(0), budget)
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays, prefix: str) -> Self:
+        peaks, clips = (arrays[prefix + name].astype(float) for name in ("false_alarms", "clips"))
+        hours, budget = (float(arrays[prefix + name]) for name in ("hours", "budget"))
+        require("calibration", {
+            "it needs finite peaks": peaks.ndim == clips.ndim == 1 and len(peaks) > 1
+            and np.isfinite(peaks).all(),
+            "its hours and budget must be positive": hours > 0 and budget > 0,
+        })  # fmt: skip
+        return cls(peaks, hours, clips, budget)
+
+    def raised(self, amount: float) -> Self:
+        """As if every false alarm had scored `amount` more."""
+        return replace(self, false_alarms=self.false_alarms + amount, clips=self.clips - amount)
+
+    def threshold(self, fa_per_hour: float) -> float:
+        """The score that is passed `fa_per_hour` times an hour.
+
+        The few highest peaks are a matter of luck, so an exponential tail stands in for them.
+        """
+        peaks, allowed = self.false_alarms, fa_per_hour * self.hours
+        tail = max(1, min(_TAIL, int(_TAIL_SHARE * len(peaks))))
+        if allowed >= tail:
+            return float(np.interp(allowed, np.arange(len(peaks)), peaks))
+        return float(peaks[tail] + (peaks[:tail].mean() - peaks[tail]) * math.log(tail / allowed))
+
+    def expectation(self, fa_per_hour: float) -> dict[str, Any]:
+        """What to expect at a budget, with 95% intervals from the counts on unseen audio."""
+        threshold = self.threshold(fa_per_hour)
+        alarms = int(np.count_nonzero(self.false_alarms >= threshold))
+        misses = int(np.count_nonzero(self.clips < threshold - self.threshold(self.budget)))
+        clips = len(self.clips)
+        return {
+            "threshold": threshold,
+            "misses": misses,
+            "clips": clips,
+            "miss_percent": 100 * misses / clips if clips else None,
+            "miss_interval": wilson_percent(misses, clips) if clips else None,
+            "false_alarms": alarms,
+            "hours": self.hours,
+            "fa_per_hour": alarms / self.hours,
+            "fa_interval": poisson_interval(alarms, self.hours),
+            "hours_needed": _ALARMS_TO_SHOW / fa_per_hour,
+        }

@@ -1,0 +1,259 @@
+"""The frames that enrolment learns from: copies of each keyword, and audio without any."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from speechmce.arrays import Bools, Floats, Ints
+from speechmce.errors import SpeechMCEError, raise_together
+from speechmce.features.augment import add_noise, set_into_speech
+from speechmce.features.live import NATS_A_DECIBEL, LiveFrontEnd
+from speechmce.features.signal import resample
+from speechmce.io.audio import audio_blocks, audio_sizes
+from speechmce.io.clips import Clip
+from speechmce.jobs import each
+from speechmce.sequences import Sequences
+from speechmce.spotting.settings import SpotterSettings
+from speechmce.spotting.words import CONTEXT_SECONDS, read_word
+
+NO_KEYWORD, EVERY_FOLD = -1, -1
+MARGIN = 8  # Frames that a token keeps on each side of its word.
+LEAST_NEGATIVE_SECONDS, MOST_NEGATIVE_HOURS = 10, 30
+_PIECE_SECONDS = 10
+_MOST_VARIED_HOURS = 3  # Negative audio past this is varied enough as it is.
+_SNIPPETS = 400
+_USUAL_LENGTHS = 0.6, 1.5  # As shares of a keyword's median.
+
+
+@dataclass(frozen=True)
+class Material:
+    """Tokens of keywords and pieces of other audio, which lie end to end in order of fold.
+
+    keywords: each token's keyword, or `NO_KEYWORD`.
+    folds: each token's fold. Those in `EVERY_FOLD` are never held out.
+    varied: whether a token is a changed copy.
+    sources: the number of a keyword token's clip.
+    """
+
+    tokens: Sequences
+    keywords: Ints
+    folds: Ints
+    varied: Bools
+    sources: Ints
+
+    def words(self, chosen: Bools) -> list[Sequences]:
+        """For each keyword, its chosen tokens without margins, less those of odd length."""
+        words = []
+        for keyword in range(self.keywords.max() + 1):
+            own = self.tokens[chosen & (self.keywords == keyword)]
+            lengths = own.lengths - 2 * MARGIN
+            shares = lengths / np.sort(lengths)[len(lengths) // 2]
+            usual = (shares >= _USUAL_LENGTHS[0]) & (shares <= _USUAL_LENGTHS[1])
+            words.append(Sequences(own.frames, own.starts + MARGIN, lengths)[usual])
+        return words
+
+    def sample(self, chosen: Bools, frames: int, random: np.random.Generator) -> Floats:
+        """Up to `frames` frames of the chosen tokens."""
+        own = self.tokens[chosen]
+        ends = own.lengths.cumsum()
+        places = random.choice(ends[-1], min(frames, ends[-1]), replace=False)
+        members = np.searchsorted(ends, places, side="right")
+        return own.frames[places + (own.starts - ends + own.lengths)[members]]
+
+
+class _Token(NamedTuple):
+    frames: Floats
+    keyword: int
+    fold: int
+    varied: bool
+    source: int = -1
+
+
+def _varied(
+    samples: Floats, copy: int, copies: int, settings: SpotterSettings, random: np.random.Generator
+) -> tuple[Floats, float]:
+    """The features of a changed copy, and its length as a share of the original's."""
+    front_end, variation = settings.front_end, settings.variation
+    augmentation = variation.augmentation.replace(copies=copies, padding_ms=0)
+    changed = augmentation.apply(samples, front_end.rate, copy, random).astype(np.float32)
+    bands = front_end.log_bands(changed)
+    if copy:
+        ripples = np.arange(1, 5)
+        heights = random.normal(0, variation.colour_db * NATS_A_DECIBEL / ripples)
+        bands += heights @ np.cos(np.outer(ripples, np.linspace(0, np.pi, bands.shape[1])))
+    return front_end.features(bands), len(changed) / len(samples)
+
+
+def _word_copies(
+    clip: Clip,
+    copies: int,
+    snippets: Sequence[Floats],
+    settings: SpotterSettings,
+    random: np.random.Generator,
+) -> Iterator[Floats]:
+    front_end, shift = settings.front_end, settings.front_end.bands.shift
+    original, first, last = read_word(clip, front_end)
+    # Room for a window or two, however tightly the clip was cut.
+    original = np.pad(original, (0, 2 * front_end.bands.window_length))
+    for copy in range(1 + copies):
+        samples, start = original, first
+        if copy and snippets and random.random() < settings.variation.in_speech:
+            before, after = (snippets[i] for i in random.integers(len(snippets), size=2))
+            after = after[: len(after) // 2 * (random.random() < 0.5)]
+            samples, start = set_into_speech(
+                original, first, last, before, after, front_end.rate, random
+            )
+        frames, stretch = _varied(samples, copy, copies, settings, random)
+        begin = round(start * stretch / shift) - 1
+        length = max(1, round((last - first) * stretch / shift))
+        yield frames.take(np.arange(begin - MARGIN, begin + length + MARGIN), axis=0, mode="clip")
+
+
+def _noises(front_end: LiveFrontEnd, random: np.random.Generator) -> Iterator[Floats]:
+    """Silence, hiss, clicks, bursts and tones, which negative speech may lack."""
+    rate = front_end.rate
+    times = np.arange(2 * rate) / rate
+    yield np.zeros(rate)
+    for _ in range(6):
+        tone = np.sin(2 * np.pi * 50 * 80 ** random.random() * times)
+        hiss = add_noise(tone, rate, 0, random) - tone
+        gate = np.sin(2 * np.pi * random.uniform(0.5, 5) * times) > 0
+        clicks = random.random(len(times)) < random.uniform(1, 20) / rate
+        yield from (hiss, hiss * gate, tone * gate, clicks + 1e-3 * hiss)
+
+
+def _for_training_only(
+    false_alarms: Sequence[Clip], settings: SpotterSettings, random: np.random.Generator
+) -> Iterator[Floats]:
+    """Negatives that are no fair sample of what a spotter hears, and so set no threshold."""
+    front_end, copies = settings.front_end, settings.variation.augmentation.copies
+    for noise in _noises(front_end, random):
+        yield front_end.features(front_end.log_bands(0.1 * noise))
+    for clip in false_alarms:
+        for block, rate in audio_blocks(clip.path, _PIECE_SECONDS):
+            samples = resample(block, rate, front_end.rate)
+            if len(samples) >= 4 * front_end.bands.window_length:
+                for copy in range(1 + copies):
+                    yield _varied(samples, copy, copies, settings, random)[0]
+
+
+def negative_seconds(negatives: Sequence[Clip]) -> list[float]:
+    """The length of each stretch. Too little audio or too much is refused."""
+    sizes, seconds = audio_sizes(clip.path for clip in negatives), []
+    for clip in negatives:
+        total, rate = sizes[clip.path]
+        seconds.append(((total if clip.stop is None else clip.stop) - clip.start) / rate)
+    if sum(seconds) > 3600 * MOST_NEGATIVE_HOURS:
+        raise SpeechMCEError(
+            f"The negative audio lasts {sum(seconds) / 3600:.0f} hours, and the limit is "
+            f"{MOST_NEGATIVE_HOURS}. Pass a part of it."
+        )
+    _check_enough(sum(seconds))
+    return seconds
+
+
+def _check_enough(seconds: float) -> None:
+    if seconds < LEAST_NEGATIVE_SECONDS:
+        raise SpeechMCEError(
+            f"The negative audio holds {seconds:.0f} s of sound, and no false-alarm rate can be "
+            f"given from less than {LEAST_NEGATIVE_SECONDS} s. Pass speech without the keywords "
+            "as --negatives: hours of it, if you can. `spot --example` needs none."
+        )
+
+
+def _negative_tokens(
+    negatives: Sequence[Clip], settings: SpotterSettings, seed: int, jobs: int | None
+) -> tuple[list[_Token], list[Floats]]:
+    """Pieces of the negative audio, and snippets of its samples to set words into.
+
+    Folds are runs in the order of the files, so that one speaker's files mostly stay together.
+    """
+    front_end, seconds = settings.front_end, negative_seconds(negatives)
+    total = sum(seconds)
+    piece_seconds = min(_PIECE_SECONDS, total / (4 * settings.folds))
+    snippet = round(CONTEXT_SECONDS * front_end.rate)
+
+    def work(number: int) -> tuple[list[_Token], list[Floats], float]:
+        clip, random = negatives[number], np.random.default_rng([seed, 0, number])
+        tokens, snippets, sounding = [], [], 0.0
+        for block, rate in audio_blocks(clip.path, piece_seconds, clip.start, clip.stop):
+            samples = resample(block, rate, front_end.rate)
+            # Digital silence is no evidence of a low false-alarm rate.
+            if len(samples) < 4 * front_end.bands.window_length or np.ptp(block) == 0:
+                continue
+            sounding += len(block) / rate
+            tokens.append(_Token(_varied(samples, 0, 1, settings, random)[0], NO_KEYWORD, 0, False))
+            if random.random() < 3600 * _MOST_VARIED_HOURS / total:
+                frames, _ = _varied(samples, int(random.integers(1, 9)), 8, settings, random)
+                tokens.append(_Token(frames, NO_KEYWORD, 0, True))
+            if len(samples) > snippet and random.random() < _SNIPPETS * piece_seconds / total:
+                snippets.append(samples[random.integers(len(samples) - snippet) :][:snippet].copy())
+        return tokens, snippets, sounding
+
+    results = list(each(work, range(len(negatives)), jobs, "negatives"))
+    _check_enough(sum(sounding for *_, sounding in results))
+    tokens = [token for own, *_ in results for token in own]
+    lengths = np.array([0 if token.varied else len(token.frames) for token in tokens])
+    folds = (lengths.cumsum() - 1) * settings.folds // lengths.sum()
+    tokens = [token._replace(fold=fold) for token, fold in zip(tokens, folds, strict=True)]
+    return tokens, [snippet for _, own, _ in results for snippet in own]
+
+
+def _clip_folds(clips: Sequence[Clip], folds: int) -> list[int]:
+    """Each keyword's clips in runs, or its speakers if there are enough, to hold out in turn."""
+    by_label: dict[str, list[int]] = {}
+    for number, clip in enumerate(clips):
+        by_label.setdefault(clip.label, []).append(number)
+    membership = [0] * len(clips)
+    for own in by_label.values():
+        groups: list[object] = [clips[number].speaker for number in own]
+        if None in groups or len(set(groups)) < folds:
+            groups = list(own)
+        places = {group: place for place, group in enumerate(dict.fromkeys(groups))}
+        for number, group in zip(own, groups, strict=True):
+            membership[number] = places[group] * folds // len(places)
+    return membership
+
+
+def gather(
+    clips: Sequence[Clip],
+    labels: Sequence[str],
+    negatives: Sequence[Clip],
+    false_alarms: Sequence[Clip],
+    settings: SpotterSettings,
+    seed: int = 0,
+    jobs: int | None = None,
+) -> Material:
+    """Read and vary all audio. If any clips are faulty, all of those are named in one error."""
+    front_end, variation = settings.front_end, settings.variation
+
+    def fault_in(clip: Clip) -> SpeechMCEError | None:
+        try:
+            read_word(clip, front_end)
+        except SpeechMCEError as fault:
+            return fault
+        return None
+
+    raise_together([fault for fault in each(fault_in, clips, jobs, "checking") if fault])
+    tokens, snippets = _negative_tokens(negatives, settings, seed, jobs)
+    keywords = [labels.index(clip.label) for clip in clips]
+    counts, folds = np.bincount(keywords), _clip_folds(clips, settings.folds)
+
+    def work(number: int) -> list[_Token]:
+        keyword, random = keywords[number], np.random.default_rng([seed, 1, number])
+        copies = max(variation.augmentation.copies, min(variation.tokens // counts[keyword], 200))
+        versions = _word_copies(clips[number], copies, snippets, settings, random)
+        return [
+            _Token(frames, keyword, folds[number], copy > 0, number)
+            for copy, frames in enumerate(versions)
+        ]
+
+    tokens += [token for own in each(work, range(len(clips)), jobs, "clips") for token in own]
+    for frames in _for_training_only(false_alarms, settings, np.random.default_rng([seed, 2])):
+        tokens.append(_Token(frames, NO_KEYWORD, EVERY_FOLD, True))
+    tokens.sort(key=lambda token: (token.fold, token.varied, token.keyword))
+    pieces, *columns = zip(*tokens, strict=True)
+    stack = Sequences.from_stack(np.concatenate(pieces), np.array(list(map(len, pieces))))
+    return Material(stack, *map(np.array, columns))

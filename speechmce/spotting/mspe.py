@@ -1,0 +1,153 @@
+"""Minimum spotting error (section 5), as a discriminant and a criterion for the shared trainer.
+
+A pattern is a block of frames and a keyword. Its two classes are "absent", which scores 0, and
+"present", which scores the spotting measure.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from speechmce.arrays import Arrays, Bools, Floats, Ints
+from speechmce.config import Exponent, Positive, Settings
+from speechmce.kernels.lane_math import IMPOSSIBLE
+from speechmce.mce.criterion import sigmoid_loss
+from speechmce.mce.measures import soft_maximum
+from speechmce.mce.protocols import Gradient
+from speechmce.sequences import Sequences
+from speechmce.spotting.keywords import Keywords
+
+_BLOCKS_A_PASS = 64
+_THRESHOLD_RATE = 0.02
+_UNMATCHED = -50.0  # The score of a block that is too short for any path.
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """Stretches of frames, each to be searched for one keyword. No path uses the first frame."""
+
+    frames: Sequences
+    keywords: Ints
+
+    def __len__(self) -> int:
+        return len(self.keywords)
+
+    def __getitem__(self, chosen: Ints | Bools | slice) -> "Blocks":
+        return Blocks(self.frames[chosen], self.keywords[chosen])
+
+
+class _Pass(NamedTuple):
+    members: Ints
+    scores: Floats
+    gradient: Gradient
+
+
+@dataclass(frozen=True, eq=False)
+class BlockSpotter:
+    """Eq. 40, mended: d = (1/ξ) ln mean_i exp(ξ g_i) - h, over the frames i that can end a path."""
+
+    keywords: Keywords
+    thresholds: Floats
+    xi: float
+
+    def _search(self, blocks: Blocks, members: Ints) -> _Pass:
+        """Blocks of one keyword, searched end to end."""
+        tokens, keyword = blocks.frames[members], int(blocks.keywords[members[0]])
+        firsts = tokens.lengths.cumsum() - tokens.lengths
+        totals, gradient = self.keywords.differentiate(tokens.stacked(), keyword, firsts)
+        inside = np.arange(tokens.lengths.max()) < tokens.lengths[:, None]
+        by_block = np.full(inside.shape, -np.inf)
+        by_block[inside] = np.where(totals > 1e-10 * IMPOSSIBLE, totals, -np.inf)
+        endings = np.isfinite(by_block).sum(axis=1)
+        by_block[endings == 0, 0] = _UNMATCHED
+        scores, shares = soft_maximum(by_block, np.maximum(endings, 1), self.xi)
+        shares[shares < 1e-4] = 0  # Not worth tracing.
+        return _Pass(members, scores, lambda weights: gradient((shares * weights[:, None])[inside]))
+
+    def _groups(self, blocks: Blocks) -> list[Ints]:
+        owned = (np.flatnonzero(blocks.keywords == k) for k in np.unique(blocks.keywords))
+        return [
+            part for own in owned for part in np.array_split(own, -(-len(own) // _BLOCKS_A_PASS))
+        ]
+
+    def scores(self, blocks: Blocks) -> Floats:
+        scores = np.zeros((len(blocks), 2))
+        for members in self._groups(blocks):
+            scores[members, 1] = self._search(blocks, members).scores
+        scores[:, 1] -= self.thresholds[blocks.keywords]
+        return scores
+
+    def differentiate(self, blocks: Blocks) -> tuple[Floats, Gradient]:
+        passes = [self._search(blocks, members) for members in self._groups(blocks)]
+        scores = np.zeros((len(blocks), 2))
+        for done in passes:
+            scores[done.members, 1] = done.scores
+        scores[:, 1] -= self.thresholds[blocks.keywords]
+
+        def gradient(weights: Floats) -> Arrays:
+            parts = [done.gradient(weights[done.members, 1]) for done in passes]
+            by_threshold = -np.bincount(blocks.keywords, weights[:, 1], len(self.thresholds))
+            by_model = {name: np.sum([part[name] for part in parts], axis=0) for name in parts[0]}
+            return by_model | {"thresholds": by_threshold}
+
+        return scores, gradient
+
+    def parameters(self) -> Arrays:
+        return self.keywords.parameters() | {"thresholds": self.thresholds}
+
+    def with_parameters(self, parameters: Arrays) -> Self:
+        keywords = self.keywords.with_parameters(parameters)
+        return replace(self, keywords=keywords, thresholds=parameters["thresholds"])
+
+    def learning_matrix(self) -> dict[str, Floats | float]:
+        return self.keywords.learning_matrix() | {"thresholds": _THRESHOLD_RATE}
+
+
+class Sigmoid(Settings, frozen=True):
+    """One side of eq. 41: γ, |α|, and how far on the right side an error still costs γ / 2."""
+
+    weight: Positive = 1.0
+    slope: Positive = 6.0
+    cutoff: float = 0.0
+
+
+class MSPE(Settings, frozen=True):
+    """The criterion's shape. One unit is the gap between the median keyword and false alarm.
+
+    xi: ξ, how sharply a block's best frame outweighs the rest.
+    """
+
+    miss: Sigmoid = Sigmoid()
+    false_alarm: Sigmoid = Sigmoid()
+    xi: Exponent = 50.0
+
+    def scaled_to(self, scores: Floats, targets: Ints) -> "MSPELoss":
+        present, absent = scores[targets == 1, 1], scores[targets == 0, 1]
+        gap = np.median(present) - np.median(absent) if len(absent) else 0
+        quartiles = np.percentile(present, [25, 75])
+        return MSPELoss(self, float(max(gap, np.ptp(quartiles), 1e-6)))
+
+
+@dataclass(frozen=True)
+class MSPELoss:
+    """`MSPE` for measures whose typical gap is `unit`. Target 1 says the keyword is present."""
+
+    shape: MSPE
+    unit: float
+
+    def measure(self, scores: Floats, targets: Ints) -> Floats:
+        return (1 - 2 * targets) * scores[:, 1] / self.unit
+
+    def __call__(self, scores: Floats, targets: Ints) -> tuple[Floats, Floats]:
+        measures = self.measure(scores, targets)
+        losses, by_score = np.empty(len(targets)), np.zeros_like(scores)
+        for target, side in enumerate([self.shape.false_alarm, self.shape.miss]):
+            own = targets == target
+            costs, slopes = sigmoid_loss(measures[own], side.slope, side.cutoff)
+            losses[own] = side.weight * costs
+            by_score[own, 1] = side.weight * slopes * (1 - 2 * target) / self.unit
+        return losses, by_score
+
+    def errors(self, scores: Floats, targets: Ints) -> int:
+        return int(np.count_nonzero((scores[:, 1] >= 0) != targets))

@@ -1,0 +1,200 @@
+"""Running a spotter over files or a pipe, in constant memory."""
+
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from io import BufferedIOBase
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, cast
+
+import numpy as np
+from tqdm import tqdm
+
+from speechmce.arrays import Floats
+from speechmce.errors import SpeechMCEError, raise_together
+from speechmce.io.audio import PathLike, audio_blocks, audio_size, find_audio, pcm_blocks
+from speechmce.io.hypotheses import Hypothesis
+from speechmce.jobs import chunks, each
+from speechmce.spotting.listener import BLOCK_SECONDS, Detection
+
+if TYPE_CHECKING:
+    from speechmce.spotting.spotter import Spotter
+
+STANDARD_INPUT = Path("-")
+EXCERPT_MARGIN = 0.25  # Seconds.
+_RECENT_SECONDS = 40
+_FILES_A_JOB = 8
+
+
+class Found(NamedTuple):
+    """A detection. If it was asked for, `samples` is its audio from `begins` seconds on."""
+
+    hypothesis: Hypothesis
+    samples: Floats | None = None
+    rate: int = 0
+    begins: float = 0.0
+
+
+class _RecentAudio:
+    def __init__(self, rate: int) -> None:
+        self._rate, self._first, self._held = rate, 0, 0
+        self._blocks: deque[Floats] = deque()
+
+    def add(self, block: Floats) -> None:
+        while self._blocks and self._held - len(self._blocks[0]) > _RECENT_SECONDS * self._rate:
+            dropped = len(self._blocks.popleft())
+            self._first, self._held = self._first + dropped, self._held - dropped
+        self._blocks.append(block)
+        self._held += len(block)
+
+    def around(self, heard: Hypothesis) -> Found:
+        start = max(self._first, round((heard.start - EXCERPT_MARGIN) * self._rate))
+        stop, first, parts = round((heard.end + EXCERPT_MARGIN) * self._rate), self._first, []
+        for block in self._blocks:
+            parts.append(block[max(0, start - first) : max(0, stop - first)])
+            first += len(block)
+        return Found(heard, np.concatenate(parts), self._rate, start / self._rate)
+
+
+class _Best:
+    """The highest near misses of each label."""
+
+    def __init__(self, labels: Iterable[str], count: int) -> None:
+        self._count = count
+        self._kept: dict[str, list[Found]] = {label: [] for label in labels}
+        self.floors = np.full(len(self._kept), -np.inf if count else np.inf)
+
+    def add(self, found: Found) -> None:
+        self._kept[found.hypothesis.label].append(found)
+        if len(self._kept[found.hypothesis.label]) >= 2 * self._count:
+            self._prune()
+
+    def _prune(self) -> None:
+        for number, own in enumerate(self._kept.values()):
+            own.sort(key=lambda found: -found.hypothesis.score)
+            del own[self._count :]
+            if 0 < len(own) == self._count:
+                self.floors[number] = own[-1].hypothesis.score
+
+    def ranked(self) -> list[Found]:
+        self._prune()
+        return [found for own in self._kept.values() for found in own]
+
+
+class Scan:
+    """Iterate over it for the detections in order, and then the near misses, best first.
+
+    Faulty files are reported together at the end. `seconds` has the length of each recording
+    that has been read to its end.
+    """
+
+    def __init__(
+        self,
+        spotter: "Spotter",
+        paths: list[Path],
+        top: int,
+        excerpts: bool,
+        pipe_rate: int,
+        jobs: int | None,
+    ) -> None:
+        self.paths = paths
+        self.seconds: dict[Path, float] = {}
+        self._spotter, self._top, self._excerpts = spotter, top, excerpts
+        self._pipe_rate, self._jobs = pipe_rate, jobs
+
+    def _recording(
+        self, path: Path, floors: Floats, progress: Callable[[float], object]
+    ) -> Iterator[Found]:
+        if path == STANDARD_INPUT:
+            blocks = pcm_blocks(cast(BufferedIOBase, sys.stdin.buffer), self._pipe_rate)
+        else:
+            blocks = audio_blocks(path, BLOCK_SECONDS)
+        listener, length = None, 0
+
+        def described(detections: list[Detection]) -> Iterator[Found]:
+            for detection in detections:
+                heard = Hypothesis(path, *detection)
+                yield recent.around(heard) if self._excerpts else Found(heard)
+
+        for block, rate in blocks:
+            if listener is None:
+                listener, recent = self._spotter.listen(rate), _RecentAudio(rate)
+                listener.floors = floors
+            if self._excerpts:
+                recent.add(block)
+            yield from described(listener.push(block))
+            length += len(block)
+            progress(len(block) / rate)
+        if listener is not None:
+            yield from described(listener.finish())
+        self.seconds[path] = length / rate if length else 0.0
+
+    def _total_seconds(self) -> float | None:
+        """For the progress bar, which only a terminal shows."""
+        if STANDARD_INPUT in self.paths or not sys.stderr.isatty():
+            return None
+        total = 0.0
+        for path in self.paths:
+            with suppress(SpeechMCEError):
+                total += np.divide(*audio_size(path))
+        return total
+
+    def __iter__(self) -> Iterator[Found]:
+        best, faults, total = _Best(self._spotter.labels, self._top), [], self._total_seconds()
+        layout = "{desc}: {percentage:3.0f}%|{bar}| {n:.0f} of {total:.0f} s, {remaining} left"
+        bar = tqdm(None, "spot", total, False, disable=not total, delay=0.3, bar_format=layout)
+
+        def read(paths: Iterable[Path]) -> Iterator[Found | SpeechMCEError]:
+            for path in paths:
+                try:
+                    yield from self._recording(path, best.floors, bar.update)
+                except SpeechMCEError as fault:
+                    yield fault
+
+        def read_ahead(paths: Iterable[Path]) -> list[Found | SpeechMCEError]:
+            own, kept = _Best(self._spotter.labels, self._top), []
+            for result in read(paths):
+                if isinstance(result, Found) and result.hypothesis.near_miss:
+                    own.add(result)
+                else:
+                    kept.append(result)
+            return [*kept, *own.ranked()]
+
+        # One recording's detections are given as they are found, so that a pipe is live.
+        results = read(self.paths)
+        if len(self.paths) > 1 and self._jobs != 1:
+            batches = chunks(self.paths, min(_FILES_A_JOB, 1 + len(self.paths) // 64))
+            results = (one for batch in each(read_ahead, batches, self._jobs) for one in batch)
+        with bar:
+            for result in results:
+                if isinstance(result, SpeechMCEError):
+                    faults.append(result)
+                elif result.hypothesis.near_miss:
+                    best.add(result)
+                else:
+                    yield result
+        yield from best.ranked()
+        raise_together(faults)
+
+
+def scan(
+    spotter: "Spotter",
+    audio: PathLike | Iterable[PathLike],
+    *,
+    top: int = 0,
+    excerpts: bool = False,
+    pipe_rate: int = 16_000,
+    jobs: int | None = None,
+) -> Scan:
+    """Search files and folders, or with "-" the 16-bit PCM on standard input at `pipe_rate` Hz.
+
+    top: how many near misses of each keyword to give.
+    excerpts: whether to keep the audio of each.
+    """
+    paths = list(dict.fromkeys(find_audio(audio)))
+    if STANDARD_INPUT in paths and len(paths) > 1:
+        raise SpeechMCEError('"-" reads standard input until it ends. Give it alone.')
+    if top < 0:
+        raise SpeechMCEError(f"top is {top}. Use 0 or more.")
+    return Scan(spotter, paths, top, excerpts, pipe_rate, jobs)
