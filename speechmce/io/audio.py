@@ -1,9 +1,7 @@
 """Finding and reading audio files."""
 
-import io
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import TypeAlias
 
@@ -128,19 +126,3 @@ def audio_blocks(
             if len(block) == 0:
                 return  # A header may promise more than the file holds.
             yield block, file.samplerate
-
-
-def pcm_blocks(pipe: io.BufferedIOBase, rate: int) -> Iterator[tuple[Floats, int]]:
-    """Little-endian 16-bit samples as soon as they arrive, until the pipe ends or Ctrl-C."""
-    if pipe.isatty():
-        raise SpeechMCEError(
-            "Standard input is a terminal. Pipe audio into it, as from "
-            "`arecord -t raw -f S16_LE -r 16000`."
-        )
-    pending = b""
-    with suppress(KeyboardInterrupt):
-        while arrived := pipe.read1(1 << 18):
-            pending += arrived
-            samples = np.frombuffer(pending, "<i2", len(pending) // 2)
-            pending = pending[samples.nbytes :]
-            yield samples / np.float32(32768), rate

@@ -8,61 +8,88 @@ its states. So a state depends only on the one before it, and whole rows advance
 import numpy as np
 
 from speechmce.arrays import Floats, Ints
-from speechmce.kernels.jit import kernel
+from speechmce.kernels.jit import inlined, kernel
 from speechmce.kernels.lane_math import IMPOSSIBLE, aligned_zeros, round_up
-from speechmce.kernels.lanes import LANES, broadcast, load, maximum, store, where
+from speechmce.kernels.lanes import LANES, Lanes, broadcast, load, maximum, store, where
+
+
+@inlined
+def _swap_margin(row: Floats, margin: int, length: int, carried: Floats) -> None:
+    """Put the last call's final values just before the row's frames, and keep this call's."""
+    before, final = row[margin - len(carried) :], row[margin + length - len(carried) :]
+    for lag in range(len(carried)):
+        before[lag] = carried[lag]
+    for lag in range(len(carried)):
+        carried[lag] = final[lag]
+
+
+@inlined
+def _best_stay(
+    scores: Floats,
+    totals: Floats,
+    spans: Floats,
+    t: int,
+    stay_scores: Floats,
+    shares: tuple[float, ...],
+) -> tuple[Lanes, Lanes, Lanes]:
+    """The best total for leaving a state at frame t, its path's length before, and its stay."""
+    held, stay = load(scores, t), broadcast(1)
+    best, span = load(totals, t - 1) + stay_scores[0] + held, load(spans, t - 1)
+    count = stay
+    for lag in range(1, len(shares)):
+        held += load(scores, t - lag)
+        count += 1
+        total = load(totals, t - lag - 1) + stay_scores[lag] + held * shares[lag]
+        better = total > best
+        stay, span = where(better, count, stay), where(better, load(spans, t - lag - 1), span)
+        best = maximum(total, best)
+    return maximum(best, IMPOSSIBLE), span, stay
 
 
 @kernel
 def advance_chains(
-    scores: Floats, length: int, bounds: Ints, stay_scores: Floats, carry: Floats, stays: Floats
+    scores: Floats,
+    length: int,
+    bounds: Ints,
+    stay_scores: Floats,
+    shares: tuple[float, ...],
+    carry: Floats,
+    stays: Floats,
 ) -> tuple[Floats, Floats]:
     """The score and the length of each chain's best path that ends at each of `length` frames.
 
     `scores` is (states, frames padded to lanes). `carry` is (states, 3, D), begins as
     `IMPOSSIBLE`, and links one call to the next. Unless it is empty, `stays` is filled with the
-    best stay in each state that ends at each frame.
+    best stay in each state that ends at each frame. `shares` is 1, 1/2 ... 1/D: as a tuple, it
+    lets the compiler unroll the loop over stays.
     """
-    longest, padded = stay_scores.shape[1], scores.shape[1]
-    margin = round_up(longest, LANES)
-    totals = np.empty((len(bounds) - 1, padded), np.float32)
-    spans = np.empty_like(totals)
-    shares = (1 / np.arange(1, longest + 1)).astype(np.float32)
-    # Row 0 holds a state's scores. Rows 1, 2 and 3, 4 take turns to hold totals and lengths.
+    padded, margin = scores.shape[1], round_up(len(shares), LANES)
+    results = np.empty((2, len(bounds) - 1, padded), np.float32)
     work = aligned_zeros((5, margin + padded))
+    own, totals, spans, next_totals, next_spans = work[0], work[1], work[2], work[3], work[4]
     for chain in range(len(bounds) - 1):
-        source, target = 1, 3
-        work[1:3] = 0
+        totals[:] = 0
+        spans[:] = 0
         for state in range(bounds[chain], bounds[chain + 1]):
             for t in range(0, padded, LANES):
-                store(load(scores, state, t), work, 0, margin + t)
-            for slot, row in enumerate((0, source, source + 1)):
-                if slot == 0 or state > bounds[chain]:
-                    for lag in range(longest):
-                        work[row, margin - longest + lag] = carry[state, slot, lag]
-                    for lag in range(longest):
-                        carry[state, slot, lag] = work[row, margin + length - longest + lag]
+                store(load(scores, state, t), own, margin + t)
+            _swap_margin(own, margin, length, carry[state, 0])
+            if state > bounds[chain]:
+                _swap_margin(totals, margin, length, carry[state, 1])
+                _swap_margin(spans, margin, length, carry[state, 2])
+            lengths = stay_scores[state]
             for t in range(margin, margin + padded, LANES):
-                best = broadcast(IMPOSSIBLE)
-                held = span = stay = broadcast(0)
-                for lag in range(longest):
-                    held += load(work, 0, t - lag)
-                    total = load(work, source, t - lag - 1) + stay_scores[state, lag]
-                    total += held * shares[lag]
-                    better = total > best
-                    stay = where(better, lag + 1, stay)
-                    span = where(better, load(work, source + 1, t - lag - 1), span)
-                    best = maximum(total, best)
-                store(best, work, target, t)
-                store(span + stay, work, target + 1, t)
+                best, span, stay = _best_stay(own, totals, spans, t, lengths, shares)
+                store(best, next_totals, t)
+                store(span + stay, next_spans, t)
                 if len(stays):
                     store(stay, stays, state, t - margin)
-            source, target = target, source
+            totals, spans, next_totals, next_spans = next_totals, next_spans, totals, spans
         scale = 1 / (bounds[chain + 1] - bounds[chain])
         for t in range(0, padded, LANES):
-            store(load(work, source, margin + t) * scale, totals, chain, t)
-            store(load(work, source + 1, margin + t), spans, chain, t)
-    return totals[:, :length], spans[:, :length]
+            store(load(totals, margin + t) * scale, results, 0, chain, t)
+            store(load(spans, margin + t), results, 1, chain, t)
+    return results[0, :, :length], results[1, :, :length]
 
 
 @kernel
@@ -104,13 +131,13 @@ def pick_peaks(
     for keyword in range(len(held)):
         begin, end = np.searchsorted(owners, keyword), np.searchsorted(owners, keyword + 1)
         score, start, stop, last_score, last_start, last_stop = held[keyword]
-        for t in range(totals.shape[1]):
-            best = int(begin)
-            for chain in range(begin + 1, end):
-                if totals[chain, t] > totals[best, t]:
-                    best = chain
-            now, total = first + t + 1.0, totals[best, t]
-            began = now - spans[best, t]
+        bests, lengths = totals[begin], spans[begin]
+        for chain in range(begin + 1, end):
+            lengths = np.where(totals[chain] > bests, spans[chain], lengths)
+            bests = np.maximum(totals[chain], bests)
+        for t in range(len(bests)):
+            now, total = first + t + 1.0, bests[t]
+            began = now - lengths[t]
             possible = total > 1e-10 * IMPOSSIBLE
             # A word said twice running may share a few frames with itself.
             apart = possible and began >= stop - (stop - start) / 4
@@ -118,8 +145,8 @@ def pick_peaks(
                 peaks[count] = float(keyword), score, start, stop, now
                 count += 1
                 last_score, last_start, last_stop, score = score, start, stop, IMPOSSIBLE
-            shadowed = total <= last_score and began < last_stop - (last_stop - last_start) / 4
-            if possible and total > score and not shadowed:
+            clear = last_stop - (last_stop - last_start) / 4
+            if total > score and possible and (total > last_score or began >= clear):
                 score, start, stop = total, began, now
         held[keyword] = score, start, stop, last_score, last_start, last_stop
     return peaks[:count].copy()

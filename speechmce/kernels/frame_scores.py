@@ -55,27 +55,24 @@ def best_products(panels: Floats, rows: Floats, begin: int, end: int, winners: F
     `rows` has a tile to spare. Unless it is empty, `winners` is filled with the m that won.
     """
     blocks, depth, _ = panels.shape
-    scores = np.empty((end - begin, blocks * LANES), np.float32)
+    scores = aligned_zeros((round_up(end - begin, TILE), blocks * LANES))
     flat = panels.reshape(-1, LANES)
     for first in range(0, end - begin, TILE):
-        count = min(TILE, end - begin - first)
-        for m in range(len(rows)):
-            own = rows[m]
+        for block in range(blocks):
+            products = tile_product(rows[0], begin + first, flat, block * depth, depth)
+            for i in range(TILE):
+                store(products[i], scores, first + i, block * LANES)
+        for m in range(1, len(rows)):
             for block in range(blocks):
-                products = tile_product(own, begin + first, flat, block * depth, depth)
+                products = tile_product(rows[m], begin + first, flat, block * depth, depth)
                 t = block * LANES
                 for i in range(TILE):
-                    if i >= count:
-                        continue
-                    best = products[i]
-                    if m > 0:
-                        earlier = load(scores, first + i, t)
-                        if len(winners):
-                            winner = where(best > earlier, m, load(winners, first + i, t))
-                            store(winner, winners, first + i, t)
-                        best = maximum(best, earlier)
-                    store(best, scores, first + i, t)
-    return scores
+                    earlier = load(scores, first + i, t)
+                    store(maximum(products[i], earlier), scores, first + i, t)
+                    if first + i < len(winners):
+                        winner = where(products[i] > earlier, m, load(winners, first + i, t))
+                        store(winner, winners, first + i, t)
+    return scores[: end - begin]
 
 
 @kernel

@@ -41,18 +41,16 @@ class KeywordHMMSettings(Settings, frozen=True):
     dimensions: that the projection keeps.
     limit: a frame's lead over the background levels off at this many nats, so that no one sound
         can make or break a match.
-    handicap: the lead that counts as none.
     """
 
     frames_a_state: Annotated[float, Meta(ge=1, le=100)] = 2.5
     longest_stay: Annotated[int, Meta(ge=1, le=200)] = 6
-    stiffness: NonNegative = 0.5
+    stiffness: NonNegative = 1.5
     gaussians: Annotated[int, Meta(ge=1, le=64)] = 2
     smoothing: NonNegative = 300.0
-    background: Annotated[int, Meta(ge=1, le=1000)] = 64
+    background: Annotated[int, Meta(ge=1, le=1000)] = 32
     dimensions: Annotated[int, Meta(ge=1, le=1000)] = 32
     limit: Positive = 10.0
-    handicap: float = 0.0
 
 
 def _coefficients(means: Floats, log_deviations: Floats, log_weights: Floats) -> Floats:
@@ -169,7 +167,6 @@ def fit_keyword_hmms(
     size = int(np.clip(len(speech) // _FRAMES_A_BACKGROUND_GAUSSIAN, 1, settings.background))
     runs = Sequences.of(np.array_split(speech, -(-len(speech) // 256)))
     other = _fit_one(runs, projection, HMMSettings(states=1, gaussians=size, smoothing=20))
-    weights = other.log_weights[0] + settings.handicap
     shape = HMMSettings(gaussians=settings.gaussians, smoothing=settings.smoothing)
     counts = [state_count(tokens, settings.frames_a_state) for tokens in words]
     models = [
@@ -180,7 +177,7 @@ def fit_keyword_hmms(
         np.concatenate([getattr(model, name) for model in models]).swapaxes(0, 1).copy()
         for name in ("means", "log_deviations", "log_weights")
     )
-    background = _coefficients(other.means[0], other.log_deviations[0], weights)
+    background = _coefficients(other.means[0], other.log_deviations[0], other.log_weights[0])
     scorer = GaussianStates(
         projection, means, log_deviations, log_weights, background, settings.limit
     )

@@ -49,6 +49,10 @@ def _in_lanes(scores: Floats) -> Floats:
     return np.ascontiguousarray(np.pad(scores, [(0, 0), (0, spare)]) if spare else scores, "f4")
 
 
+def _shares(longest: int) -> tuple[float, ...]:
+    return tuple(1 / stay for stay in range(1, longest + 1))
+
+
 def even_stays(states: int, usual: float, longest: int, stiffness: float) -> Floats:
     """Stay scores that fall with the squared log of a stay's ratio to the `usual` one."""
     return np.tile(-stiffness * np.log(np.arange(1, longest + 1) / usual) ** 2, (states, 1))
@@ -104,7 +108,9 @@ class Keywords:
         scores[:, barriers] = IMPOSSIBLE
         carry = np.full((len(scores), 3, longest), IMPOSSIBLE, np.float32)
         stays, stay_scores = np.empty_like(scores), self.stay_scores[states].astype(np.float32)
-        totals, _ = advance_chains(scores, len(frames), bounds, stay_scores, carry, stays)
+        totals, _ = advance_chains(
+            scores, len(frames), bounds, stay_scores, _shares(longest), carry, stays
+        )
 
         def gradient(weights: Floats) -> Arrays:
             by_chain = (np.arange(len(totals))[:, None] == totals.argmax(axis=0)) * weights
@@ -146,6 +152,7 @@ class Search:
         self._stay_scores = keywords.stay_scores.astype(np.float32)
         states, longest = self._stay_scores.shape
         self._carry = np.full((states, 3, longest), IMPOSSIBLE, np.float32)
+        self._shares = _shares(longest)
         self._held = np.full((keywords.count, 6), IMPOSSIBLE)
 
     def push(self, frames: Floats, *, last: bool = False) -> Peaks:
@@ -156,7 +163,13 @@ class Search:
             part = frames[first : first + _FRAMES_A_PASS]
             scores = _in_lanes(keywords.scorer.scores(part))
             paths = advance_chains(
-                scores, len(part), keywords.bounds, self._stay_scores, self._carry, UNWANTED
+                scores,
+                len(part),
+                keywords.bounds,
+                self._stay_scores,
+                self._shares,
+                self._carry,
+                UNWANTED,
             )
             found.append(pick_peaks(*paths, keywords.owners, self._seen, self._wait, self._held))
             self._seen += len(part)

@@ -16,7 +16,7 @@ from speechmce.io.clips import Clip
 from speechmce.jobs import each
 from speechmce.sequences import Sequences
 from speechmce.spotting.settings import SpotterSettings
-from speechmce.spotting.words import CONTEXT_SECONDS, read_word
+from speechmce.spotting.words import CONTEXT_SECONDS, Word, read_word
 
 NO_KEYWORD, EVERY_FOLD = -1, -1
 MARGIN = 8  # Frames that a token keeps on each side of its word.
@@ -86,29 +86,44 @@ def _varied(
     return front_end.features(bands), len(changed) / len(samples)
 
 
+def _decoy(word: Word, random: np.random.Generator) -> Word:
+    """Not the word, but in its voice and room: the word backwards, or only half of it."""
+    samples, start, stop = word
+    if random.random() < 0.5:
+        return Word(samples[::-1], len(samples) - stop, len(samples) - start)
+    half = (stop - start) // 2
+    cut = start + half * (random.random() < 0.5)
+    return Word(np.delete(samples, slice(cut, cut + half)), start, stop - half)
+
+
 def _word_copies(
     clip: Clip,
     copies: int,
     snippets: Sequence[Floats],
     settings: SpotterSettings,
     random: np.random.Generator,
-) -> Iterator[Floats]:
+) -> Iterator[tuple[Floats, bool]]:
+    """The frames of the clip and then of its copies, each with whether it is a decoy."""
     front_end, shift = settings.front_end, settings.front_end.bands.shift
-    original, first, last = read_word(clip, front_end)
-    # Room for a window or two, however tightly the clip was cut.
-    original = np.pad(original, (0, 2 * front_end.bands.window_length))
-    for copy in range(1 + copies):
-        samples, start = original, first
+    original = read_word(clip, front_end)
+
+    def framed(word: Word, copy: int) -> Floats:
+        samples, start, stop = word
         if copy and snippets and random.random() < settings.variation.in_speech:
             before, after = (snippets[i] for i in random.integers(len(snippets), size=2))
             after = after[: len(after) // 2 * (random.random() < 0.5)]
-            samples, start = set_into_speech(
-                original, first, last, before, after, front_end.rate, random
-            )
+            samples, start = set_into_speech(*word, before, after, front_end.rate, random)
+        # Room for a window or two, however tightly the clip was cut.
+        samples = np.pad(samples, (0, 2 * front_end.bands.window_length))
         frames, stretch = _varied(samples, copy, copies, settings, random)
         begin = round(start * stretch / shift) - 1
-        length = max(1, round((last - first) * stretch / shift))
-        yield frames.take(np.arange(begin - MARGIN, begin + length + MARGIN), axis=0, mode="clip")
+        length = max(1, round((stop - word.start) * stretch / shift))
+        return frames.take(np.arange(begin - MARGIN, begin + length + MARGIN), axis=0, mode="clip")
+
+    for copy in range(1 + copies):
+        yield framed(original, copy), False
+        if copy and random.random() < settings.variation.decoys:
+            yield framed(_decoy(original, random), copy), True
 
 
 def _noises(front_end: LiveFrontEnd, random: np.random.Generator) -> Iterator[Floats]:
@@ -246,8 +261,8 @@ def gather(
         copies = max(variation.augmentation.copies, min(variation.tokens // counts[keyword], 200))
         versions = _word_copies(clips[number], copies, snippets, settings, random)
         return [
-            _Token(frames, keyword, folds[number], copy > 0, number)
-            for copy, frames in enumerate(versions)
+            _Token(frames, NO_KEYWORD if decoy else keyword, folds[number], place > 0, number)
+            for place, (frames, decoy) in enumerate(versions)
         ]
 
     tokens += [token for own in each(work, range(len(clips)), jobs, "clips") for token in own]

@@ -13,8 +13,9 @@ from tqdm import tqdm
 
 from speechmce.arrays import Floats
 from speechmce.errors import SpeechMCEError, raise_together
-from speechmce.io.audio import PathLike, audio_blocks, audio_size, find_audio, pcm_blocks
+from speechmce.io.audio import PathLike, audio_blocks, audio_size, find_audio
 from speechmce.io.hypotheses import Hypothesis
+from speechmce.io.pipe import pcm_blocks
 from speechmce.jobs import chunks, each
 from speechmce.spotting.listener import BLOCK_SECONDS, Detection
 

@@ -21,14 +21,17 @@ class Variation(Settings, frozen=True):
     tokens: each keyword's clips are copied until there are about this many.
     augmentation: speed, echo and noise. Its `copies` is the least for a clip.
     in_speech: the share of copies that are set into running speech.
+    decoys: the share of copies that also give a negative in the same voice, so that the voice
+        and the room do not pass for the word.
     colour_db: the typical tilt of a copy's spectrum, as from another microphone.
     """
 
     tokens: Annotated[int, Meta(ge=0, le=100_000)] = 600
     augmentation: Augmentation = Augmentation(
-        copies=6, speed=0.18, reverberation=0.3, noise=0.5, snr_db=(10.0, 40.0)
+        copies=6, speed=0.3, reverberation=0.3, noise=0.5, snr_db=(10.0, 40.0)
     )
     in_speech: Share = 0.5
+    decoys: Share = 0.5
     colour_db: NonNegative = 4.0
 
 

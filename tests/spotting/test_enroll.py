@@ -1,0 +1,173 @@
+import shutil
+
+import numpy as np
+import pytest
+import soundfile
+
+import speechmce
+from speechmce import SpeechMCEError, Spotter
+from speechmce.corpora import librispeech, wakewords
+from speechmce.features.live import LiveFrontEnd
+from speechmce.io.audio import read_audio
+from speechmce.spotting import training
+from speechmce.spotting.calibration import Calibration
+from speechmce.spotting.sources import keyword_clips as clips_and_gaps
+from speechmce.spotting.words import word_span
+from tests.spotting.support import KEYWORDS, QUICK, RATE, assert_found, chatter, recording
+from tests.support import say, write_words
+
+BRIEF = [*QUICK, "rehearse=false"]
+
+
+def test_the_file_is_small_and_gives_the_same_spotter(spotter, spotter_file, talk):
+    loaded = Spotter.load(spotter_file)
+    assert loaded.spot(talk[0], top=2) == spotter.spot(talk[0], top=2)
+    assert loaded.at(3).info() == spotter.at(3).info()
+    assert spotter_file.stat().st_size < 200_000
+
+
+def test_the_same_seed_gives_the_same_model_on_any_count_of_cores(
+    spotter, keyword_clips, negatives
+):
+    again = speechmce.enroll(keyword_clips, negatives, fa_per_hour=10, settings=QUICK, jobs=1)
+    assert again.info() == spotter.info()
+
+
+@pytest.mark.parametrize("model", ["hmm", "dtw"])
+def test_three_clips_of_one_keyword_are_enough(negatives, talk, tmp_path, model):
+    clips = write_words(tmp_path, range(3), ["SEVEN"])
+    spotter = speechmce.enroll(clips, negatives, fa_per_hour=30, model=model, settings=QUICK)
+    spotter.save(tmp_path / "model")
+    found = Spotter.load(tmp_path / "model").spot(talk[0])
+    assert_found(found, [mark for mark in talk[1] if mark[0] == "SEVEN"])
+    assert spotter.expectations()["SEVEN"]["clips"] == 3
+
+
+def test_thresholds_come_from_audio_that_their_models_were_not_trained_on(
+    keyword_clips, negatives, monkeypatch
+):
+    descend, search, seen, checked = training.descend, training._false_alarms, {}, []
+
+    def noting_descend(start, material, positives, others, *rest):
+        model = descend(start, material, positives, others, *rest)
+        seen[model] = others
+        return model
+
+    def checking_search(model, material, chosen, settings):
+        if model in seen:
+            checked.append((chosen & (seen[model] | material.varied)).sum())
+        return search(model, material, chosen, settings)
+
+    monkeypatch.setattr(training, "descend", noting_descend)
+    monkeypatch.setattr(training, "_false_alarms", checking_search)
+    speechmce.enroll(keyword_clips, negatives, settings=[*QUICK, "rounds=1"])
+    assert checked == [0] * 6
+
+
+def test_the_fitted_tail_keeps_to_the_budget():
+    random, rates = np.random.default_rng(0), []
+    for _ in range(300):
+        calibration = Calibration.of(random.exponential(size=2000), 2.0, 1.0)
+        rates.append([1000 * np.exp(-calibration.threshold(budget)) for budget in (1, 100)])
+    np.testing.assert_allclose(np.median(rates, axis=0), [1, 100], rtol=0.2)
+
+
+def test_a_looser_budget_lowers_thresholds_and_misses(spotter):
+    budgets = [spotter.at(budget) for budget in (0.01, 1, 100, 3000)]
+    assert (np.diff([own.thresholds for own in budgets], axis=0) < 0).all()
+    misses = [own.expectations()["SEVEN"]["misses"] for own in budgets]
+    assert misses == sorted(misses, reverse=True)
+    assert misses[0] > misses[-1]
+
+
+def test_a_clip_of_another_word_is_named(keyword_clips, negatives, tmp_path, caplog):
+    clips = shutil.copytree(keyword_clips, tmp_path / "clips")
+    soundfile.write(clips / "SEVEN" / "wrong.wav", say("FOUR", 3), RATE)
+    spotter = speechmce.enroll(clips, negatives, settings=QUICK)
+    assert spotter.history["outlying_clips"] == [str(clips / "SEVEN" / "wrong.wav")]
+    assert "wrong.wav is unlike" in caplog.text
+
+
+def test_the_word_is_found_among_clicks_noise_and_digital_silence():
+    word, samples = say("SEVEN", 0), np.random.default_rng(0).normal(0, 1e-3, 3 * RATE)
+    samples[RATE : RATE + len(word)] += word
+    samples[[RATE // 2, 2 * RATE]] = 1
+    span = np.subtract(word_span(np.pad(samples, RATE), LiveFrontEnd()), 2 * RATE)
+    np.testing.assert_allclose(span, [0, len(word)], atol=0.04 * RATE)
+
+
+def test_recordings_with_time_marks_are_their_own_negatives(talk, tmp_path):
+    samples, marks = recording(range(24))
+    soundfile.write(tmp_path / "long.wav", samples, RATE)
+    lines = (f"{start}\t{end}\t{label}\n" for label, start, end in marks)
+    (tmp_path / "long.txt").write_text("".join(lines))
+    clips, gaps = clips_and_gaps(tmp_path, keywords=["seven"])
+    assert (len(clips), len(gaps)) == (12, 13)
+    assert all(gap.stop < clip.start or clip.stop < gap.start for gap in gaps for clip in clips)
+    assert_found(speechmce.enroll(tmp_path, fa_per_hour=10, settings=BRIEF).spot(talk[0]), talk[1])
+    (tmp_path / "long.txt").write_text("500\t900\tSEVEN\n")
+    with pytest.raises(SpeechMCEError, match="runs from 500 to 900 s"):
+        speechmce.enroll(tmp_path)
+
+
+def test_retraining_lowers_a_collected_false_alarm(
+    spotter, keyword_clips, negatives, talk, tmp_path
+):
+    soundfile.write(tmp_path / "other.wav", chatter(range(300, 330)), RATE)
+    worst = max(spotter.spot(tmp_path / "other.wav", top=1), key=lambda found: found.score)
+    span = (round(RATE * time) for time in (max(0, worst.start - 0.25), worst.end + 0.25))
+    soundfile.write(tmp_path / "alarm.wav", read_audio(worst.file, *span)[0], RATE)
+
+    def lead(own):
+        found = [f.score for f in own.spot(tmp_path / "alarm.wav", top=1) if f.label == worst.label]
+        return max(found) - own.info()["thresholds"][worst.label]
+
+    plain, taught = (
+        speechmce.enroll(keyword_clips, negatives, init=spotter, false_alarms=given, settings=BRIEF)
+        for given in ([], tmp_path / "alarm.wav")
+    )
+    assert lead(taught) < min(lead(plain), lead(spotter))
+    assert taught.fa_per_hour == spotter.fa_per_hour
+    assert_found(taught.spot(talk[0]), talk[1])
+
+
+def test_negatives_that_were_trained_on_do_not_lower_the_thresholds(
+    spotter, keyword_clips, negatives
+):
+    again = speechmce.enroll(keyword_clips, negatives, init=spotter, settings=[*BRIEF, "rounds=0"])
+    assert (again.thresholds > spotter.thresholds - 1e-4).all()
+
+
+def test_no_rate_is_given_from_no_negatives(keyword_clips, tmp_path):
+    soundfile.write(tmp_path / "silence.wav", np.zeros(60 * RATE), RATE)
+    for nothing in [], tmp_path, keyword_clips:
+        with pytest.raises(SpeechMCEError, match="holds 0 s of sound"):
+            speechmce.enroll(keyword_clips, nothing)
+
+
+def test_faults_in_the_data_are_named(spotter, keyword_clips, negatives, tmp_path):
+    clips = write_words(tmp_path, range(2), KEYWORDS[:1])
+    with pytest.raises(SpeechMCEError, match='"REPEAT" has 2 of the 3 clips'):
+        speechmce.enroll(clips, negatives)
+    soundfile.write(clips / "REPEAT" / "silent.wav", np.zeros(RATE), RATE)
+    soundfile.write(clips / "REPEAT" / "long.wav", np.ones(40 * RATE), RATE)
+    with pytest.raises(SpeechMCEError, match=r"(?s)long.wav is too long.*silent.wav is silent"):
+        speechmce.enroll(clips, negatives)
+    with pytest.raises(SpeechMCEError, match='has no "SEVEN"'):
+        speechmce.enroll(clips, negatives, init=spotter)
+    with pytest.raises(SpeechMCEError, match="keeps its kind"):
+        speechmce.enroll(keyword_clips, negatives, init=spotter, model="dtw")
+    with pytest.raises(SpeechMCEError, match="above 0"):
+        speechmce.enroll(keyword_clips, negatives, fa_per_hour=0)
+
+
+def test_ten_real_clips_find_new_speakers_and_little_else(corpora):
+    training_clips, _ = wakewords.split(corpora("wakewords") / "wakewords")
+    speech, _ = librispeech.split(corpora("librispeech") / "librispeech")
+    clips = [clip for clip in training_clips if clip.label == "computer"]
+    paths = [clip.path for clip in speech]
+    spotter = speechmce.enroll(
+        clips[:10], paths[:400:6], fa_per_hour=10, settings=["rehearse=false"]
+    )
+    assert len({found.file for found in spotter.spot([clip.path for clip in clips[10:70]])}) >= 54
+    assert len(spotter.spot(paths[-30:])) <= 4

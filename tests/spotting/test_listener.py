@@ -1,0 +1,95 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+import soundfile
+import soxr
+from hypothesis import given
+from hypothesis import strategies as st
+
+import speechmce
+from speechmce import SpeechMCEError
+from speechmce.io.audio import read_audio
+from tests.spotting.support import RATE, assert_found
+from tests.support import say
+
+
+@pytest.mark.parametrize("rate", [16_000, 22_050, 44_100])
+@pytest.mark.parametrize("gain", [1, 0.02])
+def test_keywords_are_found_at_any_rate_and_level(spotter, talk, rate, gain):
+    samples = gain * soxr.resample(read_audio(talk[0])[0], RATE, rate)
+    assert_found(spotter.spot_samples(samples, rate), talk[1])
+
+
+@given(st.lists(st.integers(0, 9000), min_size=1, max_size=6), st.sampled_from([16_000, 44_100]))
+def test_chunks_of_any_size_give_the_same_detections(spotter, talk, sizes, rate):
+    samples = soxr.resample(read_audio(talk[0])[0], RATE, rate)
+    whole, chunked = spotter.listen(rate), spotter.listen(rate)
+    whole.floors[:] = chunked.floors[:] = -np.inf
+    edges = np.cumsum(np.resize([*sizes, 1], 300))
+    found = [one for chunk in np.split(samples, edges) for one in chunked.push(chunk)]
+    assert len(found) > 10
+    assert found + chunked.finish() == whole.push(samples) + whole.finish()
+
+
+@pytest.mark.parametrize("rate", [16_000, 22_050, 48_000])
+def test_a_detection_comes_within_half_a_second_of_the_end_of_the_word(spotter, talk, rate):
+    samples, listener, size = (
+        soxr.resample(read_audio(talk[0])[0], RATE, rate),
+        spotter.listen(rate),
+        160,
+    )
+    times = [
+        (start + size) / rate
+        for start in range(0, len(samples), size)
+        for _ in listener.push(samples[start : start + size])
+    ]
+    delays = np.subtract(times, [end for _, _, end in talk[1]])
+    assert (delays < 0.5).all()
+
+
+def test_a_word_said_twice_running_is_two_detections_that_do_not_overlap(spotter):
+    first, second = spotter.spot_samples(np.tile(say("SEVEN", 1), 2), RATE)
+    assert first.end <= second.start
+
+
+def disturbances():
+    random, times = np.random.default_rng(5), np.arange(20 * RATE) / RATE
+    white = random.normal(size=len(times))
+    clicks, bursts = random.random(len(times)) < 3 / RATE, white * (times % 0.7 < 0.3)
+    hum, sweep = np.sin(2 * np.pi * 60 * times), np.sin(2 * np.pi * 1500 * (times % 1) ** 2)
+    sounds = [0 * white, white, 1e-3 * white, np.cumsum(white) / 100, clicks, bursts, hum, sweep]
+    return [(0.2 * sound).astype(np.float32) for sound in sounds]
+
+
+def test_silence_clicks_and_noise_fire_nothing(spotter, keyword_clips, tmp_path):
+    for number, sound in enumerate(disturbances()):
+        soundfile.write(tmp_path / f"{number}.wav", sound, RATE, "FLOAT")
+    soundfile.write(tmp_path / "empty.wav", np.zeros(0), RATE)
+    soundfile.write(tmp_path / "tiny.wav", np.ones(3), RATE)
+    assert spotter.spot(tmp_path) == []
+    assert speechmce.search_by_example(keyword_clips / "SEVEN" / "0.wav", tmp_path) == []
+
+
+def test_memory_does_not_grow_with_the_recording(spotter, talk, tmp_path):
+    peaks = []
+    for repeats in 4, 40:
+        soundfile.write(tmp_path / "long.wav", np.tile(read_audio(talk[0])[0], repeats), RATE)
+        tracemalloc.start()
+        assert len(spotter.spot(tmp_path / "long.wav", top=3)) == 4 * repeats + 6
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 1.2 * peaks[0]
+
+
+@pytest.mark.parametrize("chunk", [np.zeros((9, 2)), np.zeros(9, int), np.full(9, np.nan)])
+def test_samples_of_the_wrong_kind_are_refused(spotter, chunk):
+    with pytest.raises(SpeechMCEError, match="The samples"):
+        spotter.listen(RATE).push(chunk)
+
+
+def test_a_finished_stream_takes_no_more(spotter):
+    listener = spotter.listen(RATE)
+    listener.finish()
+    with pytest.raises(SpeechMCEError, match="has finished"):
+        listener.push(np.zeros(9))
