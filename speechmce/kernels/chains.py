@@ -1,0 +1,152 @@
+"""The search for chains of states anywhere in a stream, with one frame in each lane.
+
+A path stays in each state for 1 to D frames, which limits its slope. A state adds the mean of
+its frames' scores and a score for the length of the stay, and a chain's score is the mean over
+its states. So a state depends only on the one before it, and whole rows advance at once.
+"""
+
+import numpy as np
+
+from speechmce.arrays import Floats, Ints
+from speechmce.kernels.jit import inlined, kernel
+from speechmce.kernels.lane_math import IMPOSSIBLE, aligned_zeros, round_up
+from speechmce.kernels.lanes import LANES, Lanes, broadcast, load, maximum, store, where
+
+
+@inlined
+def _swap_margin(row: Floats, margin: int, length: int, carried: Floats) -> None:
+    """Put the last call's final values just before the row's frames, and keep this call's."""
+    before, final = row[margin - len(carried) :], row[margin + length - len(carried) :]
+    for lag in range(len(carried)):
+        before[lag] = carried[lag]
+    for lag in range(len(carried)):
+        carried[lag] = final[lag]
+
+
+@inlined
+def _best_stay(
+    scores: Floats,
+    totals: Floats,
+    spans: Floats,
+    t: int,
+    stay_scores: Floats,
+    shares: tuple[float, ...],
+) -> tuple[Lanes, Lanes, Lanes]:
+    """The best total for leaving a state at frame t, its path's length before, and its stay."""
+    held, stay = load(scores, t), broadcast(1)
+    best, span = load(totals, t - 1) + stay_scores[0] + held, load(spans, t - 1)
+    count = stay
+    for lag in range(1, len(shares)):
+        held += load(scores, t - lag)
+        count += 1
+        total = load(totals, t - lag - 1) + stay_scores[lag] + held * shares[lag]
+        better = total > best
+        stay, span = where(better, count, stay), where(better, load(spans, t - lag - 1), span)
+        best = maximum(total, best)
+    return maximum(best, IMPOSSIBLE), span, stay
+
+
+@kernel
+def advance_chains(
+    scores: Floats,
+    length: int,
+    bounds: Ints,
+    stay_scores: Floats,
+    shares: tuple[float, ...],
+    carry: Floats,
+    stays: Floats,
+) -> tuple[Floats, Floats]:
+    """The score and the length of each chain's best path that ends at each of `length` frames.
+
+    `scores` is (states, frames padded to lanes). `carry` is (states, 3, D), begins as
+    `IMPOSSIBLE`, and links one call to the next. Unless it is empty, `stays` is filled with the
+    best stay in each state that ends at each frame. `shares` is 1, 1/2 ... 1/D: as a tuple, it
+    lets the compiler unroll the loop over stays.
+    """
+    padded, margin = scores.shape[1], round_up(len(shares), LANES)
+    results = np.empty((2, len(bounds) - 1, padded), np.float32)
+    work = aligned_zeros((5, margin + padded))
+    own, totals, spans, next_totals, next_spans = work[0], work[1], work[2], work[3], work[4]
+    for chain in range(len(bounds) - 1):
+        totals[:] = 0
+        spans[:] = 0
+        for state in range(bounds[chain], bounds[chain + 1]):
+            for t in range(0, padded, LANES):
+                store(load(scores, state, t), own, margin + t)
+            _swap_margin(own, margin, length, carry[state, 0])
+            if state > bounds[chain]:
+                _swap_margin(totals, margin, length, carry[state, 1])
+                _swap_margin(spans, margin, length, carry[state, 2])
+            lengths = stay_scores[state]
+            for t in range(margin, margin + padded, LANES):
+                best, span, stay = _best_stay(own, totals, spans, t, lengths, shares)
+                store(best, next_totals, t)
+                store(span + stay, next_spans, t)
+                if len(stays):
+                    store(stay, stays, state, t - margin)
+            totals, spans, next_totals, next_spans = next_totals, next_spans, totals, spans
+        scale = 1 / (bounds[chain + 1] - bounds[chain])
+        for t in range(0, padded, LANES):
+            store(load(totals, margin + t) * scale, results, 0, chain, t)
+            store(load(spans, margin + t), results, 1, chain, t)
+    return results[0, :, :length], results[1, :, :length]
+
+
+@kernel
+def trace_chains(
+    stays: Floats, bounds: Ints, weights: Floats, longest: int
+) -> tuple[Floats, Floats]:
+    """The gradient of Σ weights · totals by `advance_chains`' scores, and by its stay scores."""
+    by_score, by_stay = np.zeros_like(stays), np.zeros((len(stays), longest))
+    for chain in range(len(bounds) - 1):
+        flow = weights[chain] / (bounds[chain + 1] - bounds[chain])
+        earlier = np.zeros_like(flow)
+        for state in range(bounds[chain + 1] - 1, bounds[chain] - 1, -1):
+            for t in range(len(flow)):
+                if flow[t] != 0:
+                    stay = int(stays[state, t])
+                    if 0 < stay <= t:
+                        by_stay[state, stay - 1] += flow[t]
+                        earlier[t - stay] += flow[t]
+                        for frame in range(t - stay + 1, t + 1):
+                            by_score[state, frame] += flow[t] / stay
+                    flow[t] = 0
+            flow, earlier = earlier, flow
+    return by_score, by_stay
+
+
+@kernel
+def pick_peaks(
+    totals: Floats, spans: Floats, owners: Ints, first: int, wait: int, held: Floats
+) -> Floats:
+    """Merge overlapping paths into their best, as rows of (keyword, score, start, stop, settled).
+
+    Frames are counted from the stream's start, and column 0 is frame `first`. A peak is settled
+    once no better overlapping path has ended for `wait` frames, and is dropped if a better one
+    overlaps it from before. `held[keyword]` links one call to the next: the score, start and
+    stop of the open peak and of the last settled one, which begin as `IMPOSSIBLE`.
+    """
+    peaks = np.empty((len(held) * totals.shape[1], 5))
+    count = 0
+    for keyword in range(len(held)):
+        begin, end = np.searchsorted(owners, keyword), np.searchsorted(owners, keyword + 1)
+        score, start, stop, last_score, last_start, last_stop = held[keyword]
+        bests, lengths = totals[begin], spans[begin]
+        for chain in range(begin + 1, end):
+            lengths = np.where(totals[chain] > bests, spans[chain], lengths)
+            bests = np.maximum(totals[chain], bests)
+        for t in range(len(bests)):
+            now, total = first + t + 1.0, bests[t]
+            began = now - lengths[t]
+            possible = total > 1e-10 * IMPOSSIBLE
+            # A word said twice running may share a few frames with itself.
+            apart = possible and began >= stop - (stop - start) / 4
+            if score > IMPOSSIBLE and (apart or now - stop > wait):
+                peaks[count] = float(keyword), score, start, stop, now
+                count += 1
+                last_score, last_start, last_stop, score = score, start, stop, IMPOSSIBLE
+            clear = last_stop - (last_stop - last_start) / 4
+            if total > score and possible and (total > last_score or began >= clear):
+                score, start, stop = total, began, now
+        held[keyword] = score, start, stop, last_score, last_start, last_stop
+    return peaks[:count].copy()
