@@ -2,7 +2,7 @@
 
 Recorded at Carnegie Mellon University, under a BSD-style licence. The layout, which `demo`
 shares, is `wav/PART/SPEAKER/UTTERANCE.wav`, with transcripts and a lexicon in `etc/`. Time marks
-are read from `marks/words.ctm`, which is not part of the upstream corpus.
+are read from `marks/words.ctm` and `marks/phones.ctm`, which are not part of the upstream corpus.
 """
 
 from collections.abc import Collection
@@ -39,13 +39,15 @@ def download(folder: Path) -> None:
     download_zip(URL, folder, verify)
 
 
-def word_clips(folder: Path, words: Collection[str], margin: float) -> list[Clip]:
-    """Every token of `words`, widened by `margin` seconds on each side."""
-    source, paths = folder / "marks" / "words.ctm", recordings(folder)
+def word_clips(
+    folder: Path, words: Collection[str], margin: float, tier: str = "words"
+) -> list[Clip]:
+    """Every token of `words` in the `tier` "words" or "phones", widened by `margin` seconds."""
+    source, paths = folder / "marks" / f"{tier}.ctm", recordings(folder)
     if not source.is_file():
         raise SpeechMCEError(
             f"{source} is missing: AN4 comes with transcripts but no time marks. "
-            "Align it with a forced aligner such as PocketSphinx, and save the words there as CTM."
+            f"Align it with a forced aligner such as PocketSphinx, and save its {tier} there as CTM."
         )
     clips = []
     for mark in read_ctm(source):
@@ -62,6 +64,6 @@ def word_clips(folder: Path, words: Collection[str], margin: float) -> list[Clip
         clips.append(Clip(path, mark.label, path.parent.name, max(0, start), min(length, stop)))
     if missing := set(words) - {clip.label for clip in clips}:
         raise SpeechMCEError(
-            f"{source} has no token of {', '.join(sorted(missing))}. Choose words that it has."
+            f"{source} has no token of {', '.join(sorted(missing))}. Choose {tier} that it has."
         )
     return clips

@@ -7,7 +7,7 @@ import numpy as np
 
 from speechmce.arrays import Floats, Ints
 from speechmce.config import Exponent, NonNegative, Positive, Settings
-from speechmce.mce.measures import Measure, misclassification
+from speechmce.mce.measures import Measure, count_errors, misclassification
 
 
 def sigmoid_loss(measures: Floats, slope: float, margin: float) -> tuple[Floats, Floats]:
@@ -42,6 +42,10 @@ class MCELoss:
     shape: MCE
     unit: float
 
+    def scaled_to(self, scores: Floats, targets: Ints) -> "MCELoss":
+        """As a criterion it keeps its unit, for a random start whose leads mean nothing."""
+        return self
+
     def _measure(self, scores: Floats, targets: Ints) -> tuple[Floats, Floats]:
         return misclassification(scores / self.unit, targets, self.shape.eta, self.shape.measure)
 
@@ -54,4 +58,4 @@ class MCELoss:
         return losses, by_score * (by_measure / self.unit)[:, None]
 
     def errors(self, scores: Floats, targets: Ints) -> int:
-        return int(np.count_nonzero(scores.argmax(axis=1) != targets))
+        return count_errors(scores, targets)

@@ -40,6 +40,10 @@ def power_mean(
     return mean, shares * mean[..., None] / values
 
 
+def count_errors(scores: Floats, targets: Ints) -> int:
+    return int(np.count_nonzero(scores.argmax(axis=1) != targets))
+
+
 def misclassification(
     scores: Floats, targets: Ints, eta: float, form: Measure = "exponential"
 ) -> tuple[Floats, Floats]:

@@ -1,8 +1,10 @@
 """How far and how often the descent steps."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from speechmce.config import Count, Positive, Settings, Whole
+import msgspec
+
+from speechmce.config import Count, NonNegative, Positive, Settings, Whole
 
 
 class Descent(Settings, frozen=True):
@@ -13,6 +15,9 @@ class Descent(Settings, frozen=True):
     step: how far an update first moves its own patterns' measures, in the criterion's units.
     schedule: "linear" falls to zero, "inverse" falls as 1/t (eq. 28), "constant" does not fall.
     patience: epochs without a gain on the validation set after which training stops.
+    pull: how hard parameters are drawn back to their start. With no gradient, an epoch at the
+        first step size would shrink their distance from it by a factor of exp(pull).
+    momentum: the share of each update's direction that is the last update's.
     """
 
     epochs: Whole = 6
@@ -20,6 +25,8 @@ class Descent(Settings, frozen=True):
     step: Positive = 0.2
     schedule: Literal["linear", "inverse", "constant"] = "linear"
     patience: Count = 5
+    pull: NonNegative = 0.0
+    momentum: Annotated[float, msgspec.Meta(ge=0, lt=1)] = 0.0
 
     def decay(self, epochs_done: float) -> float:
         """ε_t / ε_0."""

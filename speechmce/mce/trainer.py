@@ -1,8 +1,8 @@
 """The one trainer, which knows no model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -11,8 +11,10 @@ from speechmce.errors import SpeechMCEError
 from speechmce.mce.criterion import MCE
 from speechmce.mce.protocols import Criterion, Discriminant, Examples, Loss
 from speechmce.mce.schedules import Descent
+from speechmce.mce.updates import Model, Updater
 
-Model = TypeVar("Model", bound=Discriminant)
+# From the current model and a batch to the batch that is trained on.
+Perturbation: TypeAlias = Callable[[Any, Examples], Examples]
 
 # Score weights below this share of a batch's largest are dropped, so models can skip their work.
 _NEGLIGIBLE = 0.02
@@ -47,11 +49,6 @@ def _downhill(model: Discriminant, batch: Examples, loss: Loss) -> tuple[Arrays,
     return {name: rates[name] * slopes[name] for name in slopes}, scores, float(losses.sum())
 
 
-def _moved(model: Model, direction: Arrays, step: float) -> Model:
-    values = model.parameters()
-    return model.with_parameters({name: values[name] + step * direction[name] for name in values})
-
-
 def _batches(count: int, descent: Descent, random: np.random.Generator) -> list[Ints]:
     return np.array_split(random.permutation(count), -(-count // (descent.batch or count)))
 
@@ -67,22 +64,32 @@ def unit_step(model: Discriminant, batches: list[Examples], loss: Loss) -> float
         before, trial = loss.measure(scores, batch.targets), 1e-3 / largest
         # A first trial finds the scale. The second is clear of both rounding and curvature.
         for _ in range(2):
-            after = _moved(model, direction, trial).scores(batch.patterns)
+            after = Updater()(model, direction, trial).scores(batch.patterns)
             speed = np.sqrt(np.mean((loss.measure(after, batch.targets) - before) ** 2)) / trial
             trial = 0.02 / speed if speed > 0 else 1e3 * trial
         speeds.append(speed)
     return 1 / float(np.sqrt(np.mean(np.square(speeds)))) if any(speeds) else 0.0
 
 
+def _unperturbed(model: Discriminant, batch: Examples) -> Examples:
+    return batch
+
+
 def run_epoch(
-    model: Model, data: Examples, batches: Sequence[Ints], loss: Loss, steps: list[float]
+    model: Model,
+    data: Examples,
+    batches: Sequence[Ints],
+    loss: Loss,
+    steps: list[float],
+    update: Updater | None = None,
+    perturb: Perturbation = _unperturbed,
 ) -> tuple[Model, float, float]:
     """One update for each batch. Returns the model, the mean loss and the share of errors."""
-    cost, errors = 0.0, 0
+    cost, errors, update = 0.0, 0, update or Updater()
     for indices, step in zip(batches, steps, strict=True):
-        batch = data[indices]
+        batch = perturb(model, data[indices])
         direction, scores, batch_cost = _downhill(model, batch, loss)
-        model = _moved(model, direction, step)
+        model = update(model, direction, step)
         cost += batch_cost
         errors += loss.errors(scores, batch.targets)
     return model, cost / len(data), errors / len(data)
@@ -110,12 +117,14 @@ def train(
     *,
     validation: Examples | None = None,
     stop_after: int | None = None,
+    perturb: Perturbation = _unperturbed,
     seed: int = 0,
 ) -> tuple[Model, Curves]:
     """Descend on `criterion` (default: `MCE()`), and return a new model with its curves.
 
     With `validation`, which should hold speakers that `model` has never seen, the epoch of least
     validation cost is kept. `stop_after` cuts the schedule short at an epoch chosen elsewhere.
+    `perturb` changes each batch before its update, as by adding noise.
     """
     descent = descent or Descent()
     scores = model.scores(data.patterns)
@@ -123,10 +132,14 @@ def train(
     loss = (criterion or MCE()).scaled_to(scores, data.targets)
     random = np.random.default_rng(seed)
     probes = _batches(len(data), descent, random)
-    probes = probes[: max(1, _PROBED_PATTERNS // len(probes[0]))]
+    updates, probes = len(probes), probes[: max(1, _PROBED_PATTERNS // len(probes[0]))]
     first_step = descent.step * unit_step(model, [data[indices] for indices in probes], loss)
+    stiffness = descent.pull / (updates * first_step) if first_step else 0.0
+    update = Updater(descent.momentum, stiffness, model.parameters())
 
     curves, kept = Curves(), model
+    if perturb is not _unperturbed:
+        scores = model.scores(perturb(model, data).patterns)
     cost, errors = _cost_and_errors(scores, data.targets, loss)
     for epoch in range(
         1 + min(descent.epochs, descent.epochs if stop_after is None else stop_after)
@@ -136,11 +149,14 @@ def train(
             times = epoch - 1 + np.arange(len(batches)) / len(batches)
             for _ in range(_HALVINGS):
                 steps = [first_step * descent.decay(time) for time in times]
-                trial, trial_cost, trial_errors = run_epoch(model, data, batches, loss, steps)
+                trial, trial_cost, trial_errors = run_epoch(
+                    model, data, batches, loss, steps, update, perturb
+                )
                 if trial_cost <= _OVERSHOOT * curves.cost[0]:
                     model, cost, errors = trial, trial_cost, trial_errors
                     break
                 first_step /= 2
+                update.velocity.clear()
         curves.cost.append(cost)
         curves.training_errors.append(errors)
         if validation is not None:

@@ -1,12 +1,15 @@
 """The shape checks that stand between a user's arrays and the kernels, which check nothing."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
 from speechmce.arrays import Floats, Ints
 from speechmce.errors import SpeechMCEError
 from speechmce.sequences import Sequences, Tokens
+
+_CACHED_VALUES = 1 << 16
+_LEAST_BLOCK = 256  # Fewer rows would leave a matrix product waiting for memory.
 
 
 def require(owner: str, rules: Mapping[str, object]) -> None:
@@ -26,6 +29,21 @@ def tokens_of(tokens: Tokens, dimensions: int) -> Sequences:
     if len(sequences) == 0:
         raise SpeechMCEError("There are no tokens. Pass at least one.")
     return sequences
+
+
+def patterns_of(patterns: Floats, dimensions: int) -> Floats:
+    patterns = np.asarray(patterns)
+    if patterns.ndim != 2 or patterns.shape[1] != dimensions or len(patterns) == 0:
+        raise SpeechMCEError(
+            f"The patterns have shape {patterns.shape}. Pass rows of {dimensions} values each."
+        )
+    return patterns
+
+
+def in_blocks(score: Callable[[Floats], Floats], patterns: Floats, width: int) -> Floats:
+    """`score` a few rows at a time, so that its `width` working values a row stay in the cache."""
+    size = max(_LEAST_BLOCK, _CACHED_VALUES // width)
+    return np.concatenate([score(patterns[n : n + size]) for n in range(0, len(patterns), size)])
 
 
 def weights_of(weights: Floats, tokens: int, classes: int) -> Floats:

@@ -9,10 +9,14 @@ import numpy as np
 from speechmce.arrays import Arrays, Ints
 from speechmce.config import Settings
 from speechmce.mce import Discriminant
+from speechmce.models.dmd import DMD
+from speechmce.models.dmd_training import DMDSettings, fit_dmd
 from speechmce.models.dtw import DTW
 from speechmce.models.dtw_training import DTWSettings, fit_dtw
 from speechmce.models.hmm import HMM
 from speechmce.models.hmm_training import HMMSettings, fit_hmm
+from speechmce.models.lvq import LVQ, LVQSettings, fit_lvq
+from speechmce.models.network import Network, NetworkSettings, fit_network
 
 
 class Model(Discriminant, Protocol):
@@ -36,6 +40,9 @@ class Kind(NamedTuple):
 KINDS = {
     "dtw": Kind(DTW, DTWSettings, fit_dtw),
     "hmm": Kind(HMM, HMMSettings, fit_hmm),
+    "dmd": Kind(DMD, DMDSettings, fit_dmd),
+    "lvq": Kind(LVQ, LVQSettings, fit_lvq),
+    "network": Kind(Network, NetworkSettings, fit_network),
 }
 
 
@@ -45,7 +52,7 @@ def kind_of(model: Model) -> str:
 
 def fit(patterns: Any, targets: Ints, settings: Settings, seed: int) -> Model:
     """The conventional training of whichever model `settings` describes."""
-    kind = next(kind for kind in KINDS.values() if isinstance(settings, kind.settings))
+    kind = next(kind for kind in KINDS.values() if type(settings) is kind.settings)
     return kind.fit(patterns, targets, settings, seed=seed)
 
 

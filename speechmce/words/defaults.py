@@ -15,13 +15,14 @@ from speechmce.io.audio import PathLike, audio_size
 from speechmce.io.clips import Clip, Data, read_clips
 from speechmce.mce import MCE, Descent
 from speechmce.models import DTWSettings, HMMSettings
-from speechmce.models.kinds import KINDS, kind_of
+from speechmce.models.kinds import kind_of
 from speechmce.words.recognizer import Recognizer
 from speechmce.words.splits import hold_out
 from speechmce.words.training import fit_baseline, refine, try_on_unseen
 
 logger = logging.getLogger(__name__)
 
+_MODELS = "dtw", "hmm"
 _WIDE_BAND = 16_000
 _TOKENS_A_LABEL = 600  # Augmentation aims for this many.
 _FRAMES_A_STATE = 2.2
@@ -108,8 +109,8 @@ def train(
     init: a recogniser to go on training by MCE, in place of a new baseline.
     settings: changes to the chosen `WordSettings`, such as "hmm.states=8".
     """
-    if model is not None and model not in KINDS:
-        raise SpeechMCEError(f'There is no model "{model}". {nearest(model, KINDS)}')
+    if model is not None and model not in _MODELS:
+        raise SpeechMCEError(f'There is no model "{model}" for clips. {nearest(model, _MODELS)}')
     clips = read_clips(data)
     labels = sorted({clip.label for clip in clips})
     if len(labels) < 2:

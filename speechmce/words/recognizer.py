@@ -27,6 +27,7 @@ from speechmce.mce import Examples
 from speechmce.models import kinds
 from speechmce.scoring.classification import Evaluation
 from speechmce.sequences import Sequences
+from speechmce.words.tasks import require_task
 
 _CLIPS_A_JOB = 64
 
@@ -140,6 +141,7 @@ class Recognizer:
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
+        require_task(Path(path), "words")
         with reading_model(Path(path)) as (metadata, arrays):
             moments = Moments(*arrays.pop("moments"))
             fields = {name.removeprefix("model/"): array for name, array in arrays.items()}

@@ -1,0 +1,55 @@
+"""Hillenbrand: 12 vowels in /hVd/ syllables, by 139 men, women and children; 1,668 tokens.
+
+Recorded and time-marked by Hillenbrand, Getty, Clark and Wheeler (1995), and hosted with their
+permission under the MIT licence. A file such as `men/m01ae.wav` is speaker m01 saying "had", and
+`timedata.dat` gives the start and end of each vowel's nucleus in milliseconds.
+"""
+
+import re
+import zipfile
+from pathlib import Path
+
+from speechmce.corpora.download import download_zip
+from speechmce.errors import SpeechMCEError
+from speechmce.io.audio import audio_size, audio_under
+from speechmce.io.clips import Clip
+from speechmce.io.text import read_text
+
+URL = (
+    "https://github.com/santiagobarreda/hillenbrand_et_al_1995/raw/"
+    "6dd44decc8ef5b537cbb54732a3b00c8fa652e65/h95-alldata.zip"
+)
+TOKENS = 1668
+_TIMES = re.compile(r"^(([mwbg]\d\d)([a-z]{2}))\s+(\d+\.?\d*)\s+(\d+\.?\d*)", re.MULTILINE)
+
+
+def nuclei(folder: Path) -> list[Clip]:
+    """The vowel of each syllable, without its consonants."""
+    source, clips = folder / "timedata.dat", []
+    paths = {path.stem.lower(): path for path in audio_under(folder)}
+    for stem, speaker, vowel, *times in _TIMES.findall(read_text(source)):
+        if stem not in paths:
+            raise SpeechMCEError(
+                f'{source} names "{stem}", which is not under {folder}. '
+                "Restore that recording, or delete the folder to download the corpus again."
+            )
+        rate = audio_size(paths[stem])[1]
+        start, stop = (round(float(time) * rate / 1000) for time in times)
+        clips.append(Clip(paths[stem], vowel, speaker, start, stop))
+    if not clips:
+        raise SpeechMCEError(f"{source} lists no vowels. Delete the folder to download it again.")
+    return clips
+
+
+def _unpack(folder: Path) -> None:
+    """The archive holds further archives, of men, women and children."""
+    for inner in list(folder.glob("*.zip")):
+        with zipfile.ZipFile(inner) as archive:
+            archive.extractall(inner.with_suffix(""))
+        inner.unlink()
+    if (found := len(nuclei(folder))) != TOKENS:
+        raise SpeechMCEError(f"it has {found} vowels, and the corpus has {TOKENS}")
+
+
+def download(folder: Path) -> None:
+    download_zip(URL, folder, _unpack)

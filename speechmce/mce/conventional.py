@@ -1,0 +1,54 @@
+"""The criteria that the review sets against MCE. Each takes scores in their own units."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from speechmce.arrays import Floats, Ints
+from speechmce.mce.measures import count_errors, misclassification, soft_maximum
+
+
+def _one_hot(scores: Floats, targets: Ints) -> Floats:
+    return (np.arange(scores.shape[1]) == targets[:, None]).astype(scores.dtype)
+
+
+class _Unscaled:
+    def scaled_to(self, scores: Floats, targets: Ints) -> Self:
+        return self
+
+    def measure(self, scores: Floats, targets: Ints) -> Floats:
+        return misclassification(scores, targets, math.inf)[0]
+
+    def errors(self, scores: Floats, targets: Ints) -> int:
+        return count_errors(scores, targets)
+
+
+@dataclass(frozen=True)
+class SquaredError(_Unscaled):
+    """Eq. 30, with desired outputs of ±1. `squashed` first passes the scores through tanh."""
+
+    squashed: bool = True
+
+    def __call__(self, scores: Floats, targets: Ints) -> tuple[Floats, Floats]:
+        outputs = np.tanh(scores) if self.squashed else scores
+        misses = outputs + 1 - 2 * _one_hot(scores, targets)
+        return np.vecdot(misses, misses), 2 * misses * (1 - outputs**2 if self.squashed else 1)
+
+
+class CrossEntropy(_Unscaled):
+    """The negated log of the true class's share in a softmax of the scores."""
+
+    def __call__(self, scores: Floats, targets: Ints) -> tuple[Floats, Floats]:
+        log_totals, shares = soft_maximum(scores, 1, 1.0)
+        own = scores[np.arange(len(scores)), targets]
+        return log_totals - own, shares - _one_hot(scores, targets)
+
+
+class Perceptron(_Unscaled):
+    """max(d, 0), whose descent is the perceptron rule: only an error moves the weights."""
+
+    def __call__(self, scores: Floats, targets: Ints) -> tuple[Floats, Floats]:
+        measures, slopes = misclassification(scores, targets, math.inf)
+        return np.maximum(measures, 0), slopes * (measures >= 0)[:, None]

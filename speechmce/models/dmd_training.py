@@ -1,0 +1,81 @@
+"""The Mahalanobis classifier: DMD's baseline, and its start."""
+
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+
+from speechmce.arrays import Floats, Ints
+from speechmce.config import NonNegative, Settings, Share
+from speechmce.models.checks import class_count
+from speechmce.models.dmd import DMD
+from speechmce.models.rotations import angle_count
+
+_LEAST_EIGENVALUE = 1e-8  # As a share of the mean variance. It only keeps distances finite.
+_STIFFEST_ANGLE = 0.3  # Axes of equal weight could turn for free, and would spin.
+_METRIC_RATE = 0.1  # Metrics overfit sooner than references, so they step more slowly.
+# What "auto" may become. The first is used where there is no validation to choose.
+POOLINGS, RIDGES = (0.4, 0.05, 0.9), (0.03, 0.001, 0.2)
+
+
+class DMDSettings(Settings, frozen=True):
+    """The metrics that DMD starts from, and how they step.
+
+    shared: one metric for all classes, which is discriminative feature extraction.
+    pooling: the share of the pooled covariance in each class's.
+    ridge: the share of the mean variance that is added to every direction.
+        Either may be "auto", which `fit_table` chooses on validation speakers.
+    offsets: adds to each distance its Gaussian's log determinant and prior, and trains that too.
+    scaled_steps: each parameter steps in its own units. False is the paper's single step size.
+    """
+
+    shared: bool = False
+    pooling: Share | Literal["auto"] = "auto"
+    ridge: NonNegative | Literal["auto"] = "auto"
+    offsets: bool = True
+    scaled_steps: bool = True
+
+
+MAHALANOBIS = DMDSettings(pooling=0, ridge=0, offsets=False, scaled_steps=False)
+
+
+def _with_scaled_steps(model: DMD) -> DMD:
+    """The inverse of each parameter's Fisher information, so that a step is the same to each."""
+    weights = model.axis_weights
+    p, q = np.triu_indices(model.dimensions, 1)
+    ratios = weights[:, p] / weights[:, q]
+    return replace(
+        model,
+        position_rates=1 / weights**2,
+        weight_rates=_METRIC_RATE * weights**2 / 2,
+        angle_rates=_METRIC_RATE / ((ratios - 1 / ratios) ** 2 + _STIFFEST_ANGLE),
+    )
+
+
+def fit_dmd(
+    patterns: Floats, targets: Ints, settings: DMDSettings | None = None, *, seed: int = 0
+) -> DMD:
+    """Each class's mean, with its covariance's eigenvectors for axes and λ^(-1/2) for weights."""
+    settings, targets = settings or DMDSettings(), np.asarray(targets)
+    patterns = np.asarray(patterns, np.float64)
+    pooling = POOLINGS[0] if settings.pooling == "auto" else settings.pooling
+    ridge = RIDGES[0] if settings.ridge == "auto" else settings.ridge
+    members = [patterns[targets == k] for k in range(class_count(targets, len(patterns)))]
+    means = np.array([own.mean(axis=0) for own in members])
+    covariances = np.array([np.atleast_2d(np.cov(own.T, bias=True)) for own in members])
+    priors, size = np.bincount(targets) / len(targets), patterns.shape[1]
+    pooled = np.tensordot(priors, covariances, 1)[None]
+    blended = pooled if settings.shared else covariances + pooling * (pooled - covariances)
+    eigenvalues, bases = np.linalg.eigh(blended)
+    variance = float(np.trace(pooled[0]) / size) or 1.0
+    eigenvalues = np.maximum(eigenvalues + ridge * variance, _LEAST_EIGENVALUE * variance)
+    offsets = np.log(eigenvalues).sum(axis=1) - 2 * np.log(priors)
+    model = DMD(
+        bases,
+        np.zeros((len(bases), angle_count(size))),
+        eigenvalues**-0.5,
+        (bases.mT @ means[..., None])[..., 0],
+        (offsets - offsets.mean()) * settings.offsets,
+        offset_rate=float(settings.offsets),
+    )
+    return _with_scaled_steps(model) if settings.scaled_steps else model

@@ -1,0 +1,101 @@
+"""A trained classifier of fixed-size patterns."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+from numpy.typing import ArrayLike
+
+from speechmce.arrays import Floats
+from speechmce.config import nearest
+from speechmce.errors import SpeechMCEError, raise_together
+from speechmce.io.audio import PathLike
+from speechmce.io.model_file import FORMAT, reading_model, write_model
+from speechmce.models import kinds
+from speechmce.models.checks import in_blocks, patterns_of
+from speechmce.patterns.calibration import Calibration
+from speechmce.patterns.scaling import Scaling
+from speechmce.patterns.table import Table
+from speechmce.scoring.classification import Evaluation
+from speechmce.words.tasks import require_task
+
+
+@dataclass(frozen=True, eq=False)
+class TableClassifier:
+    """Everything from a row of raw values to a label.
+
+    columns: the name of each value in a row.
+    labels: the name of each of the model's classes.
+    history: what it was trained on, and how.
+    """
+
+    columns: Sequence[str]
+    scaling: Scaling
+    model: kinds.Model
+    labels: Sequence[str]
+    calibration: Calibration
+    history: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        widths = {len(self.scaling.centre), len(self.scaling.gains)}
+        widths.add(len(self.scaling.projection) or len(self.columns))
+        sizes = self.model.dimensions, self.model.classes
+        if widths != {len(self.columns)} or sizes != (self.scaling.dimensions, len(self.labels)):
+            raise SpeechMCEError("The model does not match its columns or its labels.")
+
+    def scores(self, values: ArrayLike) -> Floats:
+        """The discriminants, as (rows, labels). Higher is better, and NaN is a missing value."""
+        rows = patterns_of(np.asarray(values, np.float64), len(self.columns))
+        return in_blocks(lambda block: self.model.scores(self.scaling(block)), rows, rows.shape[1])
+
+    def probabilities(self, values: ArrayLike) -> Floats:
+        """Calibrated, as (rows, labels)."""
+        return self.calibration(self.scores(values))
+
+    def classify(self, values: ArrayLike) -> list[str]:
+        return [self.labels[best] for best in self.scores(values).argmax(axis=1).tolist()]
+
+    def evaluate(self, table: Table) -> Evaluation:
+        """Count the errors on a table's rows, less any augmented ones."""
+        table = table.originals()
+        references = list(map(str, table.labels.tolist()))
+        raise_together([
+            SpeechMCEError(f'The model has no label "{label}". {nearest(label, self.labels)}')
+            for label in sorted(set(references) - set(self.labels))
+        ])  # fmt: skip
+        return Evaluation(references, self.classify(table.values))
+
+    def info(self) -> dict[str, Any]:
+        """The model file's metadata."""
+        return {
+            "format": FORMAT,
+            "task": "table",
+            "kind": kinds.kind_of(self.model),
+            "labels": list(self.labels),
+            "parameters": sum(values.size for values in self.model.parameters().values()),
+            "columns": list(self.columns),
+            "calibration": self.calibration._asdict(),
+            "history": self.history,
+        }
+
+    def save(self, path: PathLike) -> None:
+        arrays = {f"model/{name}": array for name, array in kinds.to_arrays(self.model).items()}
+        write_model(Path(path), self.info(), arrays | asdict(self.scaling))
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        require_task(Path(path), "table")
+        with reading_model(Path(path)) as (metadata, arrays):
+            scaling = Scaling(*(arrays.pop(name) for name in ("centre", "gains", "projection")))
+            fields = {name.removeprefix("model/"): array for name, array in arrays.items()}
+            return cls(
+                msgspec.convert(metadata["columns"], list[str]),
+                scaling,
+                kinds.from_arrays(metadata["kind"], fields),
+                msgspec.convert(metadata["labels"], list[str]),
+                Calibration(**msgspec.convert(metadata["calibration"], dict[str, float])),
+                msgspec.convert(metadata["history"], dict),
+            )

@@ -1,0 +1,164 @@
+"""Training on, recognising and evaluating CSV tables."""
+
+import json
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from speechmce.config import overridden
+from speechmce.errors import SpeechMCEError
+from speechmce.io.audio import PathLike
+from speechmce.io.csv_table import CSVTable
+from speechmce.io.hypotheses import csv_line
+from speechmce.patterns.classifier import TableClassifier
+from speechmce.patterns.settings import preset
+from speechmce.patterns.table import Table
+from speechmce.patterns.training import fit_table
+from speechmce.scoring.classification import Evaluation
+
+logger = logging.getLogger(__name__)
+
+_LABEL_NAMES = "label", "class", "target"
+_SPEAKER_NAMES = "speaker", "speaker id", "talker"
+_ROW_NUMBER_NAMES = "id", "index", "row", "unnamed: 0"
+
+
+class RowHypothesis(NamedTuple):
+    """The label for a line of a file. `score` is its calibrated probability."""
+
+    file: Path
+    line: int
+    label: str
+    score: float
+
+
+def _labels(sheet: CSVTable, name: str) -> list[str]:
+    labels = sheet.texts(name)
+    if "" in labels:
+        raise SpeechMCEError(
+            f'{sheet.path}, line {sheet.lines[labels.index("")]}: column "{name}" is empty. '
+            "Give the row a label or remove it."
+        )
+    return labels
+
+
+def _check_spellings(path: Path, labels: Iterable[str]) -> None:
+    """Case can be meant, as in the vowels i and I, so this only warns."""
+    first_spellings: dict[str, str] = {}
+    for label in dict.fromkeys(labels):
+        if (other := first_spellings.setdefault(label.casefold(), label)) != label and label[1:]:
+            logger.warning('%s: "%s" and "%s" are taken as two labels.', path, other, label)
+
+
+def _label_column(sheet: CSVTable, label: str | None) -> str:
+    if name := sheet.require(label) if label else sheet.find(*_LABEL_NAMES):
+        return name
+    raise SpeechMCEError(
+        f'{sheet.path} has no column "label" in its first row. Name the column of labels with '
+        f"--label, from: {', '.join(sheet.names[:30])}."
+    )
+
+
+def read_table(
+    path: PathLike,
+    *,
+    label: str | None = None,
+    speaker: str | None = None,
+    ignore: Sequence[str] = (),
+) -> Table:
+    """Every column is a feature but the labels, the speakers, row numbers and those to `ignore`.
+
+    label: by default, the column called label, class or target.
+    speaker: by default, the column called speaker or talker, if there is one.
+    """
+    sheet = CSVTable.read(Path(path))
+    label = _label_column(sheet, label)
+    speaker = sheet.require(speaker) if speaker else sheet.find(*_SPEAKER_NAMES)
+    # In a table sorted by label, a row's number would give its label away.
+    numbering = {"", *map(sheet.find, _ROW_NUMBER_NAMES)}
+    left_out = {label, speaker, *map(sheet.require, ignore), *numbering}
+    columns = [name for name in sheet.names if name not in left_out]
+    if not columns:
+        raise SpeechMCEError(f"{path} has no features. Add columns of numbers beside the labels.")
+    labels = _labels(sheet, label)
+    _check_spellings(sheet.path, labels)
+    speakers = sheet.texts(speaker) if speaker and speaker != label else None
+    return Table.of(sheet.numbers(columns), labels, speakers, columns=columns)
+
+
+def train_table(
+    path: PathLike,
+    *,
+    model: str | None = None,
+    label: str | None = None,
+    speaker: str | None = None,
+    ignore: Sequence[str] = (),
+    settings: Iterable[str] = (),
+    seed: int = 0,
+) -> TableClassifier:
+    """Train on a CSV table; see `read_table`.
+
+    model: the name of a preset, by default "dmd".
+    settings: changes to its `PatternSettings`, such as "lvq.templates=16".
+    """
+    chosen = overridden(preset(model or "dmd"), settings)
+    table = read_table(path, label=label, speaker=speaker, ignore=ignore)
+    logger.info("Training on %d rows of %d features.", *table.values.shape)
+    if missing := np.isnan(table.values).sum():
+        logger.info("Each missing value takes its column's mean. There are %d.", missing)
+    try:
+        classifier = fit_table(table, chosen, seed=seed)
+    except SpeechMCEError as error:
+        raise SpeechMCEError(f"{path}: {error}") from None
+    history = classifier.history
+    if errors := history["curves"]["validation_errors"]:
+        epoch = history["curves"]["chosen"]
+        logger.info(
+            "On %d held-out rows: %.1f%% errors at the start, %.1f%% after %d epochs.",
+            history["validation_rows"], 100 * errors[0], 100 * errors[epoch], epoch,
+        )  # fmt: skip
+    return replace(classifier, history=history | {"label_column": label})
+
+
+def evaluate_table(
+    classifier: TableClassifier, path: PathLike, *, label: str | None = None
+) -> Evaluation:
+    """Count the errors on a CSV table. Columns are matched by name, and others are passed over."""
+    sheet = CSVTable.read(Path(path))
+    labels = _labels(sheet, _label_column(sheet, label or classifier.history.get("label_column")))
+    table = Table.of(sheet.numbers(classifier.columns), labels)
+    try:
+        return classifier.evaluate(table)
+    except SpeechMCEError as error:
+        raise SpeechMCEError(f"{path}: {error}") from None
+
+
+def recognize_table(classifier: TableClassifier, path: PathLike) -> list[RowHypothesis]:
+    """A hypothesis for each row of a CSV table, which needs no labels."""
+    sheet = CSVTable.read(Path(path))
+    shares = classifier.probabilities(sheet.numbers(classifier.columns))
+    best = zip(
+        sheet.lines, shares.argmax(axis=1).tolist(), shares.max(axis=1).tolist(), strict=True
+    )
+    return [RowHypothesis(sheet.path, line, classifier.labels[k], p) for line, k, p in best]
+
+
+def formatted_rows(hypotheses: Iterable[RowHypothesis], form: str) -> Iterator[str]:
+    """Lines of "text", "jsonl" or "csv"."""
+    if form not in ("text", "jsonl", "csv"):
+        raise SpeechMCEError(f"A table has no times to write as {form}. Use text, jsonl or csv.")
+    if form == "csv":
+        yield csv_line(*RowHypothesis._fields)
+    for file, line, label, score in hypotheses:
+        cells = str(file), line, label, round(score, 4)
+        if form == "jsonl":
+            fields = dict(zip(RowHypothesis._fields, cells, strict=True))
+            yield json.dumps(fields, ensure_ascii=False) + "\n"
+        elif form == "csv":
+            yield csv_line(*cells)
+        else:
+            yield f"{file}:{line}\t{' '.join(label.split())}\t{score:.3f}\n"

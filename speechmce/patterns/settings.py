@@ -1,0 +1,84 @@
+"""Everything that decides a classifier of fixed-size patterns, and the named starting points."""
+
+from typing import Literal, TypeAlias
+
+from speechmce.config import Settings, nearest
+from speechmce.errors import SpeechMCEError
+from speechmce.mce import MCE, Descent
+from speechmce.models.dmd_training import MAHALANOBIS, DMDSettings
+from speechmce.models.lvq import LVQSettings
+from speechmce.models.network import NetworkSettings
+from speechmce.patterns.perturbation import Hardening
+from speechmce.patterns.scaling import ScalingSettings
+
+CriterionName: TypeAlias = Literal["mce", "squared", "cross-entropy", "perceptron", "polished"]
+
+
+class PatternSettings(Settings, frozen=True):
+    """Of `dmd`, `lvq` and `network`, the one that `kind` names applies.
+
+    criterion: "polished" is squared error and then MCE. Only networks take any but "mce".
+    descent: for the criterion. `polish` is for the MCE that follows squared error.
+    validate: first rehearse without a fifth of the speakers, who then choose the epoch to stop
+        at, settle every "auto" and calibrate the probabilities.
+    """
+
+    kind: Literal["dmd", "lvq", "network"] = "dmd"
+    criterion: CriterionName = "mce"
+    scaling: ScalingSettings = ScalingSettings()
+    dmd: DMDSettings = DMDSettings()
+    lvq: LVQSettings = LVQSettings()
+    network: NetworkSettings = NetworkSettings()
+    hardening: Hardening = Hardening()
+    mce: MCE = MCE()
+    descent: Descent = Descent()
+    polish: Descent = Descent(epochs=10, batch=128, step=0.1)
+    validate: bool = True
+
+    def check(self) -> None:
+        if self.kind != "network" and self.criterion != "mce":
+            raise SpeechMCEError(
+                f'Only networks are trained by "{self.criterion}". Use the criterion "mce".'
+            )
+        if self.criterion == "perceptron" and self.network.hidden:
+            raise SpeechMCEError(
+                "The perceptron rule cannot train a hidden layer. Use the linear model."
+            )
+
+    @property
+    def shape(self) -> Settings:
+        return getattr(self, self.kind)
+
+
+# An update of DMD costs the cube of the dimensions, so it keeps a bounded number.
+_DMD = PatternSettings(
+    scaling=ScalingSettings(components=128), descent=Descent(4, 256, 0.06, pull=2)
+)
+_PAPER = _DMD.replace(dmd=MAHALANOBIS, scaling=_DMD.scaling.replace(scale="each"))
+_MLP = PatternSettings(
+    kind="network",
+    scaling=ScalingSettings(components=300, whitening=0.4),
+    hardening=Hardening(push=0.3),
+    mce=MCE(eta=1, slope=0.5, margin=0),
+    descent=Descent(20, 128, 1.0, patience=20),
+)
+PRESETS = {
+    "dmd": _DMD,
+    "dmd-shared": _DMD.replace(dmd=DMDSettings(shared=True)),
+    "dmd-plain": _PAPER.replace(
+        scaling=_DMD.scaling.replace(scale="together"),
+        mce=MCE(measure="power"),
+        descent=Descent(6, 64, 0.2, "inverse"),
+        validate=False,
+    ),
+    "mahalanobis": _PAPER.replace(descent=Descent(epochs=0)),
+    "lvq": PatternSettings(kind="lvq", descent=Descent(10, 128, 0.2)),
+    "linear": _MLP.replace(network=NetworkSettings(hidden=()), hardening=Hardening()),
+    "mlp": _MLP,
+}
+
+
+def preset(name: str) -> PatternSettings:
+    if name not in PRESETS:
+        raise SpeechMCEError(f'There is no model "{name}" for a table. {nearest(name, PRESETS)}')
+    return PRESETS[name]
