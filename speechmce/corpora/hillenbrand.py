@@ -23,8 +23,8 @@ TOKENS = 1668
 _TIMES = re.compile(r"^(([mwbg]\d\d)([a-z]{2}))\s+(\d+\.?\d*)\s+(\d+\.?\d*)", re.MULTILINE)
 
 
-def nuclei(folder: Path) -> list[Clip]:
-    """The vowel of each syllable, without its consonants."""
+def nuclei(folder: Path, margin: float = 0) -> list[Clip]:
+    """The vowel of each syllable, widened by `margin` seconds on each side."""
     source, clips = folder / "timedata.dat", []
     paths = {path.stem.lower(): path for path in audio_under(folder)}
     for stem, speaker, vowel, *times in _TIMES.findall(read_text(source)):
@@ -33,8 +33,10 @@ def nuclei(folder: Path) -> list[Clip]:
                 f'{source} names "{stem}", which is not under {folder}. '
                 "Restore that recording, or delete the folder to download the corpus again."
             )
-        rate = audio_size(paths[stem])[1]
+        length, rate = audio_size(paths[stem])
         start, stop = (round(float(time) * rate / 1000) for time in times)
+        spare = round(margin * rate)
+        start, stop = max(0, start - spare), min(length, stop + spare)
         clips.append(Clip(paths[stem], vowel, speaker, start, stop))
     if not clips:
         raise SpeechMCEError(f"{source} lists no vowels. Delete the folder to download it again.")

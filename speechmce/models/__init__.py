@@ -1,8 +1,15 @@
 """Discriminants: each scores patterns, gives its gradient, and has a conventional start."""
 
+from speechmce.models.dmd import DMD
+from speechmce.models.dmd_training import DMDSettings, fit_dmd
 from speechmce.models.dtw import DTW
 from speechmce.models.dtw_training import DTWSettings, fit_dtw
 from speechmce.models.hmm import HMM
 from speechmce.models.hmm_training import HMMSettings, fit_hmm
+from speechmce.models.lvq import LVQ, LVQSettings, fit_lvq
+from speechmce.models.network import Network, NetworkSettings, fit_network
 
-__all__ = ["DTW", "HMM", "DTWSettings", "HMMSettings", "fit_dtw", "fit_hmm"]
+__all__ = [
+    "DMD", "DTW", "HMM", "LVQ", "DMDSettings", "DTWSettings", "HMMSettings", "LVQSettings",
+    "Network", "NetworkSettings", "fit_dmd", "fit_dtw", "fit_hmm", "fit_lvq", "fit_network",
+]  # fmt: skip

@@ -13,7 +13,28 @@ def comparison_rows(systems: dict[str, dict[str, Any]]) -> list[list[str]]:
         if "baseline" in system:
             test = [str(system["fixed"]), str(system["broken"]), f"{system['p_value']:.2g}"]
         rows.append([*row, f"{low:.1f} to {high:.1f}%", *test])
+    if any("published_percent" in system for system in systems.values()):
+        cells = ["Paper", *(_percent(one, "published_percent") for one in systems.values())]
+        return [[*row[:4], cell, *row[4:]] for row, cell in zip(rows, cells, strict=True)]
     return rows
+
+
+def _percent(system: dict[str, Any], key: str) -> str:
+    return f"{system[key]:.2f}%" if key in system else ""
+
+
+def design_rows(systems: dict[str, dict[str, Any]]) -> list[list[str]]:
+    """The DMD paper's Table 1: mean errors on the training speakers and on unknown ones."""
+    columns = {
+        "Design set": "design_percent",
+        "Unknown set": "unknown_percent",
+        "Paper, design": "published_design_percent",
+        "Paper, unknown": "published_percent",
+    }
+    body = [
+        [name, *(_percent(one, key) for key in columns.values())] for name, one in systems.items()
+    ]
+    return [["System", *columns], *body]
 
 
 def aligned(rows: list[list[str]]) -> str:

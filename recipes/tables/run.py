@@ -1,0 +1,56 @@
+"""Fixed-size patterns under every criterion: the review's small tasks, ISOLET, and two of vowels."""
+
+from speechmce.config import Settings
+from speechmce.patterns import PRESETS, PatternSettings
+from speechmce.pipeline import table_stages as data
+from speechmce.pipeline.experiment import Experiment, Output
+from speechmce.pipeline.pattern_stages import train_patterns
+from speechmce.pipeline.report import Layout, report
+
+# Error percentages from section 4.1 of the review, whose mixture and splits are not given.
+REVIEW = {
+    "mixture-linear-squared": 14.91, "mixture-linear-perceptron": 11.18, "mixture-linear-mce": 9.85,
+    "iris-linear-squared": 15.1, "iris-linear-perceptron": 14.0, "iris-linear-mce": 4.0,
+    "iris-mlp-squared": 12.3, "iris-mlp-mce": 2.2,
+}  # fmt: skip
+
+
+class Config(Settings, frozen=True):
+    linear: PatternSettings = PRESETS["linear"]
+    mlp: PatternSettings = PRESETS["mlp"]
+    isolet_mlp: PatternSettings = PRESETS["mlp"]
+    dmd: PatternSettings = PRESETS["dmd"]
+
+
+def tasks(exp: Experiment) -> dict[str, Output]:
+    """Each task's data, by the prefix of its systems' names."""
+    if exp.synthetic:
+        mixture = exp.stage("mixture", data.draw_mixture)
+        return {"mixture-": mixture, "iris-": exp.stage("iris", data.list_iris)}
+    corpus = exp.corpus("isolet", "tables")
+    if exp.corpus_name == "isolet":
+        letters = exp.stage("letters", data.list_isolet, corpus)
+        return {"": letters, "eset-": exp.stage("eset", data.list_isolet, corpus, "BCDEGPTVZ")}
+    deterding = exp.stage("deterding", data.list_deterding, corpus)
+    return {"deterding-": deterding, "pb-": exp.stage("pb", data.list_peterson_barney, corpus)}
+
+
+def run(exp: Experiment, conf: Config) -> None:
+    mlp = conf.isolet_mlp if exp.corpus_name == "isolet" else conf.mlp
+    criteria = ["squared", "cross-entropy", "mce", "polished"]
+    # The first of each family is the baseline for the rest.
+    families = [
+        {f"linear-{c}": conf.linear.replace(criterion=c) for c in [*criteria, "perceptron"]},
+        {f"mlp-{c}": mlp.replace(criterion=c) for c in criteria},
+        {"mahalanobis": PRESETS["mahalanobis"], "dmd": conf.dmd},
+    ]
+    pairs: dict[Output, Output] = {}
+    for prefix, table in tasks(exp).items():
+        for family in families:
+            baseline, *others = (
+                exp.stage(prefix + name, train_patterns, table, settings)
+                for name, settings in family.items()
+            )
+            pairs |= dict.fromkeys(others, baseline)
+    caveat = "The mixture is synthetic, and Iris is real. Neither is speech."
+    report(exp, conf, pairs, layout=Layout(REVIEW, caveat=caveat if exp.synthetic else ""))

@@ -1,0 +1,64 @@
+"""Vowels from one centre frame, by Discriminative Metric Design, and from the whole token."""
+
+from speechmce.config import NonNegative, Settings
+from speechmce.features import Augmentation, FrontEnd
+from speechmce.mce import MCE, Descent
+from speechmce.models import HMMSettings, LVQSettings
+from speechmce.patterns import PRESETS, PatternSettings
+from speechmce.patterns.centre_frames import PAPER_FRAME, Neighbours
+from speechmce.pipeline.experiment import Experiment
+from speechmce.pipeline.pattern_stages import Protocol, cut_vowels, extract_frames, train_patterns
+from speechmce.pipeline.report import report
+from speechmce.pipeline.vowel_report import PAPER_TABLE, illustrate_metrics
+from speechmce.pipeline.word_stages import extract_features, train_baseline, train_mce
+
+
+class WholeVowel(Settings, frozen=True):
+    margin_ms: NonNegative = 0.0
+    front_end: FrontEnd = FrontEnd()
+    augmentation: Augmentation = Augmentation()
+    hmm: HMMSettings = HMMSettings()
+    mce: MCE = MCE()
+    descent: Descent = Descent()
+
+
+class Config(Settings, frozen=True):
+    vowels: tuple[str, ...] = ()
+    protocol: Protocol = Protocol()
+    frame: FrontEnd = PAPER_FRAME
+    neighbours: Neighbours = Neighbours()
+    lvq: PatternSettings = PRESETS["lvq"]
+    dmd: PatternSettings = PRESETS["dmd"]
+    plain: PatternSettings = PRESETS["dmd-plain"]
+    whole: WholeVowel = WholeVowel()
+
+
+def run(exp: Experiment, conf: Config) -> None:
+    corpus, dmd, whole = exp.corpus("an4", "hillenbrand"), conf.dmd, conf.whole
+    tokens = exp.stage("tokens", cut_vowels, corpus, exp.corpus_name, conf.vowels, 0)
+    frames = exp.stage("frames", extract_frames, tokens, conf.frame, conf.neighbours, conf.protocol)
+    designs = {
+        "mahalanobis": PRESETS["mahalanobis"],
+        **{f"lvq-{n}": conf.lvq.replace(lvq=LVQSettings(n)) for n in (1, 8, 16)},
+        "dmd-plain": conf.plain,
+        "dmd-shared": dmd.replace(dmd=dmd.dmd.replace(shared=True)),
+        "dmd-start": dmd.replace(descent=Descent(epochs=0)),
+        "dmd": dmd,
+    }
+    systems = {
+        name: exp.stage(name, train_patterns, frames, design, conf.protocol)
+        for name, design in designs.items()
+    }
+    shown = [systems[name] for name in ("mahalanobis", "dmd-start", "dmd")]
+    plots = exp.stage("plots", illustrate_metrics, frames, *shown)
+    mahalanobis, *others = systems.values()
+    pairs = dict.fromkeys(others, mahalanobis)
+    if conf.protocol.kind == "nested":
+        report(exp, conf, pairs, layout=PAPER_TABLE, illustrations=plots)
+        return
+    folds = conf.protocol.count
+    spans = exp.stage("spans", cut_vowels, corpus, exp.corpus_name, conf.vowels, whole.margin_ms)
+    features = exp.stage("features", extract_features, spans, whole.front_end, whole.augmentation)
+    hmm = exp.stage("whole-vowel-ml", train_baseline, features, whole.hmm, folds)
+    best = exp.stage("whole-vowel", train_mce, features, hmm, whole.mce, whole.descent, folds)
+    report(exp, conf, pairs | {best: hmm}, illustrations=plots)
