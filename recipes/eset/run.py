@@ -8,6 +8,7 @@ from speechmce.config import NonNegative, Settings
 from speechmce.features import Augmentation, FrontEnd
 from speechmce.mce import MCE, Descent
 from speechmce.models import DTWSettings, HMMSettings
+from speechmce.pipeline.eset_extras import Extras, train_hybrid, train_metrics
 from speechmce.pipeline.experiment import Experiment
 from speechmce.pipeline.report import report
 from speechmce.pipeline.word_stages import cut_words, extract_features, train_baseline, train_mce
@@ -23,6 +24,7 @@ class Config(Settings, frozen=True):
     hmm: HMMSettings = HMMSettings()
     mce: MCE = MCE()
     descent: Descent = Descent()
+    extras: Extras = Extras()
 
 
 def run(exp: Experiment, conf: Config) -> None:
@@ -33,4 +35,11 @@ def run(exp: Experiment, conf: Config) -> None:
     dtw_mce = exp.stage("dtw-mce", train_mce, features, dtw, conf.mce, conf.descent, conf.folds)
     hmm = exp.stage("hmm", train_baseline, features, conf.hmm, conf.folds)
     hmm_mce = exp.stage("hmm-mce", train_mce, features, hmm, conf.mce, conf.descent, conf.folds)
-    report(exp, conf, {dtw_mce: dtw, hmm_mce: hmm})
+    pairs, extras = {dtw_mce: dtw, hmm_mce: hmm}, conf.extras
+    for criterion in ("squared", "mce") if extras.hybrid else ():
+        hybrid = features, dtw, extras.network.replace(criterion=criterion), conf.folds
+        pairs[exp.stage(f"hybrid-{criterion}", train_hybrid, *hybrid)] = dtw
+    for metric in extras.metrics:
+        training = features, hmm, metric, extras.angle_rate, conf.mce, conf.descent, conf.folds
+        pairs[exp.stage(f"hmm-dmd-{metric}", train_metrics, *training)] = hmm_mce
+    report(exp, conf, pairs)

@@ -1,4 +1,4 @@
-"""Fixed-size patterns under every criterion: the review's small tasks, ISOLET, and two of vowels."""
+"""Fixed-size patterns under every criterion: the review's small tasks, ISOLET and vowels."""
 
 from speechmce.config import Settings
 from speechmce.patterns import PRESETS, PatternSettings

@@ -177,7 +177,7 @@ def lvq3(
             step *= share
         elif right[0] == right[1] or nearest <= least_ratio * squares[second]:
             continue
-        for i, sign in ((first, 2 * right[0] - 1), (second, 2 * right[1] - 1)):
+        for moved, sign in ((first, 2 * right[0] - 1), (second, 2 * right[1] - 1)):
             for d in range(dimensions):
-                columns[d, i] += sign * step * (window[d] - columns[d, i])
+                columns[d, moved] += sign * step * (window[d] - columns[d, moved])
     return np.ascontiguousarray(columns.T).astype(np.float64).reshape(prototypes.shape)

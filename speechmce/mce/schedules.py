@@ -1,8 +1,6 @@
 """How far and how often the descent steps."""
 
-from typing import Annotated, Literal
-
-import msgspec
+from typing import Literal
 
 from speechmce.config import Count, NonNegative, Positive, Settings, Whole
 
@@ -17,7 +15,7 @@ class Descent(Settings, frozen=True):
     patience: epochs without a gain on the validation set after which training stops.
     pull: how hard parameters are drawn back to their start. With no gradient, an epoch at the
         first step size would shrink their distance from it by a factor of exp(pull).
-    momentum: the share of each update's direction that is the last update's.
+    adaptive: Adam's rule, in which `step` is about how far an update moves each parameter.
     """
 
     epochs: Whole = 6
@@ -26,7 +24,7 @@ class Descent(Settings, frozen=True):
     schedule: Literal["linear", "inverse", "constant"] = "linear"
     patience: Count = 5
     pull: NonNegative = 0.0
-    momentum: Annotated[float, msgspec.Meta(ge=0, lt=1)] = 0.0
+    adaptive: bool = False
 
     def decay(self, epochs_done: float) -> float:
         """ε_t / ε_0."""

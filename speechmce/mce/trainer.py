@@ -133,9 +133,11 @@ def train(
     random = np.random.default_rng(seed)
     probes = _batches(len(data), descent, random)
     updates, probes = len(probes), probes[: max(1, _PROBED_PATTERNS // len(probes[0]))]
-    first_step = descent.step * unit_step(model, [data[indices] for indices in probes], loss)
+    first_step = descent.step
+    if descent.epochs and not descent.adaptive:
+        first_step *= unit_step(model, [data[indices] for indices in probes], loss)
     stiffness = descent.pull / (updates * first_step) if first_step else 0.0
-    update = Updater(descent.momentum, stiffness, model.parameters())
+    update = Updater(descent.adaptive, stiffness, model.parameters())
 
     curves, kept = Curves(), model
     if perturb is not _unperturbed:
@@ -156,7 +158,7 @@ def train(
                     model, cost, errors = trial, trial_cost, trial_errors
                     break
                 first_step /= 2
-                update.velocity.clear()
+                update.forget()
         curves.cost.append(cost)
         curves.training_errors.append(errors)
         if validation is not None:

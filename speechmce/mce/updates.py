@@ -6,29 +6,49 @@ from typing import TypeVar
 
 import numpy as np
 
-from speechmce.arrays import Arrays
+from speechmce.arrays import Arrays, Floats
 from speechmce.mce.protocols import Discriminant
 
 Model = TypeVar("Model", bound=Discriminant)
 
+_MOMENTUM, _MEMORY = 0.9, 0.99
+_FAINTEST = 1e-10  # Keeps the running means of a dead unit out of the slow subnormal range.
+
 
 @dataclass
 class Updater:
-    """Eq. 26, with optional momentum and a spring of some `stiffness` that pulls to `start`."""
+    """Eq. 26, with a spring of some `stiffness` that pulls to `start`.
 
-    momentum: float = 0.0
+    `adaptive` varies the learning matrix U_t as Adam does (Kingma and Ba, 2015).
+    """
+
+    adaptive: bool = False
     stiffness: float = 0.0
     start: Arrays = field(default_factory=dict)
-    velocity: Arrays = field(default_factory=dict)
+    _sums: dict[str, Floats] = field(default_factory=dict)
+    _updates: int = 0
+
+    def forget(self) -> None:
+        self._sums, self._updates = {}, 0
+
+    def _adapted(self, name: str, slopes: Floats) -> Floats:
+        if name not in self._sums:
+            self._sums[name] = np.zeros((2, *slopes.shape), slopes.dtype)
+        total, squares = self._sums[name]
+        work = slopes + _FAINTEST
+        total *= _MOMENTUM
+        total += work
+        squares *= _MEMORY
+        squares += np.square(work, out=work)
+        return np.divide(total, np.sqrt(squares, out=work) + 1e-6, out=work)
 
     def __call__(self, model: Model, direction: Arrays, step: float) -> Model:
-        if self.momentum:
-            self.velocity = self.velocity or {n: np.zeros_like(d) for n, d in direction.items()}
-            for name, velocity in self.velocity.items():
-                velocity *= self.momentum
-                velocity += direction[name]
-            direction = self.velocity
-        reach = step * (1 - self.momentum)
+        reach = step
+        if self.adaptive:
+            self._updates += 1
+            direction = {name: self._adapted(name, slopes) for name, slopes in direction.items()}
+            # The first sums are short, so the step warms up.
+            reach *= (1 - _MOMENTUM) * math.sqrt((1 - _MEMORY**self._updates) / (1 - _MEMORY))
         values = {name: now + reach * direction[name] for name, now in model.parameters().items()}
         if self.stiffness:
             share = -math.expm1(-step * self.stiffness)

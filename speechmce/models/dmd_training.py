@@ -9,10 +9,9 @@ from speechmce.arrays import Floats, Ints
 from speechmce.config import NonNegative, Settings, Share
 from speechmce.models.checks import class_count
 from speechmce.models.dmd import DMD
-from speechmce.models.rotations import angle_count
+from speechmce.models.rotations import angle_count, angle_rates
 
 _LEAST_EIGENVALUE = 1e-8  # As a share of the mean variance. It only keeps distances finite.
-_STIFFEST_ANGLE = 0.3  # Axes of equal weight could turn for free, and would spin.
 _METRIC_RATE = 0.1  # Metrics overfit sooner than references, so they step more slowly.
 # What "auto" may become. The first is used where there is no validation to choose.
 POOLINGS, RIDGES = (0.4, 0.05, 0.9), (0.03, 0.001, 0.2)
@@ -42,13 +41,11 @@ MAHALANOBIS = DMDSettings(pooling=0, ridge=0, offsets=False, scaled_steps=False)
 def _with_scaled_steps(model: DMD) -> DMD:
     """The inverse of each parameter's Fisher information, so that a step is the same to each."""
     weights = model.axis_weights
-    p, q = np.triu_indices(model.dimensions, 1)
-    ratios = weights[:, p] / weights[:, q]
     return replace(
         model,
         position_rates=1 / weights**2,
         weight_rates=_METRIC_RATE * weights**2 / 2,
-        angle_rates=_METRIC_RATE / ((ratios - 1 / ratios) ** 2 + _STIFFEST_ANGLE),
+        angle_rates=_METRIC_RATE * angle_rates(weights),
     )
 
 

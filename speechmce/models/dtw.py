@@ -126,6 +126,15 @@ class DTW:
             moments = all_path_distortions(*arguments, float(self.xi), True)[1]
         return moments[:, width + 1], moments[:, :width], moments[:, width]
 
+    def distortion_sequences(self, tokens: Tokens) -> Floats:
+        """For each token, the mean |x - r|² at each frame of each template, along the path."""
+        batch, every = tokens_of(tokens, self.dimensions), np.ones((1, len(self.lengths)))
+        rows, own_norms = [], np.vecdot(self.frames, self.frames)
+        for n in range(len(batch)):
+            counts, sums, norms = self.matched_moments(batch[n : n + 1], every)
+            rows.append((norms - 2 * np.vecdot(self.frames, sums)) / counts + own_norms)
+        return np.maximum(rows, 0)
+
     def _class_distances(self, distances: Floats) -> tuple[Floats, Floats | float]:
         """The power mean over each class's templates, and its derivative by each template's."""
         if len(self.owners) == self.classes:

@@ -16,6 +16,7 @@ from speechmce.models.dtw_training import DTWSettings, fit_dtw
 from speechmce.models.hmm import HMM
 from speechmce.models.hmm_training import HMMSettings, fit_hmm
 from speechmce.models.lvq import LVQ, LVQSettings, fit_lvq
+from speechmce.models.metric_hmm import MetricHMM, MetricHMMSettings, fit_metric_hmm
 from speechmce.models.network import Network, NetworkSettings, fit_network
 
 
@@ -40,6 +41,7 @@ class Kind(NamedTuple):
 KINDS = {
     "dtw": Kind(DTW, DTWSettings, fit_dtw),
     "hmm": Kind(HMM, HMMSettings, fit_hmm),
+    "metric-hmm": Kind(MetricHMM, MetricHMMSettings, fit_metric_hmm),
     "dmd": Kind(DMD, DMDSettings, fit_dmd),
     "lvq": Kind(LVQ, LVQSettings, fit_lvq),
     "network": Kind(Network, NetworkSettings, fit_network),

@@ -14,7 +14,6 @@ from speechmce.mce.protocols import Gradient
 from speechmce.models.checks import class_count, in_blocks, patterns_of, require
 
 Activation: TypeAlias = Literal["relu", "tanh"]
-R = dict(init=1.0, out=1.0)
 
 
 class NetworkSettings(Settings, frozen=True):
@@ -127,6 +126,6 @@ def fit_network(
     sizes = np.array([np.shape(patterns)[1], *settings.hidden, classes])
     network = Network(sizes, random.standard_normal(_weight_count(sizes), np.float32))
     for layer in network.layers(network.weights):
-        layer *= R["init"] * len(layer) ** -0.5
-    layer *= R["out"]
+        layer *= len(layer) ** -0.5
+    layer[-1] = 0  # No class is favoured before any data is seen.
     return replace(network, activation=settings.activation)

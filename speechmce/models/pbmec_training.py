@@ -67,7 +67,7 @@ def fit_prototypes(
 ) -> Floats:
     """Prototypes of `count` phonemes. `phonemes` labels each frame, or is -1 to skip it."""
     random, offsets, size = np.random.default_rng(seed), settings.offsets(), settings.prototypes
-    prototypes = np.empty((count, size, len(offsets) * tokens.dimensions))
+    prototypes: Floats = np.empty((count, size, len(offsets) * tokens.dimensions))
     for phoneme in range(count):
         picks = random.permutation(np.flatnonzero(phonemes == phoneme))[
             : _WINDOWS_A_PROTOTYPE * size

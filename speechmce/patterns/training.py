@@ -29,7 +29,6 @@ MOST_CLASSES = 1000
 _LEAST_VALIDATION = 10
 _LEAST_UPDATES = 16  # An epoch of a small table is cut into this many batches.
 _LEAST_BATCH = 8
-_SQUARED_STEP = 0.2  # Its slope never flattens before tanh saturates, so it needs shorter steps.
 
 
 class _Rows(NamedTuple):
@@ -42,10 +41,7 @@ class _Rows(NamedTuple):
 
 def _stages(settings: PatternSettings) -> list[tuple[mce.Criterion, mce.Descent]]:
     descent = settings.descent
-    squared = (
-        mce.SquaredError(squashed=bool(settings.network.hidden)),
-        descent.replace(step=_SQUARED_STEP * descent.step),
-    )
+    squared = mce.SquaredError(squashed=bool(settings.network.hidden)), descent
     stages: dict[str, list[tuple[mce.Criterion, mce.Descent]]] = {
         "mce": [
             (MCELoss(settings.mce, 1) if settings.kind == "network" else settings.mce, descent)

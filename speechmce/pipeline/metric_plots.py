@@ -42,7 +42,8 @@ def _draw_space(axes: Axes, classifier: TableClassifier, unseen: Table, plane: F
         axes.plot(*points.T, ".", color=_colour(k), markersize=3, alpha=0.6)
         outline = centre + circle @ np.linalg.cholesky(plane.T @ inverse @ plane).T
         axes.plot(*outline.T, color=_colour(k), linewidth=1.5)
-        axes.text(*centre, label, ha="center", va="center", weight="bold", parse_math=False)
+        x, y = centre
+        axes.text(x, y, label, ha="center", va="center", weight="bold", parse_math=False)
     axes.set(xticks=[], yticks=[], xlabel="First discriminant")
 
 

@@ -83,16 +83,25 @@ def train_baseline(job: Job, features: Path, settings: Settings, folds: int) -> 
 
 
 def train_mce(
-    job: Job, features: Path, baseline: Path, criterion: MCE, descent: Descent, folds: int
+    job: Job,
+    features: Path,
+    baseline: Path,
+    criterion: MCE,
+    descent: Descent,
+    folds: int,
+    convert: Callable[[Recognizer], Recognizer] = lambda same: same,
 ) -> None:
-    """The pilot model chooses the count of epochs, and the baseline is then trained for as many."""
+    """The pilot model chooses the count of epochs, and the baseline is then trained for as many.
+
+    `convert` turns each of the baseline's models into the one to train.
+    """
 
     def train(fold: int, training: ClipFeatures, held_out: Bools) -> Recognizer:
         rehearsal = None
         if held_out.any():
-            pilot = Recognizer.load(baseline / f"pilot{fold}.model")
+            pilot = convert(Recognizer.load(baseline / f"pilot{fold}.model"))
             rehearsal = try_on_unseen(pilot, training, held_out, criterion, descent, job.seed)
-        start = Recognizer.load(baseline / f"fold{fold}.model")
+        start = convert(Recognizer.load(baseline / f"fold{fold}.model"))
         return refine(start, training, criterion, descent, rehearsal, job.seed)
 
     _cross_validate(job, ClipFeatures.load(features), folds, train)

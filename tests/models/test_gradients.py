@@ -6,7 +6,15 @@ import numpy as np
 import pytest
 
 from speechmce.mce import Examples, train
-from speechmce.models import DTWSettings, HMMSettings, kinds
+from speechmce.models import (
+    DMDSettings,
+    DTWSettings,
+    HMMSettings,
+    LVQSettings,
+    NetworkSettings,
+    kinds,
+)
+from speechmce.models.metric_hmm import MetricHMMSettings
 from tests.support import tracks
 
 MODELS = {
@@ -18,7 +26,25 @@ MODELS = {
     "dtw, nearest template": DTWSettings(templates=2, start="select"),
     "dtw, soft templates": DTWSettings(templates=7, zeta=3),
     "dtw, all paths": DTWSettings(templates=2, zeta=3, xi=4),
+    "hmm, shared metric": MetricHMMSettings(HMMSettings(states=3, background=True)),
+    "hmm, a metric a state": MetricHMMSettings(HMMSettings(states=3), "state"),
 }
+FIXED_SIZE = {
+    "dmd": DMDSettings(),
+    "dmd, shared metric": DMDSettings(shared=True),
+    "lvq, one template": LVQSettings(1),
+    "lvq, nearest template": LVQSettings(3),
+    "linear": NetworkSettings(()),
+    "mlp": NetworkSettings((7,)),
+    "mlp, two tanh layers": NetworkSettings((7, 4), "tanh"),
+}
+MODELS |= FIXED_SIZE
+
+
+def data(settings, *arguments, **options):
+    """Tracks, or for a model of fixed-size patterns their first frames."""
+    tokens, targets = tracks(*arguments, **options)
+    return tokens.frames[tokens.starts] if settings in FIXED_SIZE.values() else tokens, targets
 
 
 def nudged(model, name, change):
@@ -29,17 +55,17 @@ def nudged(model, name, change):
 @pytest.mark.parametrize("settings", MODELS.values(), ids=MODELS)
 def test_gradient_matches_finite_differences(settings):
     random = np.random.default_rng(0)
-    model = kinds.fit(*tracks(), settings, 0)
+    model = kinds.fit(*data(settings), settings, 0)
     # Away from the fitted optimum, from ties between paths and from the variance floor.
     for name, values in model.parameters().items():
         model = nudged(model, name, 0.2 * random.random(values.shape))
-    tokens, _ = tracks(6, seed=1)
+    tokens, _ = data(settings, 6, seed=1)
     weights = random.normal(size=(6, 3)) * (random.random((6, 3)) < 0.7)
     scores, gradient = model.differentiate(tokens)
     np.testing.assert_allclose(scores, model.scores(tokens))
     # Kernels are float32, so a step is as long as the corners between best paths allow.
     step = 2e-4 if isinstance(settings, DTWSettings) else 1e-3
-    step = step if settings.xi == math.inf else 1e-2
+    step = step if getattr(settings, "xi", math.inf) == math.inf else 1e-2
     for name, slopes in gradient(weights).items():
         for direction in np.sign(slopes), *random.normal(size=(3, *slopes.shape)):
             above, below = (
@@ -52,7 +78,7 @@ def test_gradient_matches_finite_differences(settings):
 
 @pytest.mark.parametrize("settings", MODELS.values(), ids=MODELS)
 def test_mce_removes_training_errors(settings):
-    tokens, targets = tracks(240, apart=0.15)
+    tokens, targets = data(settings, 240, apart=0.15)
     model = kinds.fit(tokens, targets, settings, 0)
     trained, _ = train(model, Examples(tokens, targets))
     before, after = ((m.scores(tokens).argmax(axis=1) != targets).sum() for m in (model, trained))
@@ -61,7 +87,7 @@ def test_mce_removes_training_errors(settings):
 
 @pytest.mark.parametrize("settings", MODELS.values(), ids=MODELS)
 def test_arrays_hold_the_whole_model(settings):
-    tokens, targets = tracks()
+    tokens, targets = data(settings)
     model = kinds.fit(tokens, targets, settings, 0)
     restored = kinds.from_arrays(kinds.kind_of(model), kinds.to_arrays(model))
     np.testing.assert_array_equal(restored.scores(tokens), model.scores(tokens))
