@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from speechmce.decoding.defaults import train_strings as train_strings
+    from speechmce.decoding.transcriber import Transcriber as Transcriber
     from speechmce.errors import SpeechMCEError as SpeechMCEError
     from speechmce.features.files import extract_files as extract_files
     from speechmce.features.front_end import FrontEnd as FrontEnd
@@ -23,12 +25,14 @@ _HOMES = {
     "Recognizer": "words.recognizer",
     "SpeechMCEError": "errors",
     "Spotter": "spotting.spotter",
+    "Transcriber": "decoding.transcriber",
     "enroll": "spotting.enrolment",
     "extract_files": "features.files",
     "run_recipe": "pipeline.recipes",
     "score": "scoring.detections",
     "search_by_example": "spotting.example",
     "train": "words.defaults",
+    "train_strings": "decoding.defaults",
 }
 __all__ = list(_HOMES)
 

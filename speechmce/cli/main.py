@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from speechmce import __version__
-from speechmce.cli import features, info, run, spotting, words
+from speechmce.cli import features, info, run, spotting, strings, words
 from speechmce.cli.options import ManyValuesCommand
 from speechmce.errors import SpeechMCEError
 
@@ -20,6 +20,7 @@ app = typer.Typer(
 )
 for _command in run.run, features.features, words.train, words.recognize, words.evaluate, info.info:
     app.command()(_command)
+app.command()(strings.align)
 for _spotting_command in spotting.enroll, spotting.spot, spotting.score:
     app.command(cls=ManyValuesCommand)(_spotting_command)
 

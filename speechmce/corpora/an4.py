@@ -47,7 +47,7 @@ def word_clips(
     if not source.is_file():
         raise SpeechMCEError(
             f"{source} is missing: AN4 comes with transcripts but no time marks. "
-            f"Align it with a forced aligner such as PocketSphinx, and save its {tier} there as CTM."
+            f"Save its {tier} there with `speechmce align --format ctm --tier {tier}`."
         )
     clips = []
     for mark in read_ctm(source):

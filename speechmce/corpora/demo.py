@@ -10,6 +10,7 @@ import numpy as np
 import soundfile
 
 from speechmce.corpora.synthesis import RATE, Voice, speak
+from speechmce.io.arpa import END, START
 from speechmce.io.marks import Mark, ctm_line
 from speechmce.jobs import each
 
@@ -52,6 +53,22 @@ def _utterance(
     return word_marks, [mark for mark in phone_marks if mark.label != "SIL"]
 
 
+def _write_etc(folder: Path, utterances: list[list[Mark]]) -> None:
+    """The lexicon, a word loop, and the transcripts. The last quarter of them is the test set."""
+    folder.mkdir(exist_ok=True)
+    (folder / "demo.dic").write_text("".join(f"{word} {own}\n" for word, own in LEXICON.items()))
+    words = [*LEXICON, END]
+    unigrams = "".join(f"{-np.log10(len(words)):.4f} {word}\n" for word in words)
+    (folder / "demo.lm").write_text(
+        f"\\data\\\nngram 1={1 + len(words)}\n\n\\1-grams:\n-99 {START}\n{unigrams}\n\\end\\\n"
+    )
+    voices = [marks[0].recording.partition("-")[0] for marks in utterances]
+    first_test = voices.index(voices[len(voices) * 3 // 4])
+    for part, own in ("train", utterances[:first_test]), ("test", utterances[first_test:]):
+        lines = (f"{' '.join(m.label for m in marks)} ({marks[0].recording})\n" for marks in own)
+        (folder / f"demo_{part}.transcription").write_text("".join(lines))
+
+
 def synthesise(folder: Path, speakers: int = SPEAKERS, jobs: int | None = None) -> None:
     """Write the corpus. Each voice says every word once, and the E-set twice."""
 
@@ -66,6 +83,7 @@ def synthesise(folder: Path, speakers: int = SPEAKERS, jobs: int | None = None) 
         ]
 
     takes = [take for takes in each(record, range(speakers), jobs, "voices") for take in takes]
+    _write_etc(folder / "etc", [words for words, _ in takes])
     (folder / "marks").mkdir(exist_ok=True)
     for tier, name in enumerate(["words", "phones"]):
         lines = (ctm_line(mark) for take in takes for mark in take[tier])

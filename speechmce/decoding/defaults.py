@@ -5,14 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from speechmce.config import Settings, overridden
-from speechmce.decoding.flat_start import UnitSettings
-from speechmce.decoding.training import (
-    fit_transcriber,
-    refine_strings,
-    tune_weights,
-    validation_clips,
-    with_weights_of,
-)
+from speechmce.decoding.acoustics import UnitSettings
+from speechmce.decoding.string_mce import StringMCE
+from speechmce.decoding.training import fit_with_pilot, refine_strings, validation_clips
 from speechmce.decoding.transcriber import Transcriber
 from speechmce.decoding.vocabulary import Vocabulary
 from speechmce.errors import SpeechMCEError, raise_together
@@ -23,7 +18,6 @@ from speechmce.io.audio import PathLike, audio_sizes
 from speechmce.io.clips import Data
 from speechmce.io.lexicon import read_lexicon
 from speechmce.io.transcripts import read_utterances
-from speechmce.mce import MCE, Descent
 
 logger = logging.getLogger(__name__)
 
@@ -36,18 +30,17 @@ _AMPLE_SECONDS = 3 * 3600
 class StringSettings(Settings, frozen=True):
     """All that `train_strings` chooses."""
 
-    front_end: FrontEnd = FrontEnd(level=True, normalise="speaker")
+    front_end: FrontEnd = FrontEnd(normalise="speaker")
     augmentation: Augmentation = Augmentation(copies=2)
     units: UnitSettings = UnitSettings()
-    mce: MCE = MCE()
-    descent: Descent = Descent(epochs=3, batch=32, step=0.15)
+    mce: StringMCE = StringMCE()
 
 
 def train_strings(
     data: Data,
     *,
     lexicon: PathLike | None = None,
-    language: PathLike | None = None,
+    lm: PathLike | None = None,
     init: Transcriber | PathLike | None = None,
     settings: Iterable[str] = (),
     seed: int = 0,
@@ -56,7 +49,7 @@ def train_strings(
     """Train on recordings that each have a `.txt` of their words, or on `Clip`s labelled so.
 
     lexicon: pronunciations in the style of CMUdict. Without one, words are the units.
-    language: a unigram or bigram ARPA model. Without one, any training word may follow any other.
+    lm: a unigram or bigram ARPA model. Without one, any word may follow any other.
     init: a transcriber to go on training by MCE, in place of a flat start.
     settings: changes to the chosen `StringSettings`, such as "units.gaussians=8".
     """
@@ -70,16 +63,18 @@ def train_strings(
         chosen = chosen.replace(augmentation=Augmentation(), units=UnitSettings(gaussians=8))
     chosen = overridden(chosen, settings)
     words = None if lexicon is None else read_lexicon(Path(lexicon))
-    grammar = None if language is None else read_arpa(Path(language))
+    language = None if lm is None else read_arpa(Path(lm))
     if start is not None:
         if chosen.front_end != start.front_end:
             raise SpeechMCEError(
                 "Training goes on with the initial model's front end. Leave it be."
             )
-        start = start.using(lexicon, language)
+        start = start.using(lexicon, lm)
         raise_together(start.vocabulary.missing_words(clips))
-    elif words is not None:
-        raise_together(Vocabulary.for_transcripts(words, clips).missing_words(clips))
+    else:
+        vocabulary = Vocabulary.for_transcripts(words, clips)
+        raise_together(vocabulary.missing_words(clips))
+        vocabulary.check_language(language or vocabulary.word_loop(clips), lm or "The data")
 
     logger.info("Training on %d recordings.", len(clips))
     features = ClipFeatures.extract(
@@ -90,15 +85,9 @@ def train_strings(
         jobs=jobs,
         longest=LONGEST_UTTERANCE,
     )
-    held_out, pilot = validation_clips(features, seed), None
-    baseline = start or fit_transcriber(features, words, grammar, chosen.units, jobs)
-    if not start and baseline.history["left_out"]:
-        logger.warning("Left out of training:\n  %s", "\n  ".join(baseline.history["left_out"]))
-    if held_out.any():
-        seen, unseen = features.of_clips(~held_out), features.of_clips(held_out).originals()
-        pilot = start or fit_transcriber(seen, words, grammar, chosen.units, jobs)
-        pilot = tune_weights(pilot, unseen, jobs)
-        baseline = with_weights_of(pilot, baseline)
-    return refine_strings(
-        baseline, pilot, features, held_out, chosen.mce, chosen.descent, seed, jobs
-    )
+    held_out = validation_clips(features, seed)
+    if start is None:
+        start, pilot = fit_with_pilot(features, held_out, words, language, chosen.units, jobs)
+    else:
+        pilot = start if held_out.any() else None
+    return refine_strings(start, pilot, features, held_out, chosen.mce, seed, jobs)

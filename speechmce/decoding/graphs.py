@@ -78,8 +78,7 @@ def language_graph(
     A history with bigrams has a junction of its own. The rest share the one for backing off.
     """
     builder = GraphBuilder()
-    words = [word for word in language.unigrams if word not in (START, END)]
-    words = [word for word in words if vocabulary.spellings(word)]
+    words = [word for word in language.words if vocabulary.spellings(word)]
     histories = {word: builder.node() for word in (START, *words) if word in language.bigrams}
     shared = builder.node()
     backoff = builder.pause(shared)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -106,25 +106,59 @@ def search(
     return [_path(graph, score, trace_back(trail, row)) for score, row in ends if score > -math.inf]
 
 
-class Scored:
-    """One utterance's densities, kept if they are one block so that two searches share them."""
+def best_paths(
+    graph: Graph, transitions: Floats, blocks: Iterable[Floats], count: int = 1, width: float = BEAM
+) -> list[UnitPath]:
+    """`search`, with the beam widened until a path reaches the end. Empty if none does."""
+    for widening in _WIDENINGS:
+        if paths := search(graph, transitions, blocks, count, widening * width):
+            return paths
+    return []
 
-    def __init__(self, model: HMM, frames: Floats) -> None:
-        self._model, self._frames = model, frames
-        self._whole = model.log_densities(frames) if len(frames) <= _BLOCK else None
+
+@dataclass(frozen=True)
+class Scored:
+    """One utterance's densities, a block at a time so that memory does not grow with its length."""
+
+    model: HMM
+    frames: Floats
 
     def __iter__(self) -> Iterator[Floats]:
-        if self._whole is not None:
-            return iter([self._whole])
-        starts = range(0, len(self._frames), _BLOCK)
-        return (self._model.log_densities(self._frames[i : i + _BLOCK]) for i in starts)
+        starts = range(0, len(self.frames), _BLOCK)
+        return (self.model.log_densities(self.frames[i : i + _BLOCK]) for i in starts)
 
     def best_paths(self, graph: Graph, count: int = 1, width: float = BEAM) -> list[UnitPath]:
-        """Widens the beam until a path reaches the end. Empty if none does."""
-        for widening in _WIDENINGS:
-            if paths := search(graph, self._model.log_transitions, self, count, widening * width):
-                return paths
-        return []
+        return best_paths(graph, self.model.log_transitions, self, count, width)
+
+
+def _only_units(model: HMM, units: Ints) -> HMM:
+    """The models of `units`, numbered from 0."""
+    states = (STATES * units[:, None] + np.arange(STATES)).ravel()
+    by_state = (
+        "means",
+        "log_deviations",
+        "log_weights",
+        "log_transitions",
+        "log_entries",
+        "log_exits",
+    )
+    return replace(
+        model,
+        ties=np.arange(len(states)),
+        bounds=model.bounds[: len(units) + 1],
+        **{name: getattr(model, name)[states] for name in by_state},
+    )
+
+
+def best_path(model: HMM, graph: Graph, frames: Floats) -> UnitPath | None:
+    """For a graph with few of the model's units, as only those are scored."""
+    used, renumbered = np.unique(
+        np.append(graph.network.units, [NONE, SILENCE]), return_inverse=True
+    )
+    # NONE and SILENCE sort first, so they keep their numbers.
+    graph = graph._replace(network=graph.network._replace(units=renumbered[:-2] - 1))
+    paths = Scored(_only_units(model, used[1:]), frames).best_paths(graph)
+    return paths[0]._replace(units=used[1:][paths[0].units]) if paths else None
 
 
 def force_align(model: HMM, vocabulary: Vocabulary, clip: Clip, frames: Floats) -> UnitPath:
@@ -136,10 +170,10 @@ def force_align(model: HMM, vocabulary: Vocabulary, clip: Clip, frames: Floats) 
             f"{clip} cannot be aligned: it has {len(frames)} frames, and its {len(words)} words "
             f"need at least {needed}. Check that the transcript belongs to it."
         )
-    paths = Scored(model, frames).best_paths(transcript_graph(words, vocabulary))
-    if not paths:
+    path = best_path(model, transcript_graph(words, vocabulary), frames)
+    if path is None:
         raise SpeechMCEError(
             f"{clip} cannot be aligned: the speech strays too far from the transcript. "
             "Check that the transcript is complete and belongs to it."
         )
-    return paths[0]
+    return path

@@ -4,16 +4,20 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Annotated, NamedTuple, Self
 
+import msgspec
 import numpy as np
 
 from speechmce.arrays import Arrays, Bools, Floats, Ints
+from speechmce.config import NonNegative, Settings
+from speechmce.decoding.flat_start import Aligned
 from speechmce.decoding.graphs import Graph, transcript_graph
-from speechmce.decoding.search import BEAM, Scored, UnitPath, searchable
+from speechmce.decoding.search import BEAM, UnitPath, best_paths
 from speechmce.decoding.transcriber import Transcriber
 from speechmce.jobs import chunks, each
-from speechmce.mce import Examples
+from speechmce.kernels.search import STATES
+from speechmce.mce import MCE, Descent, Examples
 from speechmce.mce.protocols import Gradient
 from speechmce.models import HMM
 from speechmce.sequences import Sequences
@@ -21,65 +25,98 @@ from speechmce.sequences import Sequences
 _UTTERANCES_A_JOB = 8
 
 
+class StringMCE(Settings, frozen=True):
+    """rivals: how many other strings each transcript is set against.
+    handicap: see `Utterances`.
+    """
+
+    rivals: Annotated[int, msgspec.Meta(ge=1, le=20)] = 1
+    handicap: NonNegative = 2.0
+    criterion: MCE = MCE(slope=1.0, margin=0.0)
+    descent: Descent = Descent(epochs=2, batch=32, step=0.2)
+
+
+class Reference(NamedTuple):
+    """A transcript's graph and language score, and the phone that it puts at each frame."""
+
+    graph: Graph
+    language_score: float
+    phones: Ints
+
+
 @dataclass(frozen=True)
 class Utterances:
-    """Features, and for each utterance its transcript's graph and language score."""
+    """`handicap` is what a string loses for each frame at which it has the reference's phone.
+
+    So the transcript must win by more against a rival that is more wrong, and training still
+    finds work to do when it has stopped making errors.
+    """
 
     frames: Sequences
-    references: Sequence[tuple[Graph, float]]
+    references: Sequence[Reference]
+    handicap: float
 
     def __len__(self) -> int:
         return len(self.references)
 
     def __getitem__(self, chosen: Ints | Bools | slice) -> "Utterances":
         picks = np.arange(len(self))[chosen].tolist()
-        return Utterances(self.frames[chosen], [self.references[n] for n in picks])
+        return Utterances(self.frames[chosen], [self.references[n] for n in picks], self.handicap)
 
 
-def string_examples(
-    transcriber: Transcriber, frames: Sequences, transcripts: list[str]
-) -> Examples:
+def string_examples(transcriber: Transcriber, aligned: Aligned, handicap: float) -> Examples:
     """The utterances that the transcriber could get right. Class 0 is always the transcript."""
     spelled = {word.casefold(): word for word in transcriber.graph.words}
-    references = {}
-    for text in set(transcripts):
-        words = [spelled.get(word.casefold(), "") for word in text.split()]
+    references, vocabulary = {}, transcriber.vocabulary
+    for number, path in aligned.paths.items():
+        words = [spelled.get(word.casefold(), "") for word in aligned.clips[number].label.split()]
         if all(words):
             score = transcriber.language_weight * transcriber.language.log_probability(words)
             score -= transcriber.word_penalty * len(words)
-            references[text] = transcript_graph(words, transcriber.vocabulary), score
-    usable = np.array([text in references for text in transcripts])
-    utterances = Utterances(frames[usable], [references[t] for t in transcripts if t in references])
+            phones = np.repeat(vocabulary.shared[path.units], np.diff(path.bounds))
+            references[number] = Reference(transcript_graph(words, vocabulary), score, phones)
+    frames = aligned.utterances[np.array(list(references), np.int64)]
+    utterances = Utterances(frames, list(references.values()), handicap)
     return Examples(utterances, np.zeros(len(utterances), np.int64))
 
 
 @dataclass(frozen=True, eq=False)
 class Strings:
-    """A discriminant whose classes are strings: the transcript, then its `rivals` best rivals."""
+    """A discriminant whose classes are strings: the transcript, then its `rivals` best rivals.
+
+    `phones` has the shared phone of each of the model's units.
+    """
 
     model: HMM
     graph: Graph
-    rivals: int = 3
+    phones: Ints
+    rivals: int
     jobs: int | None = 1
 
-    def _contest(self, frames: Floats, reference: Graph, language_score: float) -> list[UnitPath]:
-        scored = Scored(self.model, frames)
-        paths = [p._replace(score=p.score + language_score) for p in scored.best_paths(reference)]
-        if paths:
-            others = scored.best_paths(self.graph, self.rivals + 1)
-            paths += [path for path in others if path.words != reference.words][: self.rivals]
-        return paths
+    def _contest(self, frames: Floats, reference: Reference, handicap: float) -> list[UnitPath]:
+        agreeing = reference.phones[:, None] == self.phones.repeat(STATES)
+        densities = [self.model.log_densities(frames) - np.float32(handicap) * agreeing]
+        transitions = self.model.log_transitions
+        paths = best_paths(reference.graph, transitions, densities)
+        if not paths:
+            return []
+        others = best_paths(self.graph, transitions, densities, self.rivals + (self.rivals > 1))
+        if self.rivals == 1 and others and others[0].words == reference.graph.words:
+            others = best_paths(self.graph, transitions, densities, 2)
+        others = [path for path in others if path.words != reference.graph.words]
+        truth = paths[0]._replace(score=paths[0].score + reference.language_score)
+        return [truth, *others[: self.rivals]]
+
+    def _contests(self, utterances: Utterances) -> list[list[UnitPath]]:
+        pairs = zip(utterances.frames, utterances.references, strict=True)
+        return [self._contest(*pair, utterances.handicap) for pair in pairs]
 
     def scores(self, utterances: Utterances) -> Floats:
         return self.differentiate(utterances)[0]
 
     def differentiate(self, utterances: Utterances) -> tuple[Floats, Gradient]:
-        entries = list(zip(utterances.frames, utterances.references, strict=True))
-        batches = each(
-            lambda batch: [self._contest(frames, *reference) for frames, reference in batch],
-            chunks(entries, _UTTERANCES_A_JOB),
-            self.jobs,
-        )
+        numbers = chunks(range(len(utterances)), _UTTERANCES_A_JOB)
+        batches = each(self._contests, [utterances[np.array(own)] for own in numbers], self.jobs)
         contests = [paths for batch in batches for paths in batch]
         scores = np.zeros((len(contests), 1 + self.rivals))
         for row, paths in zip(scores, contests, strict=True):
@@ -113,19 +150,19 @@ class Strings:
         starts, ends, units = np.array(list(kept)).T.copy()
         by_unit = np.zeros((len(kept), self.model.classes))
         by_unit[np.arange(len(kept)), units] = list(kept.values())
-        segments = Sequences(frames.frames, starts, ends - starts)
-        slopes = self.model.differentiate(segments)[1](by_unit * segments.lengths[:, None])
-        return {name: slopes[name] for name in self.parameters()}
+        found = self.model.statistics(Sequences(frames.frames, starts, ends - starts), by_unit)
+        return {
+            "means": found.offsets / self.model.variances,
+            "log_deviations": found.squares / self.model.variances - found.counts[..., None],
+        }
 
     def parameters(self) -> Arrays:
-        """The transitions stay as the search needs them."""
-        values = self.model.parameters()
-        return {name: values[name] for name in values if name != "log_transitions"}
+        return {"means": self.model.means, "log_deviations": self.model.log_deviations}
 
     def with_parameters(self, parameters: Arrays) -> Self:
-        return replace(
-            self, model=searchable(self.model.with_parameters(self.model.parameters() | parameters))
-        )
+        """The transitions stay as the search needs them."""
+        model = self.model.with_parameters(self.model.parameters() | parameters)
+        return replace(self, model=replace(model, log_transitions=self.model.log_transitions))
 
     def learning_matrix(self) -> dict[str, Floats | float]:
         return self.model.learning_matrix()

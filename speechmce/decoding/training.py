@@ -1,6 +1,8 @@
 """The steps of training a transcriber: maximum likelihood, its weights, then string-level MCE."""
 
 import logging
+import math
+from collections.abc import Hashable
 from dataclasses import asdict, replace
 
 import numpy as np
@@ -8,26 +10,54 @@ import numpy as np
 from speechmce import __version__, mce
 from speechmce.arrays import Bools
 from speechmce.config import plain
-from speechmce.decoding.flat_start import UnitSettings, fit_units
-from speechmce.decoding.string_mce import Strings, string_examples
+from speechmce.decoding.acoustics import UnitSettings, adapted_to_speakers, fit_units
+from speechmce.decoding.flat_start import Aligned
+from speechmce.decoding.string_mce import StringMCE, Strings, string_examples
 from speechmce.decoding.transcriber import Transcriber
-from speechmce.decoding.vocabulary import whole_words
-from speechmce.features import Moments
+from speechmce.decoding.transforms import project
+from speechmce.decoding.vocabulary import Vocabulary
+from speechmce.errors import raise_together
+from speechmce.features import Moments, normalise
 from speechmce.features.clip_features import ClipFeatures
 from speechmce.io.arpa import LanguageModel
 from speechmce.io.lexicon import Lexicon
+from speechmce.jobs import each
+from speechmce.scoring.word_errors import WordErrors
+from speechmce.sequences import Sequences
 from speechmce.words.splits import hold_out
 
 logger = logging.getLogger(__name__)
 
-# The default of each comes first, and so wins a tie.
-_CANDIDATES = {"language_weight": (12.0, 8.0, 16.0, 5.0), "word_penalty": (0.0, -15.0, 15.0)}
+_ONE_ALONE_IN = 3
+_CANDIDATES = {"language_weight": (7.0, 14.0), "word_penalty": (-20.0, 20.0)}
+_CHANCE = 0.3  # A gain of fewer standard deviations in the count of errors changes no weight.
 
 
 def validation_clips(features: ClipFeatures, seed: int) -> Bools:
     """Whole speakers where they are known. Transcripts are not classes, so none needs keeping."""
     clips = [clip._replace(label="") for clip in features.clips]
     return hold_out(clips, np.ones(len(clips), bool), seed)
+
+
+def _normalised(features: ClipFeatures, moments: Moments) -> tuple[Sequences, list[Hashable]]:
+    """The utterances, and their speakers. Each copy of a speaker sounds like another.
+
+    Some are left to stand alone, as a file does in `recognize`, so that one model suits both uses.
+    """
+    alone = (features.sources + features.copies) % _ONE_ALONE_IN == 0
+    speakers: list[Hashable] = [
+        None if lone or clip.speaker is None else (clip.speaker, copy)
+        for clip, copy, lone in zip(features.token_clips(), features.copies, alone, strict=True)
+    ]
+    return normalise(features.tokens, features.front_end, speakers, moments), speakers
+
+
+def training_frames(start: Transcriber, features: ClipFeatures, jobs: int | None) -> Aligned:
+    """Projected, aligned with their transcripts, and adapted along those."""
+    utterances, speakers = _normalised(features, start.moments)
+    projected = Sequences.of(project(frames, start.projection) for frames in utterances)
+    aligned = Aligned(projected, features.token_clips(), start.vocabulary).by(start.model, jobs)
+    return adapted_to_speakers(aligned, start.model, speakers, jobs)
 
 
 def fit_transcriber(
@@ -37,44 +67,64 @@ def fit_transcriber(
     settings: UnitSettings,
     jobs: int | None = None,
 ) -> Transcriber:
-    """With no lexicon, words are the units. With no language model, any training word may come."""
+    """With no lexicon, words are the units. With no language model, any word may come."""
     clips, moments = features.token_clips(), Moments.of(features.tokens)
-    words = [word for clip in dict.fromkeys(clips) for word in clip.label.split()]
-    model, vocabulary, faults = fit_units(
-        features.normalised(moments),
-        clips,
-        lexicon or whole_words(words),
-        settings,
-        has_phones=lexicon is not None,
-        jobs=jobs,
-    )
-    loop = LanguageModel.word_loop(vocabulary.headword(word) or word for word in set(words))
+    vocabulary = Vocabulary.for_transcripts(lexicon, clips)
+    raise_together(vocabulary.missing_words(clips))
+    utterances, speakers = _normalised(features, moments)
+    flat, statics = Aligned.evenly(utterances, clips, vocabulary), features.front_end.statics
+    model, projection, aligned = fit_units(flat, speakers, statics, settings, jobs)
+    language = language or vocabulary.word_loop(clips)
     history = {
         "speechmce": __version__,
         "utterances": len(set(clips)),
         "speakers": len({clip.speaker for clip in clips} - {None}),
         "augmented_copies": int(features.copies.max()),
-        "left_out": [str(fault) for fault in faults],
+        "left_out": [str(fault) for fault in aligned.faults],
         "baseline": plain(settings),
     }
-    return Transcriber(
-        features.front_end, moments, model, vocabulary, language or loop, history=history
-    )
+    parts = features.front_end, moments, projection, model, aligned.vocabulary, language
+    return Transcriber(*parts, history=history)
 
 
 def tune_weights(pilot: Transcriber, unseen: ClipFeatures, jobs: int | None = None) -> Transcriber:
     """With the language weight, and then the word penalty, that make the fewest errors."""
-    pilot = replace(pilot, word_penalty=0.0)
+    pilot = replace(pilot, language_weight=Transcriber.language_weight, word_penalty=0.0)
+    transcripts = [clip.label for clip in unseen.token_clips()]
+    utterances = pilot.adapted_features(unseen, jobs)
+
+    def errors(trial: Transcriber) -> WordErrors:
+        return WordErrors(transcripts, list(each(trial.transcribe, utterances, jobs)))
+
+    least = errors(pilot)
     for name, values in _CANDIDATES.items():
-        trials = [replace(pilot, **{name: value}) for value in values]  # type: ignore[arg-type]
-        results = [trial.evaluate_features(unseen, jobs) for trial in trials]
-        best = int(np.argmin([result.errors for result in results]))
-        pilot = trials[best]
-    logger.info("On held-out speech: %.1f%% word errors.", results[best].error_percent)
+        for trial in [replace(pilot, **{name: value}) for value in values]:  # type: ignore[arg-type]
+            if (result := errors(trial)).errors < least.errors - _CHANCE * math.sqrt(least.errors):
+                pilot, least = trial, result
+    logger.info("On held-out speech: %d errors in %d words.", least.errors, least.total)
     return pilot
 
 
-def with_weights_of(pilot: Transcriber, final: Transcriber) -> Transcriber:
+def fit_with_pilot(
+    features: ClipFeatures,
+    held_out: Bools,
+    lexicon: Lexicon | None,
+    language: LanguageModel | None,
+    settings: UnitSettings,
+    jobs: int | None = None,
+) -> tuple[Transcriber, Transcriber | None]:
+    """The baseline, and a pilot that has not seen `held_out` and so can choose its weights."""
+    baseline = fit_transcriber(features, lexicon, language, settings, jobs)
+    if left_out := baseline.history["left_out"]:
+        logger.warning("Left out of training:\n  %s", "\n  ".join(left_out))
+    if not held_out.any():
+        return baseline, None
+    pilot = fit_transcriber(features.of_clips(~held_out), lexicon, language, settings, jobs)
+    pilot = tune_weights(pilot, features.of_clips(held_out).originals(), jobs)
+    return _with_weights_of(pilot, baseline), pilot
+
+
+def _with_weights_of(pilot: Transcriber, final: Transcriber) -> Transcriber:
     return replace(final, language_weight=pilot.language_weight, word_penalty=pilot.word_penalty)
 
 
@@ -82,24 +132,24 @@ def _descend(
     start: Transcriber,
     features: ClipFeatures,
     unseen: ClipFeatures | None,
-    criterion: mce.MCE,
-    descent: mce.Descent,
+    settings: StringMCE,
     stop_after: int | None,
     seed: int,
     jobs: int | None,
 ) -> tuple[Transcriber, mce.Curves]:
-    def examples(chosen: ClipFeatures) -> mce.Examples:
-        transcripts = [clip.label for clip in chosen.token_clips()]
-        return string_examples(start, chosen.normalised(start.moments), transcripts)
-
-    data, validation = examples(features), unseen and examples(unseen)
+    data = string_examples(start, training_frames(start, features, jobs), settings.handicap)
+    validation = None
+    if unseen is not None:
+        frames = Sequences.of(start.adapted_features(unseen, jobs))
+        aligned = Aligned(frames, unseen.token_clips(), start.vocabulary).by(start.model, jobs)
+        validation = string_examples(start, aligned, 0.0)
     if not len(data):
         return start, mce.Curves()
     strings, curves = mce.train(
-        Strings(start.model, start.graph, jobs=jobs),
+        Strings(start.model, start.graph, start.vocabulary.shared, settings.rivals, jobs),
         data,
-        criterion,
-        descent,
+        settings.criterion,
+        settings.descent,
         validation=validation or None,
         stop_after=stop_after,
         seed=seed,
@@ -112,22 +162,19 @@ def refine_strings(
     pilot: Transcriber | None,
     features: ClipFeatures,
     held_out: Bools,
-    criterion: mce.MCE,
-    descent: mce.Descent,
+    settings: StringMCE,
     seed: int = 0,
     jobs: int | None = None,
 ) -> Transcriber:
     """String-level MCE. A `pilot` that has not seen `held_out` chooses the epochs and weights."""
+    if not settings.descent.epochs:
+        return baseline
     rehearsal = None
     if pilot is not None:
         seen, unseen = features.of_clips(~held_out), features.of_clips(held_out).originals()
-        pilot, rehearsal = _descend(pilot, seen, unseen, criterion, descent, None, seed, jobs)
+        pilot, rehearsal = _descend(pilot, seen, unseen, settings, None, seed, jobs)
         pilot = tune_weights(pilot, unseen, jobs)
     epochs = rehearsal.chosen if rehearsal else None
-    refined, curves = _descend(baseline, features, None, criterion, descent, epochs, seed, jobs)
-    record = {
-        "criterion": plain(criterion),
-        "descent": plain(descent),
-        "curves": asdict(rehearsal or curves),
-    }
-    return with_weights_of(pilot or baseline, replace(refined, history=baseline.history | record))
+    refined, curves = _descend(baseline, features, None, settings, epochs, seed, jobs)
+    record = {"mce": plain(settings), "curves": asdict(rehearsal or curves)}
+    return _with_weights_of(pilot or baseline, replace(refined, history=baseline.history | record))

@@ -1,22 +1,26 @@
 """A trained recogniser and aligner of connected words."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import msgspec
 import numpy as np
 
 from speechmce.arrays import Floats
-from speechmce.decoding import search
 from speechmce.decoding.graphs import Graph, language_graph
-from speechmce.decoding.vocabulary import SILENCE, Vocabulary
-from speechmce.errors import SpeechMCEError
+from speechmce.decoding.search import BEAM, Scored, UnitPath, force_align
+from speechmce.decoding.speakers import LEAST_ADAPTED, adapted, by_speaker, each_speaker
+from speechmce.decoding.time_marks import time_marks
+from speechmce.decoding.transforms import project
+from speechmce.decoding.vocabulary import Vocabulary
+from speechmce.errors import SpeechMCEError, raise_together
 from speechmce.features import FrontEnd, Moments, extract, normalise
 from speechmce.features.clip_features import ClipFeatures, read_clip
+from speechmce.io.alignments import Alignment
 from speechmce.io.arpa import LanguageModel, read_arpa
 from speechmce.io.audio import PathLike, find_audio
 from speechmce.io.clips import Clip, Data
@@ -25,43 +29,48 @@ from speechmce.io.lexicon import Lexicon, read_lexicon
 from speechmce.io.model_file import FORMAT, reading_model, write_model
 from speechmce.io.transcripts import read_utterances
 from speechmce.jobs import each, each_reporting_faults
+from speechmce.kernels.search import STATES
 from speechmce.models import HMM, kinds
 from speechmce.scoring.word_errors import WordErrors
+from speechmce.sequences import Tokens
 
 LONGEST_RECORDING = 4 * 3600.0  # Seconds.
 MOST_STRINGS = 100
 
 
-class Alignment(NamedTuple):
-    """Where each word and phone of one recording lies. A score is a log-likelihood per frame."""
-
-    words: list[Hypothesis]
-    phones: list[Hypothesis]
-    duration: float
+def clip_token(clip: Clip, front_end: FrontEnd, longest: float) -> tuple[Floats, float]:
+    samples = read_clip(clip, front_end, longest)
+    return extract(samples, front_end.rate, front_end), len(samples) / front_end.rate
 
 
 @dataclass(frozen=True, eq=False)
 class Transcriber:
     """Everything from audio to a string of words.
 
+    projection: from normalised features to the model's; see `transforms.project`.
     model: a class for each of the vocabulary's units.
     language_weight, word_penalty: see `language_graph`.
     """
 
     front_end: FrontEnd
     moments: Moments
+    projection: Floats
     model: HMM
     vocabulary: Vocabulary
     language: LanguageModel
-    language_weight: float = 12.0
+    language_weight: float = 10.0
     word_penalty: float = 0.0
     history: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        sizes = {self.model.dimensions, *(len(moment) for moment in self.moments)}
-        bounds = search.STATES * np.arange(len(self.vocabulary.units) + 1)
-        if sizes != {self.front_end.dimensions} or not (
-            np.array_equal(self.model.bounds, bounds) and self.model.jumps.tolist() == [0, 1]
+        model, states = self.model, STATES * len(self.vocabulary.units)
+        if not (
+            {len(moment) for moment in self.moments} == {self.front_end.dimensions}
+            and self.projection.shape[1:] == (self.front_end.statics, model.dimensions)
+            and len(self.projection) % 2 == 1
+            and np.array_equal(model.bounds, np.arange(0, states + 1, STATES))
+            and np.array_equal(model.ties, np.arange(states))
+            and model.jumps.tolist() == [0, 1]
         ):
             raise SpeechMCEError("The model does not match its front end or its units.")
 
@@ -70,31 +79,52 @@ class Transcriber:
         weights = self.language_weight, self.word_penalty
         return language_graph(self.language, self.vocabulary, *weights)
 
-    def using(self, lexicon: PathLike | None = None, language: PathLike | None = None) -> Self:
+    def using(self, lexicon: PathLike | None = None, lm: PathLike | None = None) -> Self:
         """With more pronunciations, or with an ARPA model in place of its own."""
         changed = self
         if lexicon is not None:
-            changed = replace(
-                self, vocabulary=self.vocabulary.extended(read_lexicon(Path(lexicon)))
-            )
-        if language is not None:
-            changed = replace(changed, language=read_arpa(Path(language)))
-            if not changed.graph.words:
-                raise SpeechMCEError(
-                    f"{language} has no word that the model can pronounce. Add a lexicon for it."
-                )
+            vocabulary = self.vocabulary.extended(read_lexicon(Path(lexicon)))
+            changed = replace(self, vocabulary=vocabulary)
+        if lm is not None:
+            changed = replace(changed, language=read_arpa(Path(lm)))
+            changed.vocabulary.check_language(changed.language, lm)
         return changed
 
-    def _frames(self, clip: Clip) -> tuple[Floats, float]:
-        """A recording's normalised features, and its duration."""
-        samples, rate = read_clip(clip, self.front_end, LONGEST_RECORDING), self.front_end.rate
-        token = extract(samples, rate, self.front_end)
-        return normalise([token], self.front_end, prior=self.moments).frames, len(samples) / rate
+    def frames(self, tokens: Tokens) -> list[Floats]:
+        """What the model scores, given the front end's features of one speaker's utterances."""
+        tokens = list(tokens)
+        normalised = normalise(tokens, self.front_end, [0] * len(tokens), self.moments)
+        return [project(frames, self.projection) for frames in normalised]
+
+    def _best_path(self, frames: Floats) -> UnitPath | None:
+        return next(iter(Scored(self.model, frames).best_paths(self.graph)), None)
+
+    def adapted_frames(self, tokens: Tokens) -> list[Floats]:
+        """`frames`, adapted to the speaker along a first guess at the words if there are enough."""
+        utterances = self.frames(tokens)
+        if sum(map(len, utterances)) < LEAST_ADAPTED:
+            return utterances
+        return adapted(self.model, [(frames, self._best_path(frames)) for frames in utterances])
 
     def transcribe(self, frames: Floats) -> str:
-        """The best string for one utterance's normalised features."""
-        paths = search.Scored(self.model, frames).best_paths(self.graph)
-        return " ".join(paths[0].words) if paths else ""
+        """The best string for one utterance's `frames`."""
+        path = self._best_path(frames)
+        return " ".join(path.words) if path else ""
+
+    def _paths(self, file: Path, best: int) -> tuple[list[UnitPath], float]:
+        token, seconds = clip_token(Clip(file), self.front_end, LONGEST_RECORDING)
+        scored = Scored(self.model, *self.adapted_frames([token]))
+        paths = scored.best_paths(self.graph, best, BEAM * (1 if best == 1 else 2))
+        if not paths:
+            raise SpeechMCEError(f"{file} is too short for any string. Use a longer recording.")
+        return paths, seconds
+
+    def _strings(self, best: int, file: Path) -> list[Hypothesis]:
+        paths, seconds = self._paths(file, best)
+        return [
+            Hypothesis(file, " ".join(path.words), path.score / int(path.bounds[-1]), 0.0, seconds)
+            for path in paths
+        ]
 
     def recognize_each(
         self, audio: PathLike | Iterable[PathLike], *, best: int = 1, jobs: int | None = None
@@ -102,16 +132,8 @@ class Transcriber:
         """Like `recognize`, but yields all results before it reports any faulty files."""
         if not 1 <= best <= MOST_STRINGS:
             raise SpeechMCEError(f"Ask for 1 to {MOST_STRINGS} strings, not {best}.")
-        graph, width = self.graph, search.BEAM * (1 if best == 1 else 2)
-
-        def strings(path: Path) -> list[Hypothesis]:
-            frames, duration = self._frames(Clip(path))
-            return [
-                Hypothesis(path, " ".join(found.words), found.score / len(frames), 0.0, duration)
-                for found in search.Scored(self.model, frames).best_paths(graph, best, width)
-            ]
-
-        for found in each_reporting_faults(strings, find_audio(audio), jobs, "recognize"):
+        work = partial(self._strings, best)
+        for found in each_reporting_faults(work, find_audio(audio), jobs, "recognize"):
             yield from found
 
     def recognize(
@@ -120,54 +142,61 @@ class Transcriber:
         """The `best` strings for each file, best first. Fewer come if the rest are far behind."""
         return list(self.recognize_each(audio, best=best, jobs=jobs))
 
+    def _recognized_marks(self, file: Path) -> Alignment:
+        (path,), seconds = self._paths(file, 1)
+        return time_marks(path, Clip(file), seconds, self.vocabulary, self.front_end)
+
+    def recognize_marks(
+        self, audio: PathLike | Iterable[PathLike], *, jobs: int | None = None
+    ) -> Iterator[Alignment]:
+        """The best string of each file, with the times of its words and phones."""
+        return each_reporting_faults(self._recognized_marks, find_audio(audio), jobs, "recognize")
+
+    def adapted_features(self, features: ClipFeatures, jobs: int | None = None) -> list[Floats]:
+        """`adapted_frames` for each token, whoever its speaker is."""
+        speakers = [clip.speaker for clip in features.token_clips()]
+        return each_speaker(self.adapted_frames, list(features.tokens), speakers, jobs)
+
     def evaluate_features(self, features: ClipFeatures, jobs: int | None = None) -> WordErrors:
-        guesses = each(self.transcribe, list(features.normalised(self.moments)), jobs)
+        guesses = each(self.transcribe, self.adapted_features(features, jobs), jobs, "evaluate")
         return WordErrors([clip.label for clip in features.token_clips()], list(guesses))
 
     def evaluate(self, data: Data, *, jobs: int | None = None) -> WordErrors:
-        """Count the word errors on recordings with transcripts."""
+        """Count the word errors on recordings with transcripts, adapting to known speakers."""
         clips = read_utterances(data)
         features = ClipFeatures.extract(clips, self.front_end, jobs=jobs, longest=LONGEST_RECORDING)
         return self.evaluate_features(features, jobs)
 
-    def align_frames(self, clip: Clip, frames: Floats, duration: float) -> Alignment:
-        """Align one utterance's normalised features with its transcript."""
-        path = search.force_align(self.model, self.vocabulary, clip, frames).in_phones(
-            self.vocabulary
-        )
-        front_end = self.front_end
-        # A boundary lies midway between the centres of two frames.
-        offset = (front_end.window_length - front_end.shift) / 2
-        times = ((path.bounds * front_end.shift + offset) / front_end.rate).tolist()
-        times[0], times[-1] = 0.0, duration
-        totals = path.totals
-
-        def marked(label: str, first: int, last: int) -> Hypothesis:
-            score = (totals[last + 1] - totals[first]) / (
-                path.bounds[last + 1] - path.bounds[first]
-            )
-            return Hypothesis(clip.path, label, float(score), times[first], times[last + 1])
-
-        phones = [
-            marked(self.vocabulary.units[unit], i, i)
-            for i, unit in enumerate(path.units.tolist())
-            if unit != SILENCE and self.vocabulary.has_phones
-        ]
-        return Alignment([marked(*span) for span in path.spans], phones, duration)
+    def _align_speaker(self, clips: Sequence[Clip]) -> list[Alignment | SpeechMCEError]:
+        outcomes: list[Alignment | SpeechMCEError] = []
+        read = {}
+        for clip in clips:
+            try:
+                read[clip] = clip_token(clip, self.front_end, LONGEST_RECORDING)
+            except SpeechMCEError as fault:
+                outcomes.append(fault)
+        utterances = self.frames(token for token, _ in read.values()) if read else []
+        for (clip, (_, seconds)), frames in zip(read.items(), utterances, strict=True):
+            try:
+                path = force_align(self.model, self.vocabulary, clip, frames)
+                outcomes.append(time_marks(path, clip, seconds, self.vocabulary, self.front_end))
+            except SpeechMCEError as fault:
+                outcomes.append(fault)
+        return outcomes
 
     def align_each(self, data: Data, *, jobs: int | None = None) -> Iterator[Alignment]:
         """Like `align`, but yields all that it can before it reports missing words and failures."""
         clips = read_utterances(data)
         faults = self.vocabulary.missing_words(clips)
-        usable = [clip for clip in clips if self.vocabulary.can_say(clip.label)]
-
-        def aligned(clip: Clip) -> Alignment:
-            return self.align_frames(clip, *self._frames(clip))
-
-        return each_reporting_faults(aligned, usable, jobs, "align", faults)
+        clips = [clip for clip in clips if self.vocabulary.can_say(clip.label)]
+        groups = [[clips[n] for n in group] for group in by_speaker(c.speaker for c in clips)]
+        for outcomes in each_reporting_faults(self._align_speaker, groups, jobs, "align"):
+            yield from (outcome for outcome in outcomes if isinstance(outcome, Alignment))
+            faults += (outcome for outcome in outcomes if isinstance(outcome, SpeechMCEError))
+        raise_together(faults)
 
     def align(self, data: Data, *, jobs: int | None = None) -> list[Alignment]:
-        """Word and phone marks for recordings with transcripts."""
+        """Word and phone marks for recordings with transcripts, speaker by speaker."""
         return list(self.align_each(data, jobs=jobs))
 
     def info(self) -> dict[str, Any]:
@@ -176,7 +205,7 @@ class Transcriber:
             "format": FORMAT,
             "task": "strings",
             "kind": "hmm",
-            "labels": [word for word in self.language.unigrams if self.vocabulary.spellings(word)],
+            "labels": [word for word in self.language.words if self.vocabulary.spellings(word)],
             "has_phones": self.vocabulary.has_phones,
             "lexicon_words": len(self.vocabulary.lexicon),
             "parameters": sum(values.size for values in self.model.parameters().values()),
@@ -192,14 +221,15 @@ class Transcriber:
         tables = json.dumps([self.vocabulary.lexicon, self.vocabulary.units, self.language])
         arrays |= {
             "moments": np.stack(self.moments),
+            "projection": self.projection,
             "tables": np.frombuffer(tables.encode(), np.uint8),
         }
         write_model(Path(path), self.info(), arrays)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        with reading_model(Path(path)) as (metadata, arrays):
-            moments = Moments(*arrays.pop("moments"))
+        with reading_model(Path(path), "strings") as (metadata, arrays):
+            moments, projection = Moments(*arrays.pop("moments")), arrays.pop("projection")
             layout = tuple[Lexicon, list[str], LanguageModel]
             lexicon, units, language = msgspec.json.decode(
                 arrays.pop("tables").tobytes(), type=layout
@@ -210,6 +240,7 @@ class Transcriber:
             return cls(
                 msgspec.convert(metadata["front_end"], FrontEnd),
                 moments,
+                projection,
                 model,
                 Vocabulary(lexicon, units, bool(metadata["has_phones"])),
                 language,

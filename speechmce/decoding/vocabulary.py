@@ -1,6 +1,7 @@
 """How words are spelled in the units that have HMMs."""
 
 import itertools
+import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,12 +10,17 @@ import numpy as np
 
 from speechmce.arrays import Bools, Ints
 from speechmce.errors import SpeechMCEError
+from speechmce.io.arpa import LanguageModel
 from speechmce.io.clips import Clip
 from speechmce.io.lexicon import Lexicon
 
+logger = logging.getLogger(__name__)
+
+MOST_WORDS = 30_000  # In a language model. The search is linear in them.
 SILENCE = 0  # The unit's number.
 SILENCE_NAME = "<sil>"
 _LISTED_WORDS = 200
+_TASK_LEXICON = 1000  # Words.
 
 
 def whole_words(words: Iterable[str]) -> Lexicon:
@@ -41,13 +47,17 @@ class Vocabulary:
     _spelled: dict[str, list[list[int]]] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
-    def for_transcripts(
-        cls, lexicon: Lexicon, clips: Iterable[Clip], has_phones: bool = True
-    ) -> "Vocabulary":
-        """With a unit for silence, and for each phone in the words of `clips`."""
-        lookup = cls(lexicon, [])
-        heads = {lookup.headword(word) or "" for clip in clips for word in clip.label.split()}
-        phones = {phone for head in heads for known in lexicon.get(head, []) for phone in known}
+    def for_transcripts(cls, lexicon: Lexicon | None, clips: Iterable[Clip]) -> "Vocabulary":
+        """With a unit for silence, and for each phone in the words of `clips`.
+
+        With no lexicon, each word is made of units of its own.
+        """
+        words = list(dict.fromkeys(word for clip in clips for word in clip.label.split()))
+        has_phones, lexicon = lexicon is not None, lexicon or whole_words(words)
+        heads = map(cls(lexicon, []).headword, words)
+        phones = {
+            phone for head in heads for known in lexicon.get(head or "", []) for phone in known
+        }
         return cls(lexicon, [SILENCE_NAME, *sorted(phones - {SILENCE_NAME})], has_phones)
 
     @cached_property
@@ -101,6 +111,32 @@ class Vocabulary:
             head = self.headword(word) or word
             lexicon[head] = list(dict.fromkeys(lexicon.get(head, []) + pronunciations))
         return replace(self, lexicon=lexicon)
+
+    def word_loop(self, clips: Iterable[Clip]) -> LanguageModel:
+        """Over a task's lexicon, or over the words of `clips` if it is a whole language's."""
+        if len(self.lexicon) <= _TASK_LEXICON:
+            return LanguageModel.word_loop(filter(self.spellings, self.lexicon))
+        words = {word for clip in clips for word in clip.label.split()}
+        return LanguageModel.word_loop(filter(None, map(self.headword, words)))
+
+    def check_language(self, language: LanguageModel, source: object) -> None:
+        """Refuse a language model that cannot be searched, and name its words that cannot come."""
+        unsaid = [word for word in language.words if not self.spellings(word)]
+        count = len(language.words) - len(unsaid)
+        if count == 0:
+            raise SpeechMCEError(
+                f"{source} has no word that the model can pronounce. Add a lexicon for it."
+            )
+        if count > MOST_WORDS:
+            raise SpeechMCEError(
+                f"{source} has {count} words, and the search takes {MOST_WORDS}. "
+                "Use a language model of the commonest ones."
+            )
+        if unsaid:
+            shown = ", ".join(unsaid[:10]) + ", ..." * (len(unsaid) > 10)
+            logger.warning(
+                "%s has words with no pronunciation, which are left out: %s", source, shown
+            )
 
     def why_not(self, word: str) -> str:
         """Why `word` has no spelling."""

@@ -25,7 +25,14 @@ class LanguageModel(NamedTuple):
     def word_loop(cls, words: Iterable[str]) -> "LanguageModel":
         """Any word after any other, all equally likely."""
         vocabulary = sorted(set(words))
-        return cls(dict.fromkeys(vocabulary, -math.log(len(vocabulary))) | {END: 0.0}, {}, {})
+        return cls(
+            dict.fromkeys(vocabulary, -math.log(max(1, len(vocabulary)))) | {END: 0.0}, {}, {}
+        )
+
+    @property
+    def words(self) -> list[str]:
+        """Without the marks for the ends and for an unknown word."""
+        return [word for word in self.unigrams if word.lower() not in (START, END, "<unk>")]
 
     def log_probability(self, words: Iterable[str]) -> float:
         """As a search finds it, which backs off wherever that scores more."""

@@ -5,7 +5,7 @@ import io
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias, TypeVar
 
 from speechmce.errors import SpeechMCEError, raise_together
 from speechmce.io.atomic import check_writable, write_text
@@ -13,6 +13,7 @@ from speechmce.io.marks import Mark, ctm_line
 from speechmce.io.naming import mirrored
 
 Format: TypeAlias = Literal["text", "jsonl", "csv", "ctm", "textgrid", "audacity"]
+Result = TypeVar("Result")
 
 # Formats in which a file describes one recording, and their suffixes.
 ONE_RECORDING = {"textgrid": ".TextGrid", "audacity": ".labels.txt"}
@@ -51,7 +52,7 @@ def _flagged(heard: Hypothesis) -> str:
     return f"{heard.label} {NEAR_MISS}" if heard.near_miss else heard.label
 
 
-def _line(heard: Hypothesis, form: Format, spotted: bool) -> str:
+def _line(heard: Hypothesis, form: Format, spotted: bool, timed: bool) -> str:
     file, label = str(heard.file), _flagged(heard)
     score, start, end = round(heard.score, 4), round(heard.start, 3), round(heard.end, 3)
     if form == "jsonl":
@@ -64,27 +65,41 @@ def _line(heard: Hypothesis, form: Format, spotted: bool) -> str:
         return ctm_line(Mark(heard.file.stem, heard.start, heard.end, label), *[score] * spotted)
     if form == "audacity":
         return f"{heard.start:.6f}\t{heard.end:.6f}\t{_one_line(label)}\n"
-    times = f"{heard.start:.2f}\t{heard.end:.2f}\t" * spotted
+    times = f"{heard.start:.2f}\t{heard.end:.2f}\t" * (spotted or timed)
     return f"{_one_line(file)}\t{times}{_one_line(label)}\t{heard.score:.3f}\n"
 
 
-def _textgrid(hypotheses: list[Hypothesis], seconds: float) -> str:
-    """A tier cannot hold spans that overlap, so those go on further tiers."""
-    from praatio.utilities.textgrid_io import getTextgridAsStr
-
-    span = {"xmin": 0, "xmax": max([seconds, *(heard.end for heard in hypotheses)])}
+def _layers(hypotheses: list[Hypothesis]) -> list[list[tuple[float, float, str]]]:
+    """The spans, dealt into as few lists as keep them from overlapping."""
     layers: list[list[tuple[float, float, str]]] = [[]]
     for heard in sorted(hypotheses, key=lambda heard: heard.start):
         free = next((own for own in layers if not own or own[-1][1] <= heard.start), None)
         if free is None:
             layers.append(free := [])
         free.append((heard.start, heard.end, _flagged(heard)))
-    names = ["words", *(f"words {number}" for number in range(2, len(layers) + 1))]
-    tiers = [
-        {"class": "IntervalTier", "name": name, "entries": entries, **span}
-        for name, entries in zip(names, layers, strict=True)
+    return layers
+
+
+def textgrid(tiers: Mapping[str, list[Hypothesis]], seconds: float) -> str:
+    """A tier cannot hold spans that overlap, so those go on further tiers, such as "words 2"."""
+    from praatio.utilities.textgrid_io import getTextgridAsStr
+
+    ends = (heard.end for hypotheses in tiers.values() for heard in hypotheses)
+    span = {"xmin": 0, "xmax": max([seconds, *ends])}
+    layers = [
+        {"class": "IntervalTier", "name": f"{name} {n}" if n > 1 else name, "entries": own, **span}
+        for name, hypotheses in tiers.items()
+        for n, own in enumerate(_layers(hypotheses), 1)
     ]
-    return getTextgridAsStr({"tiers": tiers, **span}, "long_textgrid", includeBlankSpaces=True)
+    return getTextgridAsStr({"tiers": layers, **span}, "long_textgrid", includeBlankSpaces=True)
+
+
+def until_fault(results: Iterable[Result], faults: list[SpeechMCEError]) -> Iterator[Result]:
+    """`results`, with the error that ends them, if any, added to `faults`."""
+    try:
+        yield from results
+    except SpeechMCEError as fault:
+        faults.append(fault)
 
 
 def check_destination(files: Sequence[Path], form: Format, out: Path | None) -> None:
@@ -98,20 +113,27 @@ def check_destination(files: Sequence[Path], form: Format, out: Path | None) -> 
 
 
 def formatted(
-    hypotheses: Iterable[Hypothesis], form: Format, searched: Mapping[Path, float] | None = None
+    hypotheses: Iterable[Hypothesis],
+    form: Format,
+    searched: Mapping[Path, float] | None = None,
+    *,
+    timed: bool = False,
 ) -> Iterator[str]:
-    """The text of `hypotheses`, piece by piece. See `write_hypotheses` for `searched`."""
+    """The text of `hypotheses`, piece by piece. See `write_hypotheses` for `searched`.
+
+    `timed` puts times into the format "text", as `searched` also does.
+    """
     if form in ONE_RECORDING:
         hypotheses = list(hypotheses)
         check_destination([heard.file for heard in hypotheses], form, None)
         if form == "textgrid":
             seconds = max(searched.values()) if searched else 0
-            yield _textgrid(hypotheses, seconds) if hypotheses or seconds else ""
+            yield textgrid({"words": hypotheses}, seconds) if hypotheses or seconds else ""
             return
     if form == "csv":
         yield csv_line(*Hypothesis._fields[: -1 if searched is None else None])
     for heard in hypotheses:
-        yield _line(heard, form, searched is not None)
+        yield _line(heard, form, searched is not None, timed)
 
 
 def write_hypotheses(
@@ -126,20 +148,14 @@ def write_hypotheses(
     for spans found within recordings, and has the length of each by the time that `hypotheses`
     ends. Times and scores are then written wherever they fit, and each line as soon as it comes.
     """
-    faults = []
-
-    def until_fault() -> Iterator[Hypothesis]:
-        try:
-            yield from hypotheses
-        except SpeechMCEError as fault:
-            faults.append(fault)
-
+    faults: list[SpeechMCEError] = []
+    hypotheses = until_fault(hypotheses, faults)
     if out is None:
-        for text in formatted(until_fault(), form, searched):
+        for text in formatted(hypotheses, form, searched):
             print(text, end="", flush=searched is not None)
     elif form in ONE_RECORDING:
         by_file: dict[Path, list[Hypothesis]] = {}
-        for heard in until_fault():
+        for heard in hypotheses:
             by_file.setdefault(heard.file, []).append(heard)
         by_file = {file: [] for file in searched or ()} | by_file
         paths = mirrored(list(by_file), out, ONE_RECORDING[form])
@@ -148,7 +164,7 @@ def write_hypotheses(
             write_text(path, "".join(formatted(own, form, length)))
     else:
         check_writable(out)
-        found = list(until_fault())
+        found = list(hypotheses)
         if found or not faults:
             write_text(out, "".join(formatted(found, form, searched)))
     raise_together(faults)

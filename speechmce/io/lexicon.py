@@ -45,8 +45,3 @@ def read_lexicon(path: Path) -> Lexicon:
     if not lexicon:
         raise SpeechMCEError(f'{path} has no words. Write lines such as "GO G OW".')
     return lexicon
-
-
-def lexicon_text(lexicon: Lexicon) -> str:
-    entries = ((word, phones) for word, known in lexicon.items() for phones in known)
-    return "".join(f"{word} {' '.join(phones)}\n" for word, phones in entries)

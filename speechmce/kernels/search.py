@@ -175,11 +175,11 @@ def _exit_units(
         node = at(beam.active, i)
         for token in range((node * PLACES + STATES) * ranks, (node + 1) * PLACES * ranks):
             if at(beam.scores, token) > floor:
-                row = np.uintp(beam.counts[2])
-                beam.counts[2] += 1
+                number = beam.counts[2]
+                row, beam.counts[2] = np.uintp(number), number + 1
                 trail[row, 0], trail[row, 1] = node, end
                 trail[row, 2], trail[row, 3] = at(beam.rows, token), at(beam.scores, token)
-                _leave(network, beam, ranks, token, np.intp(row), floor)
+                _leave(network, beam, ranks, token, number, floor)
     _cross_junctions(network, beam, ranks, floor)
 
 

@@ -1,0 +1,113 @@
+"""Maximum-likelihood training of the units' HMMs and of the projection that feeds them."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Annotated
+
+import msgspec
+import numpy as np
+
+from speechmce.arrays import Floats
+from speechmce.config import Count, NonNegative, Settings, Whole
+from speechmce.decoding import transforms
+from speechmce.decoding.flat_start import Aligned
+from speechmce.decoding.own_phones import with_own_phones
+from speechmce.decoding.speakers import adapted, each_speaker
+from speechmce.models import HMM
+from speechmce.models.hmm_training import grow_mixtures
+from speechmce.sequences import Sequences
+
+_DECORRELATIONS = 3
+_SAMPLED_UTTERANCES = 1000  # Ample for one matrix.
+_WIDE = 100  # Features. So many, as a neural encoder gives, already span time.
+
+
+class UnitSettings(Settings, frozen=True):
+    """How the units' HMMs are fitted.
+
+    rounds: of alignment and estimation after the flat start.
+    own_phones: a pronunciation that is said this often gets phones of its own. 0 is never.
+    reach, dimensions: LDA takes this many frames on each side to this many features.
+    smoothing: see `HMMSettings`.
+    """
+
+    gaussians: Annotated[int, msgspec.Meta(ge=1, le=256)] = 4
+    rounds: Count = 8
+    own_phones: Whole = 4
+    reach: Annotated[int, msgspec.Meta(ge=0, le=20)] = 4
+    dimensions: Annotated[int, msgspec.Meta(ge=1, le=128)] = 40
+    smoothing: NonNegative = 50.0
+
+
+def _sample(aligned: Aligned, model: HMM) -> tuple[Sequences, list[np.ndarray]]:
+    """Utterances from all over the data, and the Gaussian of each of their frames."""
+    paths = aligned.paths
+    numbers = list(paths)[:: 1 + len(paths) // _SAMPLED_UTTERANCES]
+    utterances = aligned.utterances[np.array(numbers)]
+    pairs = zip(utterances, numbers, strict=True)
+    return utterances, [transforms.aligned_gaussians(model, own, paths[n]) for own, n in pairs]
+
+
+def adapted_to_speakers(
+    aligned: Aligned, model: HMM, speakers: Sequence[Hashable], jobs: int | None
+) -> Aligned:
+    """With each speaker's frames adapted to the model, along the transcripts' paths."""
+    paths = aligned.paths
+    pairs = [(frames, paths.get(number)) for number, frames in enumerate(aligned.utterances)]
+    utterances = each_speaker(partial(adapted, model), pairs, speakers, jobs)
+    return replace(aligned, utterances=Sequences.of(utterances))
+
+
+def fit_units(
+    aligned: Aligned,
+    speakers: Sequence[Hashable],
+    statics: int,
+    settings: UnitSettings,
+    jobs: int | None = None,
+) -> tuple[HMM, Floats, Aligned]:
+    """From a flat start to the model, its projection, and the last alignment.
+
+    The first `statics` features are the ones that are spliced.
+    """
+    model = aligned.first_model()
+
+    def realign(rounds: int, iterations: int) -> None:
+        nonlocal model, aligned
+        for _ in range(rounds):
+            aligned = aligned.by(model, jobs)
+            model = aligned.reestimated(model, settings.smoothing, iterations)
+
+    def grow(most: int) -> None:
+        nonlocal model
+        while (gaussians := model.means.shape[1]) < most:
+            model = grow_mixtures(model, min(2 * gaussians, most))
+            realign(1, 3)
+
+    realign(settings.rounds, 1)
+    if settings.own_phones:
+        copies = len(aligned.clips) // len(set(aligned.clips))
+        aligned = with_own_phones(aligned, settings.own_phones * copies)
+        model = aligned.reestimated(aligned.first_model(), settings.smoothing, 2)
+        realign(2, 2)
+
+    reach = settings.reach if statics < _WIDE else 0
+    projection = transforms.discriminant_projection(
+        *_sample(aligned, model), reach, statics, settings.dimensions
+    )
+    projected = Sequences.of(transforms.project(own, projection) for own in aligned.utterances)
+    aligned = replace(aligned, utterances=projected)
+    model = aligned.reestimated(aligned.first_model(), settings.smoothing, 2)
+    grow(min(2, settings.gaussians))
+    for _ in range(_DECORRELATIONS):
+        utterances, gaussians = _sample(aligned, model)
+        turn = transforms.decorrelation(model, utterances.stacked(), np.concatenate(gaussians))
+        projection, frames = projection @ turn, aligned.utterances.frames @ turn.astype(np.float32)
+        aligned = replace(aligned, utterances=replace(aligned.utterances, frames=frames))
+        model = aligned.reestimated(replace(model, means=model.means @ turn), settings.smoothing)
+
+    aligned = adapted_to_speakers(aligned, model, speakers, jobs)
+    model = aligned.reestimated(model, settings.smoothing)
+    grow(settings.gaussians)
+    realign(1, 2)
+    return model, projection, aligned

@@ -1,0 +1,68 @@
+"""Units of their own for the words that are said often. They stand in for triphones."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import TypeAlias
+
+import numpy as np
+
+from speechmce.arrays import Ints
+from speechmce.decoding.flat_start import Aligned
+from speechmce.decoding.search import UnitPath
+from speechmce.decoding.vocabulary import Vocabulary, own_unit
+from speechmce.kernels.search import STATES
+
+_FRAMES_A_PART = 7
+_SHORT_PERCENTILE = 10
+_MOST_UNITS = 1000  # The time to score a frame grows with them.
+
+# A headword, which of its pronunciations, the place in that, and the phone there.
+_Place: TypeAlias = tuple[str, int, int, str]
+
+
+def _places(path: UnitPath, vocabulary: Vocabulary) -> Iterator[tuple[int, _Place]]:
+    for word, first, last in path.spans:
+        head = vocabulary.headword(word) or ""
+        phones = tuple(vocabulary.units[unit] for unit in path.units[first : last + 1])
+        variant = vocabulary.lexicon[head].index(phones)
+        yield from ((first + i, (head, variant, i, phone)) for i, phone in enumerate(phones))
+
+
+def _lengths(paths: Iterable[UnitPath], vocabulary: Vocabulary) -> dict[_Place, list[int]]:
+    lengths = defaultdict(list)
+    for path in paths:
+        for i, place in _places(path, vocabulary):
+            lengths[place].append(path.bounds[i + 1] - path.bounds[i])
+    return lengths
+
+
+def _respelled(path: UnitPath, vocabulary: Vocabulary, own: dict[_Place, Ints]) -> UnitPath:
+    """The parts of a phone share its frames evenly."""
+    pieces = list(path.units[:, None])
+    for i, place in _places(path, vocabulary):
+        pieces[i] = own.get(place, pieces[i])
+    places = np.concatenate([i + np.arange(len(p)) / len(p) for i, p in enumerate(pieces)])
+    starts = np.interp(places, np.arange(len(path.bounds)), path.bounds).astype(np.int64)
+    bounds = np.append(starts, path.bounds[-1])
+    return UnitPath(0.0, np.concatenate(pieces), bounds, np.zeros(len(bounds)), [])
+
+
+def with_own_phones(aligned: Aligned, least: int) -> Aligned:
+    """With units for each pronunciation that was said `least` times, the commonest first.
+
+    A phone gets as many parts as its usual length warrants and its short tokens can fill.
+    """
+    vocabulary, paths = aligned.vocabulary, aligned.paths
+    lengths, names = _lengths(paths.values(), vocabulary), list(vocabulary.units)
+    own: dict[_Place, Ints] = {}
+    for place in sorted(lengths, key=lambda place: (-len(lengths[place]), place)):
+        if len(lengths[place]) >= least and len(names) < _MOST_UNITS:
+            short, usual = np.percentile(lengths[place], [_SHORT_PERCENTILE, 50])
+            parts = max(1, int(min(short / STATES, usual / _FRAMES_A_PART + 0.5)))
+            own[place] = np.arange(len(names), len(names) + parts)
+            names += [own_unit(*place, part) for part in range(parts)]
+    outcomes = list(aligned.outcomes)
+    for number, path in paths.items():
+        outcomes[number] = _respelled(path, vocabulary, own)
+    return replace(aligned, vocabulary=replace(vocabulary, units=names), outcomes=outcomes)

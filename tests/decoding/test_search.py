@@ -1,0 +1,114 @@
+"""The search against enumeration: every string, spelling, pause and placing of the states."""
+
+import itertools
+import math
+
+import numpy as np
+import pytest
+
+from speechmce.decoding import search
+from speechmce.decoding.graphs import language_graph, transcript_graph
+from speechmce.decoding.vocabulary import SILENCE, SILENCE_NAME, Vocabulary
+from speechmce.io.arpa import END, START, LanguageModel
+from speechmce.kernels.search import STATES
+
+LEXICON = {"a": [("x",)], "b": [("y",), ("x", "y")], "c": [("y", "x")]}
+VOCABULARY = Vocabulary(LEXICON, [SILENCE_NAME, "x", "y"])
+FRAMES, WEIGHT, PENALTY = 13, 1.5, 0.7
+LOOP = LanguageModel.word_loop(LEXICON)
+BIGRAM = LanguageModel(
+    {"a": -1.0, "b": -2.0, "c": -1.5, END: -1.2},
+    {START: -0.4, "a": -0.9, "c": -0.3},
+    {START: {"b": -0.1}, "a": {"a": -0.2, END: -0.6}, "b": {"c": -0.5}},
+)
+
+
+def problem(seed, frames=FRAMES):
+    random = np.random.default_rng(seed)
+    states = STATES * len(VOCABULARY.units)
+    transitions = np.log(random.dirichlet([2, 2], states))
+    return transitions, random.normal(0, 2, (frames, states)).astype(np.float32)
+
+
+def unit_strings(words):
+    """Each way to say `words` that fits in the frames, with any silences between."""
+    for spelled in itertools.product(*map(VOCABULARY.spellings, words)):
+        room = FRAMES // STATES - sum(map(len, spelled))
+        for pauses in itertools.product(range(room + 1), repeat=len(words) + 1):
+            units = [[SILENCE] * n + word for n, word in zip(pauses, [*spelled, []], strict=True)]
+            if sum(pauses) <= room and any(units):
+                yield list(itertools.chain(*units))
+
+
+def placings(units, transitions, densities):
+    """The score and the units' bounds for each division of the frames among the states."""
+    states = [STATES * unit + step for unit in units for step in range(STATES)]
+    # Leaving a unit is free.
+    moves = sum(transitions[state, 1] for state in states if state % STATES < STATES - 1)
+    sums = np.vstack([0 * densities[0], densities.cumsum(axis=0, dtype=float)]).tolist()
+    stays = transitions[:, 0].tolist()
+    for cuts in itertools.combinations(range(1, FRAMES), len(states) - 1):
+        edges = 0, *cuts, FRAMES
+        spans = zip(states, edges, edges[1:], strict=False)
+        score = sum(sums[b][s] - sums[a][s] + (b - a - 1) * stays[s] for s, a, b in spans)
+        yield score + moves, units, list(edges[::STATES])
+
+
+def best_by_enumeration(words, *problem):
+    found = (one for units in unit_strings(words) for one in placings(units, *problem))
+    return max(found, default=(-math.inf, [], []))
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("words", [["b"], ["a", "b"], ["b", "b", "a"]])
+def test_alignment_finds_the_best_of_all_paths(seed, words):
+    transitions, densities = problem(seed)
+    graph = transcript_graph(words, VOCABULARY)
+    (path,) = search.search(graph, transitions, [densities], 1, math.inf)
+    score, units, bounds = best_by_enumeration(words, transitions, densities)
+    assert path.score == pytest.approx(score, abs=1e-4)
+    assert (path.words, path.units.tolist(), path.bounds.tolist()) == (words, units, bounds)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("language", [LOOP, BIGRAM])
+def test_n_best_are_the_best_of_all_strings(seed, language):
+    transitions, densities = problem(seed)
+    scores = {
+        words: best_by_enumeration(words, transitions, densities)[0]
+        + WEIGHT * language.log_probability(words)
+        - PENALTY * len(words)
+        for length in range(FRAMES // STATES + 1)
+        for words in itertools.product(LEXICON, repeat=length)
+    }
+    ranked = sorted(scores.values(), reverse=True)
+    graph = language_graph(language, VOCABULARY, WEIGHT, PENALTY)
+    for count in 1, 2, 12:
+        paths = search.search(graph, transitions, [densities], count, math.inf)
+        # Strings that sound alike may tie, so scores are compared and not the order.
+        assert [path.score for path in paths] == pytest.approx(ranked[:count], abs=1e-4)
+        assert [scores[tuple(p.words)] for p in paths] == pytest.approx(ranked[:count], abs=1e-4)
+        assert len({tuple(path.words) for path in paths}) == count
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_blocks_and_a_full_trail_change_nothing(count, monkeypatch):
+    transitions, densities = problem(0, 500)
+    graph = language_graph(BIGRAM, VOCABULARY, WEIGHT, PENALTY)
+    monkeypatch.setattr(search, "_FIRST_TRAIL", 1 << 16)
+    whole = search.search(graph, transitions, [densities], count, 30.0)
+    monkeypatch.setattr(search, "_FIRST_TRAIL", 4)
+    pieces = search.search(graph, transitions, np.array_split(densities, 7), count, 30.0)
+    assert len(whole) == count
+    for one, other in zip(whole, pieces, strict=True):
+        assert (one.score, one.spans) == (other.score, other.spans)
+        assert one.bounds.tolist() == other.bounds.tolist()
+
+
+def test_a_beam_that_loses_every_path_is_widened():
+    transitions, densities = problem(0)
+    densities[:, STATES:] -= 3
+    graph = transcript_graph(["c", "c"], VOCABULARY)
+    assert not search.search(graph, transitions, [densities], 1, 5.0)
+    assert search.best_paths(graph, transitions, [densities], 1, 5.0)[0].words == ["c", "c"]
+    assert not search.best_paths(graph, transitions, [densities[:11]])
