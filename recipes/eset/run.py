@@ -1,45 +1,63 @@
-"""The E-set: telling apart the spoken letters B C D E G P T V Z, by DTW and by HMMs."""
+"""The E-set: telling apart the spoken letters B C D E G P T V Z, by DTW, HMMs and PBMEC."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from speechmce.config import NonNegative, Settings
+from speechmce.config import NonNegative, Positive, Settings
 from speechmce.features import Augmentation, FrontEnd
-from speechmce.mce import MCE, Descent
-from speechmce.models import DTWSettings, HMMSettings
-from speechmce.pipeline.eset_extras import Extras, train_hybrid, train_metrics
-from speechmce.pipeline.experiment import Experiment
+from speechmce.io.lexicon import parse_lexicon
+from speechmce.mce import MCE, Descent, SquaredError
+from speechmce.models import DTWSettings, HMMSettings, PBMECSettings
+from speechmce.models.metric_hmm import Sharing
+from speechmce.pipeline.eset_extras import train_hybrid, train_metrics
+from speechmce.pipeline.experiment import Experiment, Output
 from speechmce.pipeline.report import report
 from speechmce.pipeline.word_stages import cut_words, extract_features, train_baseline, train_mce
+from speechmce.words.pronunciations import pronunciations_of
 
 
 class Config(Settings, frozen=True):
     words: tuple[str, ...] = ()
+    tier: Literal["words", "phones"] = "words"
+    lexicon: tuple[str, ...] = ()
     margin_ms: NonNegative = 0.0
     folds: Annotated[int, Meta(ge=2)] = 5
     front_end: FrontEnd = FrontEnd()
     augmentation: Augmentation = Augmentation()
     dtw: DTWSettings = DTWSettings()
     hmm: HMMSettings = HMMSettings()
+    pbmec: PBMECSettings = PBMECSettings()
     mce: MCE = MCE()
     descent: Descent = Descent()
-    extras: Extras = Extras()
+    pbmec_descent: Descent = Descent()
+    squared_descent: Descent = Descent()
+    metrics: tuple[Sharing, ...] = ()
+    angle_rate: Positive = 0.05
 
 
 def run(exp: Experiment, conf: Config) -> None:
-    corpus = exp.corpus("an4")
-    tokens = exp.stage("tokens", cut_words, corpus, conf.words, conf.margin_ms)
+    corpus, folds = exp.corpus("an4"), conf.folds
+    spelled = pronunciations_of(conf.words, parse_lexicon("\n".join(conf.lexicon), "lexicon"))
+    prototypes = conf.pbmec.replace(pronunciations=tuple(spelled.values()))
+    tokens = exp.stage("tokens", cut_words, corpus, conf.words, conf.margin_ms, conf.tier)
     features = exp.stage("features", extract_features, tokens, conf.front_end, conf.augmentation)
-    dtw = exp.stage("dtw", train_baseline, features, conf.dtw, conf.folds)
-    dtw_mce = exp.stage("dtw-mce", train_mce, features, dtw, conf.mce, conf.descent, conf.folds)
-    hmm = exp.stage("hmm", train_baseline, features, conf.hmm, conf.folds)
-    hmm_mce = exp.stage("hmm-mce", train_mce, features, hmm, conf.mce, conf.descent, conf.folds)
-    pairs, extras = {dtw_mce: dtw, hmm_mce: hmm}, conf.extras
-    for criterion in ("squared", "mce") if extras.hybrid else ():
-        hybrid = features, dtw, extras.network.replace(criterion=criterion), conf.folds
-        pairs[exp.stage(f"hybrid-{criterion}", train_hybrid, *hybrid)] = dtw
-    for metric in extras.metrics:
-        training = features, hmm, metric, extras.angle_rate, conf.mce, conf.descent, conf.folds
+
+    def before_and_after(name: str, model: Settings, descent: Descent) -> tuple[Output, Output]:
+        before = exp.stage(name, train_baseline, features, model, folds)
+        after = exp.stage(f"{name}-mce", train_mce, features, before, conf.mce, descent, folds)
+        return before, after
+
+    dtw, dtw_mce = before_and_after("dtw", conf.dtw, conf.descent)
+    hmm, hmm_mce = before_and_after("hmm", conf.hmm, conf.descent)
+    pbmec, pbmec_mce = before_and_after("pbmec", prototypes, conf.pbmec_descent)
+    pairs = {dtw_mce: dtw, hmm_mce: hmm, pbmec_mce: pbmec}
+    for name, criterion, descent in (
+        ("hybrid-squared", SquaredError(), conf.squared_descent),
+        ("hybrid-mce", conf.mce, conf.descent),
+    ):
+        pairs[exp.stage(name, train_hybrid, features, dtw, criterion, descent, folds)] = dtw
+    for metric in conf.metrics:
+        training = features, hmm, metric, conf.angle_rate, conf.mce, conf.descent, folds
         pairs[exp.stage(f"hmm-dmd-{metric}", train_metrics, *training)] = hmm_mce
     report(exp, conf, pairs)

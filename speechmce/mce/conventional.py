@@ -9,6 +9,8 @@ import numpy as np
 from speechmce.arrays import Floats, Ints
 from speechmce.mce.measures import count_errors, misclassification, soft_maximum
 
+_REACH = 1.25
+
 
 def _one_hot(scores: Floats, targets: Ints) -> Floats:
     return (np.arange(scores.shape[1]) == targets[:, None]).astype(scores.dtype)
@@ -27,14 +29,19 @@ class _Unscaled:
 
 @dataclass(frozen=True)
 class SquaredError(_Unscaled):
-    """Eq. 30, with desired outputs of ±1. `squashed` first passes the scores through tanh."""
+    """Eq. 30, with desired outputs of ±1.
+
+    `squashed` first passes the scores through a tanh that reaches a little beyond ±1. Otherwise
+    the many negative examples drive each output so far down that its slope vanishes.
+    """
 
     squashed: bool = True
 
     def __call__(self, scores: Floats, targets: Ints) -> tuple[Floats, Floats]:
-        outputs = np.tanh(scores) if self.squashed else scores
+        outputs = _REACH * np.tanh(scores) if self.squashed else scores
+        slopes = _REACH - outputs**2 / _REACH if self.squashed else 1
         misses = outputs + 1 - 2 * _one_hot(scores, targets)
-        return np.vecdot(misses, misses), 2 * misses * (1 - outputs**2 if self.squashed else 1)
+        return np.vecdot(misses, misses), 2 * misses * slopes
 
 
 class CrossEntropy(_Unscaled):

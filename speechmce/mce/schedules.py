@@ -15,7 +15,7 @@ class Descent(Settings, frozen=True):
     patience: epochs without a gain on the validation set after which training stops.
     pull: how hard parameters are drawn back to their start. With no gradient, an epoch at the
         first step size would shrink their distance from it by a factor of exp(pull).
-    adaptive: Adam's rule, in which `step` is about how far an update moves each parameter.
+    adaptive: Adam's rule, in which an update moves each parameter by about `step` of its units.
     """
 
     epochs: Whole = 6

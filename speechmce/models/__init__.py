@@ -8,8 +8,11 @@ from speechmce.models.hmm import HMM
 from speechmce.models.hmm_training import HMMSettings, fit_hmm
 from speechmce.models.lvq import LVQ, LVQSettings, fit_lvq
 from speechmce.models.network import Network, NetworkSettings, fit_network
+from speechmce.models.pbmec import PBMEC
+from speechmce.models.pbmec_training import PBMECSettings, fit_pbmec
 
 __all__ = [
-    "DMD", "DTW", "HMM", "LVQ", "DMDSettings", "DTWSettings", "HMMSettings", "LVQSettings",
-    "Network", "NetworkSettings", "fit_dmd", "fit_dtw", "fit_hmm", "fit_lvq", "fit_network",
+    "DMD", "DTW", "HMM", "LVQ", "PBMEC", "DMDSettings", "DTWSettings", "HMMSettings", "LVQSettings",
+    "Network", "NetworkSettings", "PBMECSettings", "fit_dmd", "fit_dtw", "fit_hmm", "fit_lvq",
+    "fit_network", "fit_pbmec",
 ]  # fmt: skip

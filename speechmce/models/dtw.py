@@ -126,14 +126,19 @@ class DTW:
             moments = all_path_distortions(*arguments, float(self.xi), True)[1]
         return moments[:, width + 1], moments[:, :width], moments[:, width]
 
-    def distortion_sequences(self, tokens: Tokens) -> Floats:
-        """For each token, the mean |x - r|² at each frame of each template, along the path."""
-        batch, every = tokens_of(tokens, self.dimensions), np.ones((1, len(self.lengths)))
-        rows, own_norms = [], np.vecdot(self.frames, self.frames)
+    def distortion_sequences(self, tokens: Tokens, steps: int) -> Floats:
+        """Each class's distance, parted along its templates, as (tokens, classes, steps)."""
+        batch = tokens_of(tokens, self.dimensions)
+        shares, own_norms = self._distances(batch)[1], np.vecdot(self.frames, self.frames)
+        places = np.arange(len(self.frames)) - self._starts.repeat(self.lengths)
+        places = places * steps // self.lengths.repeat(self.lengths)
+        cells = self.owners.repeat(self.lengths) * steps + places
+        sequences = np.empty((len(batch), self.classes * steps))
         for n in range(len(batch)):
-            counts, sums, norms = self.matched_moments(batch[n : n + 1], every)
-            rows.append((norms - 2 * np.vecdot(self.frames, sums)) / counts + own_norms)
-        return np.maximum(rows, 0)
+            counts, sums, norms = self.matched_moments(batch[n : n + 1], shares[n : n + 1])
+            costs = norms - 2 * np.vecdot(self.frames, sums) + counts * own_norms
+            sequences[n] = np.bincount(cells, self.weights * costs, sequences.shape[1])
+        return sequences.reshape(len(batch), self.classes, steps)
 
     def _class_distances(self, distances: Floats) -> tuple[Floats, Floats | float]:
         """The power mean over each class's templates, and its derivative by each template's."""
@@ -146,18 +151,23 @@ class DTW:
         merged, slopes = power_mean(by_class, ~present, counts, -self.zeta)
         return merged, slopes[:, present]
 
+    def _distances(self, batch: Sequences) -> tuple[Floats, Floats]:
+        """Each class's distance, and its derivative by each template's distortion."""
+        # Per cell of the shortest path, or short templates would win unfairly.
+        per_frame = 1 / np.maximum(batch.lengths[:, None], self.lengths)
+        distances, slopes = self._class_distances(self.distortions(batch) * per_frame)
+        return distances, slopes * per_frame
+
     def scores(self, tokens: Tokens) -> Floats:
         """Each class's distance, negated."""
         return self.differentiate(tokens)[0]
 
     def differentiate(self, tokens: Tokens) -> tuple[Floats, Gradient]:
         batch = tokens_of(tokens, self.dimensions)
-        # Per cell of the shortest path, or short templates would win unfairly.
-        per_frame = 1 / np.maximum(batch.lengths[:, None], self.lengths)
-        distances, slopes = self._class_distances(self.distortions(batch) * per_frame)
+        distances, slopes = self._distances(batch)
 
         def gradient(weights: Floats) -> Arrays:
-            by_template = -weights[:, self.owners] * slopes * per_frame
+            by_template = -weights[:, self.owners] * slopes
             counts, sums, norms = self.matched_moments(batch, by_template)
             pulls = counts[:, None] * self.frames - sums
             costs = self.weights * (norms + np.einsum("fd,fd->f", self.frames, pulls - sums))

@@ -18,6 +18,8 @@ from speechmce.models.hmm_training import HMMSettings, fit_hmm
 from speechmce.models.lvq import LVQ, LVQSettings, fit_lvq
 from speechmce.models.metric_hmm import MetricHMM, MetricHMMSettings, fit_metric_hmm
 from speechmce.models.network import Network, NetworkSettings, fit_network
+from speechmce.models.pbmec import PBMEC
+from speechmce.models.pbmec_training import PBMECSettings, fit_pbmec
 
 
 class Model(Discriminant, Protocol):
@@ -42,6 +44,7 @@ KINDS = {
     "dtw": Kind(DTW, DTWSettings, fit_dtw),
     "hmm": Kind(HMM, HMMSettings, fit_hmm),
     "metric-hmm": Kind(MetricHMM, MetricHMMSettings, fit_metric_hmm),
+    "pbmec": Kind(PBMEC, PBMECSettings, fit_pbmec),
     "dmd": Kind(DMD, DMDSettings, fit_dmd),
     "lvq": Kind(LVQ, LVQSettings, fit_lvq),
     "network": Kind(Network, NetworkSettings, fit_network),

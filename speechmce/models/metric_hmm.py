@@ -111,8 +111,9 @@ class MetricHMM(HMM):
             np.add.at(occupancy, (self.ties[state], frame), weight.astype(np.float32))
             moves = np.zeros(self.log_transitions.shape)
             np.add.at(moves, (state, jump), weight * (jump >= 0))
-            counts = (shares * occupancy[:, None]).reshape(-1, len(by_frame))
-            return counts @ products.T, moves
+            used = np.unique(frame)  # Most tokens are far from a boundary, and weigh nothing.
+            counts = shares[..., used] * occupancy[:, None, used]
+            return counts.reshape(self.log_weights.size, -1) @ products.take(used, 1).T, moves
 
         return totals, sums
 

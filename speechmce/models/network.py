@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import pairwise
 from typing import Annotated, Literal, Self, TypeAlias
 
@@ -25,6 +26,13 @@ class NetworkSettings(Settings, frozen=True):
 
 def _weight_count(sizes: Ints) -> int:
     return sum((inputs + 1) * outputs for inputs, outputs in pairwise(sizes.tolist()))
+
+
+@lru_cache(maxsize=8)
+def _rates(*sizes: int) -> Floats:
+    """A unit of many inputs feels a step in each, so those steps are shorter."""
+    inputs = np.array(sizes[:-1]) + 1
+    return np.repeat(1 / inputs, inputs * sizes[1:]).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +122,7 @@ class Network:
         return replace(self, weights=parameters["weights"])
 
     def learning_matrix(self) -> dict[str, Floats | float]:
-        return {"weights": 1.0}
+        return {"weights": _rates(*self.sizes.tolist())}
 
 
 def fit_network(

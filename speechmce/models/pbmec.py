@@ -1,5 +1,6 @@
 """The prototype-based minimum error classifier (section 4.2): words as strings of phonemes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -15,6 +16,11 @@ from speechmce.models.checks import require, tokens_of, weights_of
 from speechmce.sequences import Sequences, Tokens
 
 _NO_VISITS = np.empty((0, 0), np.float32)
+_TOKENS_A_BLOCK = 64  # A whole corpus's frame-by-phoneme distances would outgrow its features.
+
+
+def _blocks(count: int) -> list[slice]:
+    return [slice(first, first + _TOKENS_A_BLOCK) for first in range(0, count, _TOKENS_A_BLOCK)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +32,8 @@ class PBMEC:
 
     prototypes: (phonemes, prototypes, window), where a window is several frames side by side.
     offsets: the frames that make the window, relative to its centre.
-    strings, bounds: class k is the phonemes `strings[bounds[k] : bounds[k + 1]]`.
+    strings, bounds: string n is the phonemes `strings[bounds[n] : bounds[n + 1]]`.
+    owners: the class of each string, in rising order. A class scores as its best string does.
     zeta: ζ in a phoneme's distance, [Σ_b |x - r_b|^-ζ]^(-1/ζ).
     """
 
@@ -34,6 +41,7 @@ class PBMEC:
     offsets: Ints
     strings: Ints
     bounds: Ints
+    owners: Ints
     zeta: float
 
     def validated(self) -> Self:
@@ -43,14 +51,16 @@ class PBMEC:
             and self.prototypes.size > 0 and np.isfinite(self.prototypes).all(),
             "indices must be lists of integers": all(
                 indices.dtype == np.int64 and indices.ndim == 1 and indices.size > 0
-                for indices in (self.offsets, self.strings, self.bounds)
+                for indices in (self.offsets, self.strings, self.bounds, self.owners)
             ),
         })  # fmt: skip
         require("PBMEC model", {
             "a window must be whole frames": self.prototypes.shape[2] % len(self.offsets) == 0
             and ((self.offsets > -1000) & (self.offsets < 1000)).all(),
-            "the classes must divide the strings": self.bounds[0] == 0
+            "the bounds must divide the strings": self.bounds[0] == 0
             and self.bounds[-1] == len(self.strings) and (np.diff(self.bounds) > 0).all(),
+            "each class must own some strings": len(self.owners) == len(self.bounds) - 1
+            and self.owners[0] == 0 and np.isin(np.diff(self.owners), (0, 1)).all(),
             "strings must name its phonemes": self.strings.min() >= 0
             and self.strings.max() < len(self.prototypes),
             "zeta must be from 1 to 1000": 1 <= self.zeta <= 1000,
@@ -59,7 +69,7 @@ class PBMEC:
 
     @property
     def classes(self) -> int:
-        return len(self.bounds) - 1
+        return int(self.owners[-1]) + 1
 
     @property
     def dimensions(self) -> int:
@@ -95,29 +105,46 @@ class PBMEC:
         sums = moments.transpose(0, 3, 1, 2).reshape(shape[1], count, -1)[:phonemes]
         return 2 * (sums[..., width + 1, None] * self.prototypes - sums[..., :width])
 
-    def visits(self, distances: Floats, lengths: Ints, weights: Floats) -> Floats:
-        """The frames and phonemes on the best paths, with token n's for class k weighted."""
-        visits, weights = np.zeros_like(distances), weights_of(weights, len(lengths), self.classes)
-        warp_strings(distances, lengths, self.strings, self.bounds, weights, visits)
-        return visits
+    def _match(self, batch: Sequences) -> tuple[Floats, Callable[[Floats], Floats]]:
+        """Each class's least total distance, and a function from weights on those to the weights
+        of the frames and phonemes on their paths."""
+        distances, every = self.frame_distances(batch), np.ones((len(batch), len(self.owners)))
+        search = distances, batch.lengths, self.strings, self.bounds
+        totals = warp_strings(*search, every, _NO_VISITS)
+        firsts = np.searchsorted(self.owners, np.arange(self.classes))
+        best = np.lexsort((totals, np.broadcast_to(self.owners, totals.shape)))[:, firsts]
+
+        def visits(weights: Floats) -> Floats:
+            by_string, cells = np.zeros_like(totals), np.zeros_like(distances)
+            np.put_along_axis(by_string, best, weights_of(weights, *best.shape), axis=1)
+            warp_strings(*search, by_string, cells)
+            return cells
+
+        return np.take_along_axis(totals, best, axis=1), visits
+
+    def align(self, tokens: Tokens, targets: Ints) -> Ints:
+        """The phoneme of each frame, end to end, on its token's best path through its class."""
+        batch, own = tokens_of(tokens, self.dimensions), np.eye(self.classes)
+        phonemes = [
+            self._match(batch[block])[1](own[targets[block]]).argmax(axis=1)
+            for block in _blocks(len(batch))
+        ]
+        return np.concatenate(phonemes)
 
     def scores(self, tokens: Tokens) -> Floats:
         """The distance a frame along each class's best path, negated."""
-        return self.differentiate(tokens)[0]
+        batch = tokens_of(tokens, self.dimensions)
+        totals = np.concatenate([self._match(batch[block])[0] for block in _blocks(len(batch))])
+        return -totals / batch.lengths[:, None]
 
     def differentiate(self, tokens: Tokens) -> tuple[Floats, Gradient]:
         batch = tokens_of(tokens, self.dimensions)
-        distances, per_frame = self.frame_distances(batch), -1 / batch.lengths[:, None]
-        every = np.ones((len(batch), self.classes))
-        totals = warp_strings(
-            distances, batch.lengths, self.strings, self.bounds, every, _NO_VISITS
-        )
+        (totals, visits), lengths = self._match(batch), batch.lengths[:, None]
 
         def gradient(weights: Floats) -> Arrays:
-            visits = self.visits(distances, batch.lengths, weights * per_frame)
-            return {"prototypes": self.distance_gradient(batch, visits)}
+            return {"prototypes": self.distance_gradient(batch, visits(-weights / lengths))}
 
-        return totals * per_frame, gradient
+        return -totals / lengths, gradient
 
     def parameters(self) -> Arrays:
         return {"prototypes": self.prototypes}

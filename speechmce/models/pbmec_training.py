@@ -15,6 +15,7 @@ from speechmce.models.clustering import k_means
 from speechmce.models.pbmec import PBMEC
 from speechmce.sequences import Sequences, Tokens
 
+OWN_PHONEMES = 3  # Of a class that has no pronunciation.
 _WINDOWS_A_PROTOTYPE = 100  # k-means gains little from more.
 # Kohonen's advice for the first rate, the window's width and the share for two right prototypes.
 _LVQ3 = 0.03, 0.3, 0.2
@@ -23,34 +24,48 @@ _LVQ3 = 0.03, 0.3, 0.2
 class PBMECSettings(Settings, frozen=True):
     """How prototypes are made.
 
-    pronunciations: each class's phonemes, such as "B IY". If there are none, each class gets
-        `parts` phonemes of its own.
-    prototypes: for each phoneme.
+    pronunciations: for each class, its strings of phonemes, such as ("IY DH ER", "AY DH ER").
+        A class with none is three phonemes of its own.
+    parts: each phoneme is cut into so many, which follow one another.
+    prototypes: for each part.
     window, stride: a window is so many frames, so far apart.
+    zeta: see `PBMEC`.
     iterations: of realigning the tokens and clustering again.
-    lvq_steps: of LVQ3, for each prototype. 0 leaves them as k-means made them.
+    lvq_steps: of LVQ3, for each prototype. It helps detectors, but not strings of parts.
     """
 
-    pronunciations: tuple[str, ...] = ()
-    parts: Annotated[int, Meta(ge=1, le=100)] = 6
-    prototypes: Annotated[int, Meta(ge=1, le=1000)] = 8
+    pronunciations: tuple[tuple[str, ...], ...] = ()
+    parts: Annotated[int, Meta(ge=1, le=100)] = 3
+    prototypes: Annotated[int, Meta(ge=1, le=1000)] = 3
     window: Annotated[int, Meta(ge=1, le=31)] = 3
-    stride: Annotated[Count, Meta(le=30)] = 2
+    stride: Annotated[Count, Meta(le=30)] = 3
     zeta: Annotated[float, Meta(ge=1, le=1000)] = 30.0
-    iterations: Whole = 2
-    lvq_steps: Whole = 200
+    iterations: Whole = 1
+    lvq_steps: Whole = 0
+
+    def check(self) -> None:
+        if not all(text.split() for known in self.pronunciations for text in known):
+            raise SpeechMCEError('A pronunciation is empty. Write its phonemes, as in "B IY".')
 
     def offsets(self) -> Ints:
         return (np.arange(self.window) - self.window // 2) * self.stride
 
 
-def _strings(classes: int, settings: PBMECSettings) -> tuple[Ints, Ints]:
-    own = [" ".join(f"{k}/{part}" for part in range(settings.parts)) for k in range(classes)]
-    spelled = [text.split() for text in settings.pronunciations or own]
-    if len(spelled) != classes or not all(spelled):
-        raise SpeechMCEError(f"Give a pronunciation for each of the {classes} classes, or none.")
-    strings = np.unique(np.concatenate(spelled), return_inverse=True)[1]
-    return strings, np.cumsum([0, *map(len, spelled)])
+def _strings(classes: int, settings: PBMECSettings) -> tuple[Ints, Ints, Ints]:
+    """The `strings`, `bounds` and `owners` of a `PBMEC`."""
+    pronunciations = settings.pronunciations or ((),) * classes
+    if len(pronunciations) != classes:
+        raise SpeechMCEError(f"Give pronunciations for each of the {classes} classes, or for none.")
+    numbers: dict[tuple[str, int], int] = {}
+    strings, bounds, owners = [], [0], []
+    for owner, known in enumerate(pronunciations):
+        own = [f"{owner} {place}" for place in range(OWN_PHONEMES)]  # No other has a space.
+        for phonemes in [text.split() for text in known] or [own]:
+            parts = [(phoneme, part) for phoneme in phonemes for part in range(settings.parts)]
+            strings += [numbers.setdefault(part, len(numbers)) for part in parts]
+            bounds.append(len(strings))
+            owners.append(owner)
+    return np.array(strings), np.array(bounds), np.array(owners)
 
 
 def _windows(tokens: Sequences, picks: Ints, offsets: Ints) -> Floats:
@@ -68,35 +83,38 @@ def fit_prototypes(
     """Prototypes of `count` phonemes. `phonemes` labels each frame, or is -1 to skip it."""
     random, offsets, size = np.random.default_rng(seed), settings.offsets(), settings.prototypes
     prototypes: Floats = np.empty((count, size, len(offsets) * tokens.dimensions))
+    labelled = np.flatnonzero(phonemes >= 0)
     for phoneme in range(count):
-        picks = random.permutation(np.flatnonzero(phonemes == phoneme))[
-            : _WINDOWS_A_PROTOTYPE * size
-        ]
-        # Tokens shorter than their string can leave a phoneme with no frames.
-        windows = _windows(tokens, picks if len(picks) else np.zeros(1, int), offsets)
-        prototypes[phoneme] = np.resize(k_means(windows, size, seed)[0], prototypes.shape[1:])
+        own = np.flatnonzero(phonemes == phoneme)
+        # A short token or an unused pronunciation can leave a phoneme with no frames.
+        picks = random.permutation(own if len(own) else labelled)[: _WINDOWS_A_PROTOTYPE * size]
+        centres = k_means(_windows(tokens, picks, offsets), size, seed)[0]
+        prototypes[phoneme] = np.resize(centres, prototypes.shape[1:])
     if settings.lvq_steps and count > 1:
-        picks = random.choice(np.flatnonzero(phonemes >= 0), settings.lvq_steps * size * count)
+        picks = random.choice(labelled, settings.lvq_steps * size * count)
         prototypes = lvq3(prototypes, _windows(tokens, picks, offsets), phonemes[picks], *_LVQ3)
     return prototypes
+
+
+def _cut_evenly(model: PBMEC, tokens: Sequences, targets: Ints, seed: int) -> Ints:
+    """Each frame's phoneme, with each token taken as a random pronunciation of its class."""
+    first, last = (np.searchsorted(model.owners, targets, side) for side in ("left", "right"))
+    chosen = np.random.default_rng(seed).integers(first, last).repeat(tokens.lengths)
+    shares = tokens.positions() / tokens.lengths.repeat(tokens.lengths)
+    places = (shares * np.diff(model.bounds)[chosen]).astype(int)
+    return model.strings[model.bounds[chosen] + places]
 
 
 def fit_pbmec(
     tokens: Tokens, targets: Ints, settings: PBMECSettings | None = None, *, seed: int = 0
 ) -> PBMEC:
     """From tokens cut evenly into their phonemes, and then realigned."""
-    tokens, targets, settings = (
-        Sequences.of(tokens),
-        np.asarray(targets),
-        settings or PBMECSettings(),
-    )
-    strings, bounds = _strings(class_count(targets, len(tokens)), settings)
-    classes, lengths = np.repeat(targets, tokens.lengths), np.repeat(tokens.lengths, tokens.lengths)
-    phonemes = strings[bounds[classes] + tokens.positions() * np.diff(bounds)[classes] // lengths]
-    count, clustering = int(strings.max()) + 1, settings.replace(lvq_steps=0)
-    model = PBMEC(np.empty(0), settings.offsets(), strings, bounds, settings.zeta)
+    tokens, targets = Sequences.of(tokens), np.asarray(targets)
+    settings = settings or PBMECSettings()
+    strings, bounds, owners = _strings(class_count(targets, len(tokens)), settings)
+    model = PBMEC(np.empty(0), settings.offsets(), strings, bounds, owners, settings.zeta)
+    phonemes, count = _cut_evenly(model, tokens, targets, seed), int(strings.max()) + 1
     for _ in range(settings.iterations):
-        model = replace(model, prototypes=fit_prototypes(tokens, phonemes, count, clustering, seed))
-        own = 1.0 * (targets[:, None] == np.arange(model.classes))
-        phonemes = model.visits(model.frame_distances(tokens), tokens.lengths, own).argmax(axis=1)
+        prototypes = fit_prototypes(tokens, phonemes, count, settings.replace(lvq_steps=0), seed)
+        phonemes = replace(model, prototypes=prototypes).align(tokens, targets)
     return replace(model, prototypes=fit_prototypes(tokens, phonemes, count, settings, seed))

@@ -10,7 +10,7 @@ from speechmce.mce.measures import soft_maximum
 # Gaps between distances have long tails, which a power below one draws in.
 _POWERS = 1.0, 0.8, 0.6
 _NEWTON_STEPS = 30
-_MOST_ROWS = 4096
+_MOST_ROWS = 2048
 
 
 def _gaps(scores: Floats) -> Floats:

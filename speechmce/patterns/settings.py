@@ -32,7 +32,7 @@ class PatternSettings(Settings, frozen=True):
     hardening: Hardening = Hardening()
     mce: MCE = MCE()
     descent: Descent = Descent()
-    polish: Descent = Descent(epochs=10, batch=128, step=0.003, adaptive=True)
+    polish: Descent = Descent(epochs=10, batch=128, step=0.05, adaptive=True)
     validate: bool = True
 
     def check(self) -> None:
@@ -60,7 +60,7 @@ _MLP = PatternSettings(
     scaling=ScalingSettings(components=300, whitening=0.4),
     hardening=Hardening(push=0.3),
     mce=MCE(eta=1, slope=0.5, margin=0),
-    descent=Descent(20, 128, 0.01, patience=20, adaptive=True),
+    descent=Descent(20, 128, 0.05, patience=20, adaptive=True),
 )
 PRESETS = {
     "dmd": _DMD,
@@ -74,9 +74,10 @@ PRESETS = {
     "mahalanobis": _PAPER.replace(descent=Descent(epochs=0)),
     "lvq": PatternSettings(kind="lvq", descent=Descent(10, 128, 0.2)),
     "linear": _MLP.replace(
+        scaling=ScalingSettings(),
         network=NetworkSettings(hidden=()),
         hardening=Hardening(),
-        descent=_MLP.descent.replace(step=0.03),
+        descent=_MLP.descent.replace(step=0.3),
     ),
     "mlp": _MLP,
 }

@@ -40,8 +40,9 @@ class _Rows(NamedTuple):
 
 
 def _stages(settings: PatternSettings) -> list[tuple[mce.Criterion, mce.Descent]]:
-    descent = settings.descent
-    squared = mce.SquaredError(squashed=bool(settings.network.hidden)), descent
+    descent, deep = settings.descent, bool(settings.network.hidden)
+    # Squared error never lets go of a pattern, and at the full step it kills hidden units.
+    squared = mce.SquaredError(squashed=deep), descent.replace(step=descent.step / (1 + deep))
     stages: dict[str, list[tuple[mce.Criterion, mce.Descent]]] = {
         "mce": [
             (MCELoss(settings.mce, 1) if settings.kind == "network" else settings.mce, descent)

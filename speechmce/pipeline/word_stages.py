@@ -5,8 +5,9 @@ for by the model that never saw its speaker.
 """
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -28,12 +29,17 @@ from speechmce.words.training import fit_baseline, refine, try_on_unseen
 
 logger = logging.getLogger(__name__)
 
+# A fold's guesses for its test clips, and the history of its training.
+FoldResult: TypeAlias = tuple[Sequence[str], dict[str, Any]]
 
-def cut_words(job: Job, corpus: Path, words: tuple[str, ...], margin_ms: float) -> None:
+
+def cut_words(
+    job: Job, corpus: Path, words: tuple[str, ...], margin_ms: float, tier: str = "words"
+) -> None:
     """List the tokens of `words` in a corpus that is laid out as AN4 is."""
     if len(set(words)) < 2:
         raise SpeechMCEError("A recogniser chooses between at least two words. Add to `words`.")
-    clips = an4.word_clips(corpus, words, margin_ms / 1000)
+    clips = an4.word_clips(corpus, words, margin_ms / 1000, tier)
     logger.info("%d tokens by %d speakers.", len(clips), len({clip.speaker for clip in clips}))
     save_clips(clips, job.folder)
 
@@ -45,29 +51,37 @@ def extract_features(job: Job, clips: Path, front_end: FrontEnd, augment: Augmen
     features.save(job.folder)
 
 
-def _cross_validate(
+def cross_validate(
+    job: Job, features: ClipFeatures, folds: int, run: Callable[[int, Bools], FoldResult]
+) -> None:
+    """`run` gets a fold's number, and a flag for each clip that it may train on."""
+    membership = speaker_folds(features.clips, folds)
+    hypotheses, curves = np.empty(len(membership), object), []
+    results = each(lambda fold: run(fold, membership != fold), range(folds), job.jobs, "folds")
+    for fold, (guesses, history) in enumerate(results):
+        hypotheses[membership == fold] = guesses
+        curves += [history["curves"]] if "curves" in history else []
+    references = [clip.label for clip in features.clips]
+    save_system(job.folder, Evaluation(references, hypotheses.tolist()), curves)
+
+
+def _train_folds(
     job: Job,
     features: ClipFeatures,
     folds: int,
     train: Callable[[int, ClipFeatures, Bools], Recognizer],
 ) -> None:
     """`train` gets a fold's number, its training features and its validation clips."""
-    membership = speaker_folds(features.clips, folds)
 
-    def run_fold(fold: int) -> tuple[Recognizer, Evaluation]:
-        training = membership != fold
+    def run(fold: int, training: Bools) -> FoldResult:
         held_out = hold_out(features.clips, training, job.seed)
         recognizer = train(fold, features.of_clips(training), held_out)
         recognizer.save(job.folder / f"fold{fold}.model")
-        return recognizer, recognizer.evaluate_features(features.of_clips(~training).originals())
-
-    hypotheses, curves = np.empty(len(membership), object), []
-    for fold, (recognizer, result) in enumerate(each(run_fold, range(folds), job.jobs, "folds")):
+        result = recognizer.evaluate_features(features.of_clips(~training).originals())
         logger.debug("Fold %d: %d errors in %d.", fold, result.errors, result.total)
-        hypotheses[membership == fold] = result.hypotheses
-        curves += [recognizer.history["curves"]] if "curves" in recognizer.history else []
-    references = [clip.label for clip in features.clips]
-    save_system(job.folder, Evaluation(references, hypotheses.tolist()), curves)
+        return result.hypotheses, recognizer.history
+
+    cross_validate(job, features, folds, run)
 
 
 def train_baseline(job: Job, features: Path, settings: Settings, folds: int) -> None:
@@ -79,7 +93,7 @@ def train_baseline(job: Job, features: Path, settings: Settings, folds: int) -> 
             pilot.save(job.folder / f"pilot{fold}.model")
         return fit_baseline(training, settings, job.seed)
 
-    _cross_validate(job, ClipFeatures.load(features), folds, train)
+    _train_folds(job, ClipFeatures.load(features), folds, train)
 
 
 def train_mce(
@@ -104,4 +118,4 @@ def train_mce(
         start = convert(Recognizer.load(baseline / f"fold{fold}.model"))
         return refine(start, training, criterion, descent, rehearsal, job.seed)
 
-    _cross_validate(job, ClipFeatures.load(features), folds, train)
+    _train_folds(job, ClipFeatures.load(features), folds, train)

@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -13,29 +14,34 @@ from speechmce.features import Augmentation, FrontEnd, extract
 from speechmce.features.clip_features import ClipFeatures, read_clip
 from speechmce.io.audio import PathLike, audio_size
 from speechmce.io.clips import Clip, Data, read_clips
+from speechmce.io.lexicon import read_lexicon
 from speechmce.mce import MCE, Descent
-from speechmce.models import DTWSettings, HMMSettings
+from speechmce.models import DTWSettings, HMMSettings, PBMECSettings
 from speechmce.models.kinds import kind_of
+from speechmce.models.pbmec_training import OWN_PHONEMES
+from speechmce.words.pronunciations import pronunciations_of
 from speechmce.words.recognizer import Recognizer
 from speechmce.words.splits import hold_out
 from speechmce.words.training import fit_baseline, refine, try_on_unseen
 
 logger = logging.getLogger(__name__)
 
-_MODELS = "dtw", "hmm"
+_MODELS = "dtw", "hmm", "pbmec"
 _WIDE_BAND = 16_000
 _TOKENS_A_LABEL = 600  # Augmentation aims for this many.
 _FRAMES_A_STATE = 2.2
+_FRAMES_A_PART = 3.0
 _MEASURED_CLIPS = 60
 
 
 class WordSettings(Settings, frozen=True):
-    """All that `train` chooses. Of `hmm` and `dtw`, the one for the chosen model applies."""
+    """All that `train` chooses. Of `hmm`, `dtw` and `pbmec`, the chosen model's applies."""
 
     front_end: FrontEnd
     augmentation: Augmentation
     hmm: HMMSettings
     dtw: DTWSettings
+    pbmec: PBMECSettings
     mce: MCE
     descent: Descent
 
@@ -69,7 +75,7 @@ def choose_settings(clips: Sequence[Clip], model: str = "hmm") -> WordSettings:
         # A band that only some clips have would give their labels away.
         rate=min(_lowest_rate(clips), _WIDE_BAND),
         trim=True,
-        # An HMM has states for the background. A template has none, so its clips are cut closer.
+        # An HMM has states for the background. For the others, clips are cut closer.
         trim_margin_ms=100 if model == "hmm" else 30,
         level=True,
         floor=1e6,  # About a quiet room, so that quieter ones and digital silence look alike.
@@ -84,20 +90,41 @@ def choose_settings(clips: Sequence[Clip], model: str = "hmm") -> WordSettings:
         padding_ms=200,
     )
     size = int(np.searchsorted([20, 150, 600], per_label, side="right"))
+    frames = _word_frames(clips, front_end)
     hmm = HMMSettings(
-        states=int(np.clip(_word_frames(clips, front_end) / _FRAMES_A_STATE, 4, 32)),
+        states=int(np.clip(frames / _FRAMES_A_STATE, 4, 32)),
         gaussians=2**size,
         background=True,
         smoothing=300,
     )
     dtw = DTWSettings(templates=1 + size, zeta=8)
-    return WordSettings(front_end, augmentation, hmm, dtw, MCE(), Descent())
+    parts = int(np.clip(frames / _FRAMES_A_PART / OWN_PHONEMES, 2, 8))
+    pbmec = PBMECSettings(parts=parts, prototypes=3 + size)
+    return WordSettings(front_end, augmentation, hmm, dtw, pbmec, MCE(), Descent())
+
+
+def _pronounced(settings: PBMECSettings, labels: Sequence[str], lexicon: Path) -> PBMECSettings:
+    spelled = pronunciations_of(labels, read_lexicon(lexicon))
+    raise_together([
+        SpeechMCEError(f'{lexicon} has no word "{label}". Add a line with it and its phones.')
+        for label, known in spelled.items()
+        if not known
+    ])  # fmt: skip
+    first_labels: dict[frozenset[str], str] = {}
+    for label, known in spelled.items():
+        if (twin := first_labels.setdefault(frozenset(known), label)) != label:
+            raise SpeechMCEError(
+                f'{lexicon}: "{twin}" and "{label}" have the same phones, so they could never be '
+                "told apart. Merge the labels, or give one of them a phone of its own."
+            )
+    return PBMECSettings(tuple(spelled.values()), prototypes=settings.prototypes)
 
 
 def train(
     data: Data,
     *,
     model: str | None = None,
+    lexicon: PathLike | None = None,
     init: Recognizer | PathLike | None = None,
     settings: Iterable[str] = (),
     seed: int = 0,
@@ -105,12 +132,18 @@ def train(
 ) -> Recognizer:
     """Train a recogniser on a folder with one sub-folder of clips for each label, or on `Clip`s.
 
-    model: "hmm" (the default) or "dtw".
+    model: "hmm" (the default), "dtw" or "pbmec".
+    lexicon: for "pbmec", a file of the labels' pronunciations, whose phones they then share.
     init: a recogniser to go on training by MCE, in place of a new baseline.
     settings: changes to the chosen `WordSettings`, such as "hmm.states=8".
     """
     if model is not None and model not in _MODELS:
         raise SpeechMCEError(f'There is no model "{model}" for clips. {nearest(model, _MODELS)}')
+    if lexicon is not None and (model != "pbmec" or init is not None):
+        raise SpeechMCEError(
+            f"{lexicon}: on labelled clips, only a new PBMEC model uses a lexicon. "
+            "Train with --model pbmec and no --init, or leave the lexicon out."
+        )
     clips = read_clips(data)
     labels = sorted({clip.label for clip in clips})
     if len(labels) < 2:
@@ -121,6 +154,8 @@ def train(
     start = init if isinstance(init, Recognizer | None) else Recognizer.load(init)
     kind = kind_of(start.model) if start else model or "hmm"
     chosen = choose_settings(clips, kind)
+    if lexicon is not None:
+        chosen = chosen.replace(pbmec=_pronounced(chosen.pbmec, labels, Path(lexicon)))
     if start:
         start.check_labels(clips)
         chosen = chosen.replace(front_end=start.front_end)
@@ -135,10 +170,9 @@ def train(
     features = ClipFeatures.extract(
         clips, chosen.front_end, chosen.augmentation, seed=seed, jobs=jobs
     )
-    held_out, shape = hold_out(clips, np.ones(len(clips), bool), seed), getattr(chosen, kind)
-    rehearsal = None
+    held_out, rehearsal = hold_out(clips, np.ones(len(clips), bool), seed), None
     if held_out.any():
-        pilot = start or fit_baseline(features.of_clips(~held_out), shape, seed)
+        pilot = start or fit_baseline(features.of_clips(~held_out), getattr(chosen, kind), seed)
         rehearsal = try_on_unseen(pilot, features, held_out, chosen.mce, chosen.descent, seed)
         logger.info(
             "On %d held-out clips: %.1f%% errors before MCE, %.1f%% after %d epochs.",
@@ -147,6 +181,6 @@ def train(
             100 * rehearsal.validation_errors[rehearsal.chosen],
             rehearsal.chosen,
         )
-    baseline = start or fit_baseline(features, shape, seed)
+    baseline = start or fit_baseline(features, getattr(chosen, kind), seed)
     refined = refine(baseline, features, chosen.mce, chosen.descent, rehearsal, seed)
     return replace(refined, history=refined.history | {"seed": seed})

@@ -26,7 +26,7 @@ def _summary(features: ClipFeatures) -> dict[str, Any]:
 
 
 def fit_baseline(features: ClipFeatures, settings: Settings, seed: int = 0) -> Recognizer:
-    """Maximum likelihood for `HMMSettings`, and selection or clustering for `DTWSettings`."""
+    """Maximum likelihood for `HMMSettings`, and clustering for templates and prototypes."""
     labels, targets = np.unique(
         [clip.label for clip in features.token_clips()], return_inverse=True
     )

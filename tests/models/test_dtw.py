@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from speechmce import SpeechMCEError
 from speechmce.mce import Examples, train
 from speechmce.models import DTW, DTWSettings, fit_dtw
+from speechmce.models.hybrid import hybrid_inputs, summing_perceptron
 from tests.support import tracks
 
 
@@ -103,3 +104,14 @@ def test_shapes_that_a_kernel_would_overrun_are_refused():
         model.scores([np.zeros((0, 5))])
     with pytest.raises(SpeechMCEError, match="divide the frames"):
         replace(model, lengths=model.lengths + 1).validated()
+
+
+@pytest.mark.parametrize("zeta", [3, np.inf])
+def test_the_hybrid_starts_as_dtw_itself(zeta):
+    tokens, targets = tracks(apart=0.2)
+    model = fit_dtw(tokens, targets, DTWSettings(templates=2, start="select", zeta=zeta))
+    sequences, scores = model.distortion_sequences(tokens, 4), model.scores(tokens)
+    np.testing.assert_allclose(sequences.sum(axis=2), -scores, 1e-4, 1e-5)
+    assert (sequences > 0).mean() > 0.9
+    decisions = summing_perceptron(3).scores(hybrid_inputs(model, tokens)).argmax(axis=1)
+    np.testing.assert_array_equal(decisions, scores.argmax(axis=1))

@@ -12,6 +12,7 @@ from speechmce.models import (
     HMMSettings,
     LVQSettings,
     NetworkSettings,
+    PBMECSettings,
     kinds,
 )
 from speechmce.models.metric_hmm import MetricHMMSettings
@@ -28,6 +29,9 @@ MODELS = {
     "dtw, all paths": DTWSettings(templates=2, zeta=3, xi=4),
     "hmm, shared metric": MetricHMMSettings(HMMSettings(states=3, background=True)),
     "hmm, a metric a state": MetricHMMSettings(HMMSettings(states=3), "state"),
+    "pbmec": PBMECSettings(parts=1),
+    "pbmec, shared phonemes": PBMECSettings((("a b",), ("c b", "c d"), ()), parts=2, zeta=3),
+    "pbmec, detectors": PBMECSettings((("a",), ("b",), ("c",)), parts=1, lvq_steps=50),
 }
 FIXED_SIZE = {
     "dmd": DMDSettings(),

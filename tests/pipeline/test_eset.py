@@ -11,6 +11,7 @@ from speechmce.corpora import demo
 
 RECIPE = Path(__file__).parents[2] / "recipes" / "eset"
 SMALL = ["folds=2", "augmentation.copies=1", "augmentation.noise=0.5", "descent.epochs=2"]
+SMALL += ["squared_descent.epochs=3", "hmm.gaussians=1", 'metrics=["shared"]']
 
 
 @pytest.fixture(scope="module")
@@ -24,16 +25,21 @@ def test_results_follow_the_contract(finished):
     assert json.loads((exp / "results.json").read_text()) == results
     assert (results["recipe"], results["corpus"], results["synthetic"]) == ("eset", "demo", True)
     systems = results["systems"]
-    assert list(systems) == ["dtw", "dtw-mce", "hmm", "hmm-mce"]
-    for name in "dtw", "hmm":
-        assert systems[name]["total"] == 720
+    assert list(systems) == [
+        "dtw", "dtw-mce", "hmm", "hmm-mce", "pbmec", "pbmec-mce", "hybrid-squared", "hybrid-mce",
+        "hmm-dmd-shared",
+    ]  # fmt: skip
+    assert {system["total"] for system in systems.values()} == {720}
+    for name in "dtw", "hmm", "pbmec":
         assert systems[f"{name}-mce"]["errors"] < systems[name]["errors"]
+    assert systems["hybrid-mce"]["errors"] < systems["dtw"]["errors"]
+    assert systems["hmm-dmd-shared"]["errors"] < systems["hmm"]["errors"]
 
 
 def test_report_stands_alone(finished):
     page = (finished[0] / "report.html").read_text()
     assert "synthetic speech" in page
-    assert (page.count('<img src="data:'), page.count('<table class="matrix">')) == (2, 4)
+    assert (page.count('<img src="data:'), page.count('<table class="matrix">')) == (6, 9)
     assert not re.search(r"https?://|<script|<link", page)
 
 
@@ -49,14 +55,14 @@ def test_a_resumed_run_on_one_core_gives_the_same_models(finished, tmp_path):
     assert run_recipe(copy, stop_stage="dtw", **options) is None
     assert not (tmp_path / "exp/dtw-mce").exists()
     assert run_recipe(copy, **options)["systems"] == finished[1]["systems"]
-    for model in "dtw-mce/fold1.model", "hmm-mce/fold1.model":
+    for model in "dtw-mce/fold1.model", "hmm-mce/fold1.model", "pbmec-mce/fold1.model":
         assert (tmp_path / "exp" / model).read_bytes() == (finished[0] / model).read_bytes()
 
 
 def test_command_prints_the_table_without_redoing_work(finished, cli):
     options = [word for setting in SMALL for word in ("--set", setting)]
     status, out, err = cli("run", "eset", "--exp", finished[0], *options)
-    assert (status, err.count("up to date")) == (0, 8)
+    assert (status, err.count("up to date")) == (0, 13)
     assert re.search(r"synthetic(.|\n)*hmm-mce +\d+ +720 .* to .*%", out)
 
 
@@ -84,7 +90,7 @@ def test_a_changed_corpus_is_noticed(tmp_path):
         (["eest"], 'Did you mean "eset"'),
         (["eset", "--corpus", "an5"], 'Did you mean "an4"'),
         (["eset", "--set", "hmm.state=3"], 'Did you mean "hmm.states"'),
-        (["eset", "--stop-stage", "12"], "8 report"),
+        (["eset", "--stop-stage", "22"], "12 report"),
         (["eset", "--config", "absent.toml"], "absent.toml"),
     ],
 )
@@ -100,4 +106,5 @@ def test_error_on_an4_does_not_regress(corpora, tmp_path):
     assert systems["hmm-mce"]["total"] == 1227
     assert systems["hmm-mce"]["error_percent"] <= 4.5
     assert systems["dtw-mce"]["error_percent"] <= 5.5
+    assert systems["pbmec-mce"]["errors"] <= 2 / 3 * systems["pbmec"]["errors"]
     assert max(systems[name]["p_value"] for name in ("hmm-mce", "dtw-mce")) < 0.01

@@ -18,7 +18,7 @@ def in_a_room(samples):
     return 0.2 * (padded + np.random.default_rng(0).normal(0, 0.003, len(padded)))
 
 
-@pytest.mark.parametrize("model", ["hmm", "dtw"])
+@pytest.mark.parametrize("model", ["hmm", "dtw", "pbmec"])
 def test_three_clips_a_label_are_enough(model, training_clips, unseen_clips):
     result = speechmce.train(training_clips, model=model).evaluate(unseen_clips)
     assert (result.errors, result.total) == (0, 24)
