@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from benchmarks.harness import Row, compare
+from benchmarks.harness import Row, Work, compare
 from speechmce.arrays import Floats, Ints
 from speechmce.mce import MCE, Examples
 from speechmce.mce.trainer import run_epoch
@@ -35,7 +35,7 @@ def vowel_like_rows(count: int, dimensions: int) -> tuple[Floats, Ints]:
     return means[targets, sexes] + random.normal(size=(count, dimensions)) @ mixing, targets
 
 
-def _online_updates(dimensions: int, count: int) -> partial[object]:
+def _online_updates(dimensions: int, count: int) -> Work:
     """The paper's rule: every angle, weight and reference moves after each sample."""
     data = Examples(*vowel_like_rows(2000, dimensions))
     model = fit_dmd(data.patterns, data.targets)
@@ -64,11 +64,12 @@ def rows() -> Iterator[Row]:
 
     # Each side gets the fewest epochs that will do, and so needs no guard against overfitting.
     mlp = quickest(_their_mlp(max_iter=epochs) for epochs in _EPOCHS)
-    for name, make in {
+    makers: dict[str, Any] = {
         "LVQ": partial(estimators.LVQClassifier, templates=2),
         "DMD": estimators.DMDClassifier,
         "MLP": estimators.MLPClassifier,
-    }.items():
+    }
+    for name, make in makers.items():
         ours = quickest(make(epochs=epochs, settings=_BRIEF) for epochs in _EPOCHS)
         fits = partial(ours.fit, *training), partial(mlp.fit, *training)
         yield compare(f"{name} training, 4000 x 32", "scikit-learn MLP", 2, *fits, None)

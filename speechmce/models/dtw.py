@@ -131,8 +131,8 @@ class DTW:
         batch = tokens_of(tokens, self.dimensions)
         shares, own_norms = self._distances(batch)[1], np.vecdot(self.frames, self.frames)
         places = np.arange(len(self.frames)) - self._starts.repeat(self.lengths)
-        places = places * steps // self.lengths.repeat(self.lengths)
-        cells = self.owners.repeat(self.lengths) * steps + places
+        own_steps = places * steps // self.lengths.repeat(self.lengths)
+        cells = self.owners.repeat(self.lengths) * steps + own_steps
         sequences = np.empty((len(batch), self.classes * steps))
         for n in range(len(batch)):
             counts, sums, norms = self.matched_moments(batch[n : n + 1], shares[n : n + 1])

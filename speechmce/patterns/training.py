@@ -29,6 +29,7 @@ MOST_CLASSES = 1000
 _LEAST_VALIDATION = 10
 _LEAST_UPDATES = 16  # An epoch of a small table is cut into this many batches.
 _LEAST_BATCH = 8
+_LEAST_GAIN = 0.05  # A smaller fall in the cost of a few speakers may be chance.
 
 
 class _Rows(NamedTuple):
@@ -55,6 +56,11 @@ def _stages(settings: PatternSettings) -> list[tuple[mce.Criterion, mce.Descent]
     return stages[settings.criterion]
 
 
+def _beats_start(curves: mce.Curves) -> bool:
+    errors, costs, epoch = curves.validation_errors, curves.validation_cost, curves.chosen
+    return errors[epoch] <= errors[0] and costs[epoch] < (1 - _LEAST_GAIN) * costs[0]
+
+
 def _descend(
     data: mce.Examples,
     settings: PatternSettings,
@@ -78,8 +84,7 @@ def _descend(
             perturb=perturb,
             seed=seed,
         )
-        errors = curves.validation_errors
-        if errors and errors[curves.chosen] > errors[0]:
+        if validation is not None and not _beats_start(curves):
             model, curves.chosen = start, 0
         history.append(curves)
     return model, history
