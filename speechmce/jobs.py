@@ -1,13 +1,75 @@
-"""The one seam through which work is spread over cores."""
+"""The one seam through which work is spread over cores, or over a cluster.
+
+A job returns its results and changes nothing that it shares, since it may run on another machine.
+"""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeVar
 
 from speechmce.errors import SpeechMCEError, raise_together
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_AHEAD = 3  # Jobs under way or finished for each core, which bounds the results held in memory.
+_CLUSTER: ContextVar[Any] = ContextVar("cluster", default=None)
+
+
+@contextmanager
+def cluster(address: str) -> Iterator[None]:
+    """Within the block, jobs run on the Dask scheduler at `address`, such as "tcp://head:8786".
+
+    Workers need this release of speechmce, and must see the same files under the same paths.
+    """
+    from speechmce.cluster_jobs import connect
+
+    with connect(address) as workers:
+        token = _CLUSTER.set(workers)
+        try:
+            yield
+        finally:
+            _CLUSTER.reset(token)
+
+
+def cores(jobs: int | None) -> int:
+    """How many jobs run at once."""
+    if jobs is not None and jobs < 1:
+        raise SpeechMCEError(f"jobs is {jobs}. Use 1 or more, or leave it out to use every core.")
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(jobs or usable or 1, 4 * (usable or 1))
+
+
+def _in_order(
+    submit: Callable[[Item], Future[Result]], items: Sequence[Item], width: int
+) -> Iterator[Result]:
+    pending: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            pending.append(submit(item))
+            if len(pending) >= _AHEAD * width:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+def _on_threads(
+    work: Callable[[Item], Result], items: Sequence[Item], count: int
+) -> Iterator[Result]:
+    with ThreadPoolExecutor(count) as pool:
+        yield from _in_order(lambda item: pool.submit(work, item), items, count)
+
+
+def _on_cluster(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    with _CLUSTER.get().running(work) as (submit, width):
+        yield from _in_order(submit, items, width)
 
 
 def each(
@@ -16,18 +78,13 @@ def each(
     """`work` on each item, in order, on `jobs` threads (default: one for each core).
 
     Threads suffice because kernels release the interpreter lock. With a `title`, a terminal
-    shows progress.
+    shows progress, and a `cluster` takes the jobs: those without are too brief to send.
     """
-    if jobs is not None and jobs < 1:
-        raise SpeechMCEError(f"jobs is {jobs}. Use 1 or more, or leave it out to use every core.")
-    if jobs == 1 or len(items) < 2:
-        results: Iterator[Result] = map(work, items)
+    count = min(cores(jobs), len(items))
+    if title and len(items) > 1 and _CLUSTER.get() is not None:
+        results = _on_cluster(work, items)
     else:
-        import joblib
-
-        threads = min(jobs or joblib.cpu_count(), len(items), 4 * (os.cpu_count() or 1))
-        pool = joblib.Parallel(threads, prefer="threads", return_as="generator")
-        results = pool(joblib.delayed(work)(item) for item in items)
+        results = _on_threads(work, items, count) if count > 1 else map(work, items)
     if not title or len(items) < 2:
         return results
     from tqdm import tqdm

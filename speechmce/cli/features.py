@@ -2,26 +2,40 @@
 
 import logging
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Option
 
 import speechmce
-from speechmce.cli.options import Assignments, Audio, Jobs
+from speechmce.cli.options import Assignments, Audio, Channel, Jobs
 
 
 def features(
     audio: Audio,
-    out: Annotated[Path, Option("-o", "--out", help="A folder, or a .npy file for one recording.")],
-    preset: Annotated[str, Option(help="mfcc, logmel, lpcc, kaldi or telephone.")] = "mfcc",
+    out: Annotated[
+        Path,
+        Option("-o", "--out", help="A folder, an .ark, or for one recording a .npy or .htk file."),
+    ],
+    form: Annotated[
+        Literal["npy", "htk", "ark"] | None,
+        Option("--format", help="[default: the suffix of -o, or npy]"),
+    ] = None,
+    preset: Annotated[
+        str | None, Option(help="mfcc, logmel, lpcc, kaldi or telephone. [default: mfcc]")
+    ] = None,
     assignments: Assignments = None,
+    channel: Channel = None,
     jobs: Jobs = None,
 ) -> None:
-    """Write the features of audio files as NumPy arrays."""
+    """Write the features of audio files, or convert files of features."""
     from speechmce.config import overridden
+    from speechmce.features.files import default_front_end
+    from speechmce.io.paths import find_audio
 
-    front_end = overridden(speechmce.FrontEnd.preset(preset), assignments or ())
-    written = speechmce.extract_files(audio, out, front_end, jobs=jobs)
+    paths = find_audio(audio, channel)
+    start = speechmce.FrontEnd.preset(preset) if preset else default_front_end(paths[0])
+    front_end = overridden(start, assignments or ())
+    written = speechmce.extract_files(paths, out, front_end, form=form, jobs=jobs)
     logging.getLogger(__name__).info(
         "Wrote %d dimensions for %d files to %s", front_end.dimensions, len(written), out
     )

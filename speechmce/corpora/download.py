@@ -4,12 +4,15 @@ import logging
 import tarfile
 import tempfile
 import zipfile
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 
 from speechmce.errors import SpeechMCEError
 
 logger = logging.getLogger(__name__)
+
+_DAMAGE = EOFError, tarfile.TarError, zipfile.BadZipFile, zlib.error
 
 
 def download_zip(url: str, folder: Path, verify: Callable[[Path], object]) -> None:
@@ -33,6 +36,9 @@ def _unzip(archive: Path, target: Path) -> None:
 def _untar(archive: Path, target: Path) -> None:
     with tarfile.open(archive) as opened:
         opened.extractall(target, filter="data")
+        # tarfile stops at the last member, short of the checksum that ends a compressed stream.
+        while opened.fileobj.read(1 << 20):
+            pass
 
 
 def _download(
@@ -51,7 +57,7 @@ def _download(
             root = entries[0] if len(entries) == 1 else unpacked
             verify(root)
             root.rename(folder)
-    except (OSError, EOFError, tarfile.TarError, zipfile.BadZipFile, SpeechMCEError) as error:
+    except (*_DAMAGE, OSError, SpeechMCEError) as error:
         cause = str(error) if isinstance(error, SpeechMCEError) else type(error).__name__
         raise SpeechMCEError(
             f"{folder} is missing, and its download failed ({cause.rstrip('.')}). Unpack {url} "

@@ -4,16 +4,15 @@ from typing import Annotated
 
 import msgspec
 import numpy as np
-import soxr
 
 from speechmce.arrays import Floats
 from speechmce.config import NonNegative, Settings, Share
-from speechmce.features.signal import loudest_rms
+from speechmce.features.signal import loudest_rms, resample
 
 
 def change_speed(samples: Floats, factor: float) -> Floats:
     """Play `factor` times as fast, which also scales pitch and formants, like another speaker."""
-    return samples if factor == 1 else soxr.resample(samples, factor, 1, "MQ")
+    return resample(samples, factor, 1, "MQ")
 
 
 def add_noise(samples: Floats, rate: int, snr_db: float, random: np.random.Generator) -> Floats:
@@ -80,7 +79,10 @@ class Augmentation(Settings, frozen=True):
         if copy == 0:
             return samples
         steps = (self.copies + 1) // 2
-        samples = change_speed(samples, 1 + self.speed * (-1) ** copy * ((copy + 1) // 2) / steps)
+        factor = 1 + self.speed * (-1) ** copy * ((copy + 1) // 2) / steps
+        if samples.ndim == 2:  # Features from elsewhere can only change their pace.
+            return samples[np.arange(0, len(samples), factor).astype(int).clip(0, len(samples) - 1)]
+        samples = change_speed(samples, factor)
         noisy = random.random() < self.noise
         if noisy and self.padding_ms:
             before, after = (random.uniform(0, self.padding_ms, 2) * rate / 1000).astype(int)

@@ -14,45 +14,17 @@ from speechmce.features.augment import Augmentation
 from speechmce.features.extract import extract
 from speechmce.features.front_end import FrontEnd
 from speechmce.features.normalise import Moments, normalise
-from speechmce.features.signal import resample
-from speechmce.io.audio import audio_size, read_audio
+from speechmce.features.reading import (
+    LONGEST_CLIP,
+    check_clip_length,  # noqa: F401
+    check_not_silent,  # noqa: F401
+    read_clip,
+)
 from speechmce.io.clips import Clip, load_clips, save_clips
 from speechmce.jobs import chunks, each
 from speechmce.sequences import Sequences
 
-SHORTEST_CLIP, LONGEST_CLIP = 0.05, 30.0  # Seconds.
 _TOKENS_A_JOB = 128
-
-
-def check_clip_length(
-    name: object, seconds: float, front_end: FrontEnd, longest: float = LONGEST_CLIP
-) -> None:
-    shortest = max(SHORTEST_CLIP, (front_end.window_length + 1) / front_end.rate)
-    if seconds < shortest:
-        raise SpeechMCEError(
-            f"{name} is too short: it lasts {1000 * seconds:.0f} ms, and a word needs at least "
-            f"{1000 * shortest:.0f} ms. Record it again or remove it."
-        )
-    if seconds > longest:
-        raise SpeechMCEError(
-            f"{name} is too long: it lasts {seconds:.0f} s, and the limit is {longest:.0f} s. "
-            "Cut it into shorter pieces, each with its own label or transcript."
-        )
-
-
-def check_not_silent(name: object, samples: Floats) -> None:
-    if samples.min() == samples.max():
-        raise SpeechMCEError(f"{name} is silent. Record it again or remove it.")
-
-
-def read_clip(clip: Clip, front_end: FrontEnd, longest: float = LONGEST_CLIP) -> Floats:
-    """The samples of one word or phrase, at the front end's rate."""
-    total, rate = audio_size(clip.path)
-    stop = total if clip.stop is None else min(clip.stop, total)
-    check_clip_length(clip, max(0, stop - clip.start) / rate, front_end, longest)
-    samples, _ = read_audio(clip.path, clip.start, stop)
-    check_not_silent(clip, samples)
-    return resample(samples, rate, front_end.rate)
 
 
 @dataclass(frozen=True)
@@ -91,7 +63,7 @@ class ClipFeatures:
                 random = np.random.default_rng([seed, number])
                 for copy in versions:
                     changed = augment.apply(samples, rate, copy, random)
-                    usable = len(changed) >= front_end.window_length
+                    usable = changed.ndim == 2 or len(changed) >= front_end.window_length
                     tokens.append(extract(changed if usable else samples, rate, front_end))
             return tokens, faults
 

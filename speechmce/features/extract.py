@@ -14,12 +14,18 @@ from speechmce.kernels.lpc import lpc_features
 from speechmce.kernels.mel import mel_features
 
 _LEVELLED_RMS = 0.1
+_MOST_ENERGY = 1e24
 
 
 def _splice(features: Floats, reach: int) -> Floats:
     """Each frame beside its ±`reach` neighbours, earliest first. The edge frames repeat."""
     neighbours = np.arange(len(features))[:, None] + np.arange(-reach, reach + 1)
     return features.take(neighbours, axis=0, mode="clip").reshape(len(features), -1)
+
+
+def _fill_context(features: Floats, front_end: FrontEnd) -> Floats:
+    fill_deltas(features, front_end.statics, front_end.delta_reach)
+    return _splice(features, front_end.splice) if front_end.splice else features
 
 
 def _analyse(samples: Floats, gain: float, front_end: FrontEnd) -> Floats:
@@ -39,17 +45,33 @@ def _analyse(samples: Floats, gain: float, front_end: FrontEnd) -> Floats:
         mel_features(samples, framing, front_end.floor, plan, features, columns, energies)
     if front_end.energy:
         features[:, 0] = energies[:count]
-    fill_deltas(features, front_end.statics, front_end.delta_reach)
-    return _splice(features, front_end.splice) if front_end.splice else features
+    return _fill_context(features, front_end)
+
+
+def with_context(statics: Floats, front_end: FrontEnd) -> Floats:
+    """Add the deltas and the spliced neighbours."""
+    width = front_end.statics
+    if statics.ndim != 2 or statics.shape[1] != width or len(statics) == 0:
+        raise SpeechMCEError(f"The features have shape {statics.shape}. Pass (frames, {width}).")
+    features = np.empty((len(statics), width * (1 + front_end.deltas)), np.float32)
+    features[:, :width] = statics
+    return _fill_context(features, front_end)
+
+
+def levelling_gain(rms: float) -> float:
+    return _LEVELLED_RMS / max(rms, 1e-9)
 
 
 def extract(samples: Floats, rate: float, front_end: FrontEnd | None = None) -> Floats:
     """A float32 array of (frames, dimensions), before `normalise`.
 
     `samples` is one channel at `rate` Hz, with full scale at 1. Frames lie wholly within it.
+    For the kind "given", it is the frames themselves.
     """
     front_end = front_end or FrontEnd()
     samples = np.asarray(samples)
+    if front_end.kind == "given":
+        return with_context(samples, front_end)
     if samples.ndim != 1 or samples.dtype.kind != "f":
         raise SpeechMCEError(
             f"The samples are {samples.dtype} of shape {samples.shape}. "
@@ -61,10 +83,14 @@ def extract(samples: Floats, rate: float, front_end: FrontEnd | None = None) -> 
             f"The audio lasts {1000 * len(samples) / front_end.rate:.0f} ms, less than one frame "
             f"of {front_end.window_ms:g} ms. Use a longer clip."
         )
+    # The sum of squares is the quickest pass that any NaN or overflow spoils.
+    with np.errstate(all="ignore"):
+        if not samples @ samples < _MOST_ENERGY:
+            raise SpeechMCEError("The audio holds NaN or huge samples. Keep full scale at 1.")
     if front_end.trim:
         margin_ms = max(front_end.trim_margin_ms, front_end.window_ms)
         samples = trim(samples, front_end.rate, margin_ms / 1000)
     gain = tables.FULL_SCALE
     if front_end.level:
-        gain *= _LEVELLED_RMS / max(loudest_rms(samples, front_end.rate), 1e-9)
+        gain *= levelling_gain(loudest_rms(samples, front_end.rate))
     return _analyse(samples, gain, front_end)

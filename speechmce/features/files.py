@@ -1,27 +1,91 @@
-"""Features of whole audio files, written as NumPy arrays."""
+"""Features of whole recordings, written as NumPy arrays, HTK files or a Kaldi archive."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from speechmce.arrays import Floats
-from speechmce.errors import SpeechMCEError, raise_together
-from speechmce.features.extract import extract
+from speechmce.errors import SpeechMCEError, noting, raise_together
+from speechmce.features.blocks import feature_blocks
 from speechmce.features.front_end import FrontEnd
-from speechmce.features.normalise import normalise
-from speechmce.io.atomic import replacing
-from speechmce.io.audio import PathLike, find_audio, read_audio
+from speechmce.features.given import given_front_end
+from speechmce.features.normalise import Moments, causal_blocks, moment_sums
+from speechmce.io import kaldi_archives
+from speechmce.io.atomic import check_writable
+from speechmce.io.feature_files import TICKS_A_SECOND, state_shift, write_features
 from speechmce.io.naming import mirrored
-from speechmce.jobs import each
+from speechmce.io.paths import PathLike, find_audio
+from speechmce.jobs import chunks, each
+
+FeatureFormat: TypeAlias = Literal["npy", "htk", "ark"]
+
+_FILES_A_JOB = 16
 
 
-def _features_of(path: Path, front_end: FrontEnd) -> Floats:
-    samples, rate = read_audio(path)
-    try:
-        return extract(samples, rate, front_end)
-    except SpeechMCEError as error:
-        raise SpeechMCEError(f"{path}: {error}") from None
+def _shift(front_end: FrontEnd) -> int:
+    own = front_end.kind != "given"
+    seconds = front_end.shift / front_end.rate if own else front_end.shift_ms / 1000
+    return round(seconds * TICKS_A_SECOND)
+
+
+def _targets(sources: list[Path], out: Path, form: FeatureFormat) -> list[Path]:
+    """For an archive, each is an utterance's id."""
+    if form == "ark":
+        ids = [Path("_".join("-".join(p.parts).split())) for p in mirrored(sources, Path(), "")]
+        if len(set(ids)) < len(ids):
+            raise SpeechMCEError(f"Two recordings would have the same id in {out}. Rename one.")
+        return ids
+    if out.suffix != f".{form}":
+        return mirrored(sources, out, f".{form}")
+    if len(sources) > 1:
+        raise SpeechMCEError(
+            f"{out} can hold one file's features, not {len(sources)}. Name a folder."
+        )
+    return [out]
+
+
+def _batches(sources: list[Path]) -> list[Sequence[Path]]:
+    return chunks(sources, min(_FILES_A_JOB, 1 + len(sources) // (2 * _FILES_A_JOB)))
+
+
+def _moments(sources: list[Path], front_end: FrontEnd, jobs: int | None) -> dict[Path, Moments]:
+    """A first pass, so that no features need be held. A faulty file counts for nothing."""
+
+    def work(batch: Sequence[Path]) -> dict[Path, Floats]:
+        sums = {}
+        for source in batch:
+            with suppress(SpeechMCEError):
+                sums[source] = np.sum(
+                    [*map(moment_sums, feature_blocks(source, front_end))], axis=0
+                )
+        return sums
+
+    def group(source: Path) -> object:
+        return {"global": None, "speaker": source.parent}.get(front_end.normalise, source)
+
+    totals: dict[object, Any] = {}
+    for sums in each(work, _batches(sources), jobs, "moments"):
+        for source, own in sums.items():
+            totals[group(source)] = totals.get(group(source), 0) + own
+    moments = {key: Moments.of_sums(total) for key, total in totals.items()}
+    return {source: moments[group(source)] for source in sources if group(source) in moments}
+
+
+def _normalised(source: Path, front_end: FrontEnd, moments: Moments | None) -> Iterator[Floats]:
+    blocks = feature_blocks(source, front_end)
+    if moments is None:
+        return causal_blocks(blocks, front_end) if front_end.normalise == "causal" else blocks
+    scale = 1 / np.sqrt(moments.variance) if front_end.normalise_variance else 1
+    return (((block - moments.mean) * scale).astype(np.float32) for block in blocks)
+
+
+def default_front_end(audio: PathLike | Iterable[PathLike]) -> FrontEnd:
+    """Mel cepstra of audio. Files of features are copied as they are."""
+    given = given_front_end(find_audio(audio)[0])
+    return given.replace(normalise="none") if given else FrontEnd()
 
 
 def extract_files(
@@ -29,39 +93,57 @@ def extract_files(
     out: PathLike,
     front_end: FrontEnd | None = None,
     *,
+    form: FeatureFormat | None = None,
     jobs: int | None = None,
 ) -> list[Path]:
-    """Write a (frames, dimensions) `.npy` file for each audio file, and return their paths.
+    """Write (frames, dimensions) for each recording, and return where each is.
 
-    `out` is a folder, or for one file may end in `.npy`. For normalisation by speaker, each
-    folder of audio is one speaker. Faulty files are reported after the rest are written.
+    `out` is a folder, an `.ark` file, or for one recording a `.npy` or `.htk` file. `form` is by
+    default that suffix, or "npy". For normalisation by speaker, each folder of audio is one
+    speaker. Faulty files are reported after the rest are written.
     """
-    sources, out, settings = find_audio(audio), Path(out), front_end or FrontEnd()
-    if out.suffix == ".npy" and len(sources) > 1:
-        raise SpeechMCEError(
-            f"{out} can hold one file's features, not {len(sources)}. Name a folder."
-        )
-    targets = [out] if out.suffix == ".npy" else mirrored(sources, out, ".npy")
-    # Files that are normalised together are one job.
-    groups: dict[object, list[tuple[Path, Path]]] = {}
-    for source, target in zip(sources, targets, strict=True):
-        key = {"global": None, "speaker": source.parent}.get(settings.normalise, source)
-        groups.setdefault(key, []).append((source, target))
+    sources, out = list(dict.fromkeys(find_audio(audio))), Path(out)
+    settings = front_end or default_front_end(sources[0])
+    suffixes: dict[str, FeatureFormat] = {".npy": "npy", ".htk": "htk", ".ark": "ark"}
+    form = form or suffixes.get(out.suffix, "npy")
+    if form == "ark" and out.suffix != ".ark":
+        out = out / "feats.ark"
+    targets, shift = _targets(sources, out, form), _shift(settings)
+    check_writable(out if form == "ark" else targets[0])
+    inputs = {place.resolve() for source in sources for place in (source, source.parent)}
+    written = [out, out.with_suffix(".scp")] if form == "ark" else targets
+    if lost := next((path for path in written if path.exists() and path.resolve() in inputs), None):
+        raise SpeechMCEError(f"{lost} is also an input, and would be lost. Choose another -o.")
+    if form != "htk" and targets != [out]:
+        state_shift(out.parent if form == "ark" else out, shift)
 
-    def write_group(group: list[tuple[Path, Path]]) -> list[SpeechMCEError]:
-        tokens, faults = {}, []
-        for source, target in group:
-            try:
-                tokens[target] = _features_of(source, settings)
-            except SpeechMCEError as fault:
-                faults.append(fault)
-        if tokens:
-            normalised = normalise(tokens.values(), settings, ["one"] * len(tokens))
-            for target, features in zip(tokens, normalised, strict=True):
-                with replacing(target, durable=False) as file:
-                    np.save(file, features)
-        return faults
+    measured = settings.normalise not in ("none", "causal")
+    moments = _moments(sources, settings, jobs) if measured else {}
+    target_of = dict(zip(sources, targets, strict=True))
 
-    results = each(write_group, list(groups.values()), jobs, "features")
-    raise_together([fault for faults in results for fault in faults])
+    def work(batch: Sequence[Path]) -> tuple[list[tuple[str, Floats]], list[SpeechMCEError]]:
+        kept, faults = [], list[SpeechMCEError]()
+        for source in batch:
+            with noting(faults):
+                blocks = _normalised(source, settings, moments.get(source))
+                if form == "ark":
+                    kept.append((str(target_of[source]), np.concatenate(list(blocks))))
+                else:
+                    write_features(target_of[source], blocks, shift)
+        return kept, faults
+
+    faults: list[SpeechMCEError] = []
+
+    def matrices() -> Iterator[tuple[str, Floats]]:
+        for kept, own in each(work, _batches(sources), jobs, "features"):
+            faults.extend(own)
+            yield from kept
+        if len(faults) == len(sources):
+            raise_together(faults)
+
+    if form == "ark":
+        targets = kaldi_archives.write_matrices(out, matrices())
+    else:
+        list(matrices())
+    raise_together(faults)
     return targets

@@ -15,7 +15,8 @@ _Milliseconds = Annotated[float, msgspec.Meta(ge=1, le=1000)]
 class FrontEnd(Settings, frozen=True):
     """How audio becomes features. `docs/features.md` explains each setting."""
 
-    kind: Literal["mfcc", "logmel", "lpcc"] = "mfcc"
+    kind: Literal["mfcc", "logmel", "lpcc", "given"] = "mfcc"
+    columns: Annotated[int, msgspec.Meta(ge=0, le=8000)] = 0
     rate: Annotated[int, msgspec.Meta(ge=1000, le=384_000)] = 16_000
     trim: bool = False
     trim_margin_ms: NonNegative = 100.0
@@ -46,6 +47,10 @@ class FrontEnd(Settings, frozen=True):
         return PRESETS[name]
 
     def check(self) -> None:
+        if (self.kind == "given") != (self.columns > 0):
+            raise SpeechMCEError('Set columns for the kind "given", and for no other.')
+        if self.kind == "given":
+            return
         mel = self.kind != "lpcc"
         if mel and not self.low_hz < self.top_hz <= self.rate / 2:
             raise SpeechMCEError(
@@ -78,8 +83,8 @@ class FrontEnd(Settings, frozen=True):
     @property
     def statics(self) -> int:
         """Columns before deltas. Energy replaces c0 of mel cepstra, and precedes other kinds."""
-        if self.kind == "mfcc":
-            return self.cepstra
+        if self.kind in ("mfcc", "given"):
+            return self.columns or self.cepstra
         return self.energy + (self.bands if self.kind == "logmel" else self.cepstra)
 
     @property

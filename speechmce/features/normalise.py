@@ -1,11 +1,12 @@
 """Mean and variance normalisation: over the training set, a token, a speaker or the past."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from speechmce.arrays import Floats, Ints
+from speechmce.errors import SpeechMCEError
 from speechmce.features.front_end import FrontEnd
 from speechmce.kernels.frames import group_moments, standardise, standardise_causally
 from speechmce.sequences import Sequences, Tokens
@@ -26,33 +27,51 @@ class Moments(NamedTuple):
         means, variances = _group_moments(tokens, np.zeros(len(tokens), np.int64), None, 0)
         return cls(means[0], variances[0])
 
+    @classmethod
+    def of_sums(cls, sums: Floats) -> "Moments":
+        """From what `moment_sums` gives, added up."""
+        mean = sums[1] / sums[0]
+        return cls(mean, np.maximum(sums[2] / sums[0] - mean**2, _LEAST_VARIANCE))
+
+
+def moment_sums(frames: Floats) -> Floats:
+    """The sums of 1, x and x², as (3, dimensions)."""
+    zero = np.zeros(1, np.int64)
+    return group_moments(frames, zero, zero + len(frames), zero)[:, 0]
+
 
 def _group_moments(
     tokens: Sequences, groups: Ints, prior: Moments | None, prior_frames: float
 ) -> tuple[Floats, Floats]:
-    counts, sums, squares = group_moments(tokens.frames, tokens.starts, tokens.lengths, groups)
+    sums = group_moments(tokens.frames, tokens.starts, tokens.lengths, groups)
     if prior is not None:
-        counts += prior_frames
-        sums += prior_frames * prior.mean
-        squares += prior_frames * (prior.variance + prior.mean**2)
-    means = sums / counts
-    return means, np.maximum(squares / counts - means**2, _LEAST_VARIANCE)
+        sums[0] += prior_frames
+        sums[1] += prior_frames * prior.mean
+        sums[2] += prior_frames * (prior.variance + prior.mean**2)
+    return Moments.of_sums(sums)
 
 
-def _causal(token: Floats, front_end: FrontEnd, prior: Moments | None) -> Floats:
+def causal_blocks(
+    blocks: Iterable[Floats], front_end: FrontEnd, prior: Moments | None = None
+) -> Iterator[Floats]:
+    """Normalise the successive blocks of one recording by their past."""
     frame_rate = 1000 / front_end.shift_ms
-    mean, variance = prior or (np.zeros(token.shape[1]), np.zeros(token.shape[1]))
-    centred, deviations = standardise_causally(
-        token,
-        mean.copy(),
-        variance.copy(),
-        _PRIOR_SECONDS * frame_rate if prior else 0.0,
+    memory, seen = (
         _CAUSAL_MEMORY_SECONDS * frame_rate,
-        _LEAST_VARIANCE,
+        _PRIOR_SECONDS * frame_rate if prior else 0.0,
     )
-    if front_end.normalise_variance:
-        return centred / deviations
-    return centred / np.sqrt(prior.variance, dtype=np.float32) if prior else centred
+    running = None
+    for block in blocks:
+        if running is None:
+            running = np.array(prior) if prior else np.zeros((2, block.shape[1]))
+        centred, deviations = standardise_causally(
+            block, running[0], running[1], seen, memory, _LEAST_VARIANCE
+        )
+        seen += len(block)
+        if front_end.normalise_variance:
+            yield centred / deviations
+        else:
+            yield centred / np.sqrt(prior.variance, dtype=np.float32) if prior else centred
 
 
 def normalise(
@@ -68,10 +87,15 @@ def normalise(
     speaker is None is taken to be all that there is of its speaker.
     """
     tokens, mode = Sequences.of(tokens), front_end.normalise
+    if prior is not None and {len(moment) for moment in prior} != {tokens.dimensions}:
+        raise SpeechMCEError(
+            f"The features have {tokens.dimensions} dimensions and the moments have "
+            f"{len(prior.mean)}. Use the front end that they were measured with."
+        )
     if mode == "none":
         return tokens
     if mode == "causal":
-        return Sequences.of(_causal(token, front_end, prior) for token in tokens)
+        return Sequences.of(next(causal_blocks([token], front_end, prior)) for token in tokens)
     if mode == "global":
         groups = np.zeros(len(tokens), np.int64)
         means, variances = (moment[None] for moment in prior or Moments.of(tokens))

@@ -1,5 +1,7 @@
 """Work on the samples before analysis: rate, loudness and the silence around a word."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import soxr
 
@@ -12,8 +14,12 @@ _QUIET_STRETCH = 12  # In blocks. Background lasts this long, and a stop's closu
 _LONGEST_PAUSE = 25  # In blocks: weak sounds further than this from the word are not part of it.
 
 
-def resample(samples: Floats, rate: float, wanted: float) -> Floats:
-    return samples if rate == wanted else soxr.resample(samples, rate, wanted)
+def resample(samples: Floats, rate: float, wanted: float, quality: str = "HQ") -> Floats:
+    if rate == wanted or len(samples) == 0:
+        return samples
+    # The filter would take a DC offset for a step at each end, and make clicks of them.
+    offset = samples.mean()
+    return soxr.resample(samples - offset, rate, wanted, quality) + offset
 
 
 def _powers(samples: Floats, rate: int) -> Floats:
@@ -31,10 +37,21 @@ def loudest_rms(samples: Floats, rate: int) -> float:
     return float(np.sqrt(_runs(_powers(samples, rate), _SYLLABLE).min(axis=0).max()))
 
 
+def loudest_rms_of_blocks(blocks: Iterable[Floats], rate: int) -> float:
+    """`loudest_rms` of long blocks, as if they were joined."""
+    size, loudest, rest = rate // _BLOCKS_A_SECOND, 0.0, np.empty(0, np.float32)
+    for block in blocks:
+        rest = np.concatenate([rest, block])
+        loudest = max(loudest, loudest_rms(rest, rate))
+        rest = rest[max(0, len(rest) // size - _SYLLABLE) * size :]
+    return loudest
+
+
 def trim(samples: Floats, rate: int, margin: float) -> Floats:
     """Cut the silence around a word or phrase, but for `margin` seconds on each side."""
-    sound = samples != 0
-    first, last = sound.argmax(), len(samples) - sound[::-1].argmax()
+    moves = samples[1:] != samples[:-1]
+    lead, tail = moves.argmax(), moves[::-1].argmax()
+    first, last = lead + (lead > 0), len(samples) - tail - (tail > 0)
     if last - first >= margin * rate:
         # An editor's digital silence would hide the room's own noise floor.
         samples = samples[first:last]

@@ -1,8 +1,9 @@
-"""A CSV table of fixed-size patterns: a header, then a row of numbers for each pattern."""
+"""CSV as spreadsheets save it: a header, then a row for each pattern, clip or time mark."""
 
 import csv
 import io
 import math
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -21,6 +22,7 @@ LARGEST = 1e30  # Its square can still be summed.
 _DELIMITERS = ",;\t|"
 _MISSING = frozenset({"", "?", "-", ".", "na", "n/a", "#n/a", "nan", "null", "none"})
 _SNIFFED_LINES = 30
+_THOUSANDS = re.compile(r"\s*-?[1-9]\d{0,2}(,\d{3})+\s*")
 
 
 def _tidy(cell: str) -> str:
@@ -75,15 +77,16 @@ class CSVTable:
     delimiter: str
 
     @classmethod
-    def read(cls, path: Path) -> Self:
-        text = read_text(path)
+    def read(cls, path: Path, *, least_rows: int = 1) -> Self:
+        # Excel reads the delimiter from a first line such as "sep=;".
+        text = re.sub(r"\Asep=.\n", "\n", read_text(path))
         delimiter = _delimiter(text, path)
         rows = list(_rows(text, delimiter, path))
         filled = [sum(map(bool, map(str.strip, row))) for _, row in rows[:_SNIFFED_LINES]]
         # A title or a note above the header fills only its first cell.
         top = next((n for n, count in enumerate(filled) if count > 1), 0)
-        if len(rows) < top + 2:
-            raise SpeechMCEError(f"{path} holds no patterns. Give it a header and a row for each.")
+        if len(rows) <= top + least_rows:
+            raise SpeechMCEError(f"{path} holds no data. Give it a header and rows below it.")
         names = [_tidy(name) for name in rows[top][1]]
         while not names[-1]:
             names.pop()
@@ -99,7 +102,7 @@ class CSVTable:
         for key, count in Counter(map(_key, filter(None, names))).items():
             if count > 1:
                 raise SpeechMCEError(f'{path} has {count} columns "{key}". Rename all but one.')
-        columns = list(zip(*(row for _, row in body), strict=False))[:width]
+        columns = list(zip(*(row for _, row in body), strict=False))[:width] or [()] * width
         return cls(path, names, list(columns), [line for line, _ in body], delimiter)
 
     def find(self, *names: str) -> str | None:
@@ -113,29 +116,36 @@ class CSVTable:
         return found
 
     def texts(self, name: str) -> list[str]:
-        return list(map(_tidy, self.columns[self.names.index(self.require(name))]))
+        """Without the apostrophe with which our own output guards against formulas."""
+        cells = map(_tidy, self.columns[self.names.index(self.require(name))])
+        return [cell[1:] if cell[:2] in ("'=", "'+", "'-", "'@") else cell for cell in cells]
 
-    def _numbers(self, name: str) -> Floats:
+    def column(self, name: str) -> Floats:
+        """NaN for a missing value, and infinity for what is not a number."""
         cells = self.columns[self.names.index(name)]
         try:
             return np.fromiter(map(float, cells), float, len(cells))
         except ValueError:
             pass
         # Where commas part the cells, or points are the decimal mark, 1,234 is ambiguous.
-        decimal_comma = self.delimiter != "," and not any("." in cell for cell in cells)
+        decimal_comma = not any("." in cell for cell in cells) and (
+            self.delimiter != ","
+            or not all(map(_THOUSANDS.fullmatch, (c for c in cells if "," in c)))
+        )
         return np.array([_number(cell, decimal_comma) for cell in cells])
 
     def numbers(self, names: Sequence[str]) -> Floats:
         """(rows, names), with NaN for a missing value."""
         spellings = {_key(name): name for name in self.names}
         found = [spellings.get(_key(name)) or self.require(name) for name in names]
-        values = np.column_stack([self._numbers(name) for name in found])
+        values = np.column_stack([self.column(name) for name in found])
         unsound, faults = np.abs(values) > LARGEST, []
         for column in np.flatnonzero(unsound.any(axis=0)):
-            row, name = unsound[:, column].argmax(), found[column]
+            row, name = int(unsound[:, column].argmax()), found[column]
+            cell = self.texts(name)[row][:40]
             faults.append(
                 SpeechMCEError(
-                    f'{self.path}, line {self.lines[row]}: "{self.texts(name)[row][:40]}" in column '
+                    f'{self.path}, line {self.lines[row]}: "{cell}" in column '
                     f'"{name}" is not a usable number. Write it like 1234.5, leave the cell empty, '
                     "or leave the column out of training with --ignore."
                 )

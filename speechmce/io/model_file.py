@@ -15,14 +15,20 @@ from speechmce.io.atomic import replacing
 
 FORMAT = 1
 MOST_BYTES = 1 << 30
+_MOST_INFLATION = 20
+_MOST_EMPTY_SIDE = 10_000
 _TASKS = {
-    "words": "a recogniser (made by `train`, for `recognize`)",
+    "words": "a recogniser of single words (made by `train` from labelled clips)",
+    "strings": "a recogniser of connected words (made by `train` from transcripts)",
+    "table": "a classifier of a table's rows (made by `train` from a CSV of numbers)",
     "spotter": "a spotter (made by `enroll`, for `spot`)",
 }
 
 
 def write_model(path: Path, metadata: dict[str, Any], arrays: Arrays) -> None:
     text = json.dumps({"format": FORMAT, **metadata}, allow_nan=False)
+    if len(text) + sum(values.nbytes + 1024 for values in arrays.values()) > MOST_BYTES:
+        raise SpeechMCEError(f"{path} would be over the limit of 1 GiB. Train a smaller model.")
     with replacing(path) as file:
         np.savez(
             file, allow_pickle=False, metadata=np.frombuffer(text.encode(), np.uint8), **arrays
@@ -35,6 +41,11 @@ def _read_array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> np.ndarray
         shape, fortran, dtype = np.lib.format.read_array_header_1_0(file)
         # Sized by the bytes that are there, never by what the header claims.
         values = np.frombuffer(file.read(member.file_size), dtype)
+    if dtype.kind not in "biufU" or (dtype.kind == "f" and np.isnan(values).any()):
+        raise ValueError(f"{member.filename} does not hold numbers")
+    # Without this, an empty array could claim a huge side.
+    if max(shape, default=0) > max(values.size, _MOST_EMPTY_SIDE):
+        raise ValueError(f"{member.filename} has the shape {shape}")
     return values.reshape(shape, order="F" if fortran else "C").copy()
 
 
@@ -50,8 +61,10 @@ def reading_model(path: Path, task: str | None = None) -> Iterator[tuple[dict[st
     try:
         with zipfile.ZipFile(path) as archive:
             members = {member.filename.removesuffix(".npy"): member for member in archive.filelist}
-            if sum(member.file_size for member in members.values()) > MOST_BYTES:
-                raise ValueError("it holds more than 1 GiB")
+            # We never compress, so a small file that claims to hold much is not ours.
+            claimed = sum(member.file_size for member in members.values())
+            if claimed > min(MOST_BYTES, _MOST_INFLATION * path.stat().st_size):
+                raise ValueError(f"it claims to hold {claimed >> 20} MiB")
             metadata = json.loads(_read_array(archive, members.pop("metadata")).tobytes())
             version = int(metadata["format"])
             if version != FORMAT:
@@ -76,3 +89,9 @@ def reading_model(path: Path, task: str | None = None) -> Iterator[tuple[dict[st
             f"{path} is not a speechmce model, or is damaged ({str(error).rstrip('.')}). "
             "Copy it again, or train a new one."
         ) from error
+
+
+def task_of(path: Path) -> str:
+    """What a model is for: "words", "strings", "table" or "spotter"."""
+    with reading_model(path) as (metadata, _):
+        return str(metadata["task"])

@@ -1,9 +1,18 @@
-"""Names for one output file for each input file."""
+"""File names: the file that a list means, and an output file for each input file."""
 
 import os
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+
+
+def existing(name: str, *homes: Path) -> Path | None:
+    """The file under one of `homes`, whichever system's slashes and accents `name` has."""
+    forms = (unicodedata.normalize(form, name.replace("\\", "/")) for form in ("NFC", "NFD"))
+    paths = (home / form for form in dict.fromkeys([name, *forms]) for home in homes)
+    # Unlike `Path.is_file`, this does not raise for a name that is too long.
+    return next((path for path in paths if os.path.isfile(path)), None)  # noqa: PTH113
 
 
 def mirrored(sources: Sequence[Path], folder: Path, suffix: str) -> list[Path]:

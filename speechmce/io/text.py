@@ -1,15 +1,29 @@
 """Reading a user's text file."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from speechmce.errors import SpeechMCEError
+
+MOST_BYTES = 1 << 29
 
 
 def read_text(path: Path) -> str:
     """UTF-8, with or without a byte-order mark, and with any line ending."""
     try:
-        return path.read_text(encoding="utf-8-sig")
+        if path.stat().st_size > MOST_BYTES:
+            raise SpeechMCEError(f"{path} is over the limit of 512 MiB for text. Split it.")
+        text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
-        raise SpeechMCEError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
+        text = "\0"
     except OSError as error:
         raise SpeechMCEError(f"{path}: {error.strerror}. Check the path.") from None
+    if "\0" in text:
+        raise SpeechMCEError(f"{path} is not UTF-8 text. Save it again as UTF-8.")
+    return text
+
+
+def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """The lines that are not blank, without the spaces around them."""
+    lines = enumerate(map(str.strip, read_text(path).split("\n")), 1)
+    return ((number, line) for number, line in lines if line)

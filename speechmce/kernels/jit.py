@@ -30,7 +30,11 @@ def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and cache the machine code on disk."""
     # numba would miss an edit to a callee in another file, so the cache's name covers those too.
     function.__qualname__ += "_" + _fingerprint(function.__module__.rpartition(".")[2])
-    return numba.njit(cache=True, **_OPTIONS)(function)
+    try:
+        return numba.njit(cache=True, **_OPTIONS)(function)
+    except RuntimeError:  # Neither the package's folder nor the user's cache can be written.
+        _CompileNotice.text = "Compiling kernels. To keep them, set NUMBA_CACHE_DIR to a folder."
+        return numba.njit(**_OPTIONS)(function)
 
 
 def inlined(function: Function) -> Function:
@@ -46,12 +50,13 @@ def borrowing(function: Function) -> Function:
 class _CompileNotice(event.Listener):
     """Explains the pause on a first run."""
 
+    text = "Compiling kernels. Later runs reuse them."
     told = False
 
     def on_start(self, started: Any) -> None:
         if not self.told and started.data["dispatcher"].__module__.startswith("speechmce"):
             self.told = True
-            logging.getLogger(__name__).info("Compiling kernels. Later runs reuse them.")
+            logging.getLogger(__name__).info(self.text)
 
     def on_end(self, ended: Any) -> None:
         pass

@@ -24,6 +24,11 @@ from speechmce.io.atomic import write_text
 logger = logging.getLogger(__name__)
 
 _STAMP = "stage.json"
+# What a run puts at the top of its folder, and what marks each as a run's.
+_PUBLISHED = {
+    "report.html": b'name="generator" content="speechmce',
+    "results.json": b'"speechmce": ',
+}
 _SCRATCH = ".speechmce-partial"
 
 
@@ -96,6 +101,13 @@ def _is_current(folder: Path, key: str) -> bool:
     return stamp["files"].items() <= sizes.items()
 
 
+def _foreign(path: Path) -> SpeechMCEError:
+    return SpeechMCEError(
+        f"{path} was not written by speechmce, and this run would replace it. "
+        "Move it, or choose another --exp."
+    )
+
+
 def _check_replaceable(folder: Path) -> None:
     """A run deletes only what a run wrote."""
     stamp = _read_stamp(folder)
@@ -104,10 +116,7 @@ def _check_replaceable(folder: Path) -> None:
         name for name in _listing(folder) if name not in ours and Path(name).name != ".DS_Store"
     ]
     if foreign or folder.is_file():
-        raise SpeechMCEError(
-            f"{folder.joinpath(*foreign[:1])} was not written by speechmce, and this stage would "
-            "replace it. Move it, or choose another --exp."
-        )
+        raise _foreign(folder.joinpath(*foreign[:1]))
 
 
 @dataclass
@@ -181,11 +190,18 @@ class Experiment:
             logger.info("%s: done in %.1f s.", title, time.perf_counter() - started)
         return Output(folder, key)
 
+    def check_publishable(self) -> None:
+        """A `results.json` or `report.html` that is someone's own must not be replaced."""
+        for name, sign in _PUBLISHED.items():
+            if (path := self.folder / name).exists() and sign not in path.read_bytes():
+                raise _foreign(path)
+
     def publish(self, report: Output) -> None:
         """Copy a report stage's `results.json` and `report.html` to the top of the experiment."""
         if self.dry:
             return
-        for name in "report.html", "results.json":
+        self.check_publishable()
+        for name in _PUBLISHED:
             write_text(self.folder / name, (report.folder / name).read_text(encoding="utf-8"))
         self.results = json.loads((report.folder / "results.json").read_bytes())
         logger.info("The report is %s", self.folder / "report.html")

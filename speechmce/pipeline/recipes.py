@@ -110,6 +110,7 @@ def run_recipe(
     )
     if experiment.synthetic:
         logger.info("The demo corpus is synthetic speech. Use --corpus for real speech.")
+    experiment.check_publishable()
     try:
         home.mkdir(parents=True, exist_ok=True)
         with filelock.FileLock(home / ".lock", timeout=0):

@@ -12,24 +12,18 @@ from speechmce.arrays import Floats
 from speechmce.config import nearest
 from speechmce.errors import SpeechMCEError, raise_together
 from speechmce.features import FrontEnd, Moments, extract, normalise
-from speechmce.features.clip_features import (
-    ClipFeatures,
-    check_clip_length,
-    check_not_silent,
-    read_clip,
-)
-from speechmce.io.audio import PathLike, find_audio
-from speechmce.io.clips import Clip, Data, read_clips
+from speechmce.features.clip_features import ClipFeatures
+from speechmce.features.reading import check_band, check_clip_length, check_not_silent, clip_token
+from speechmce.io.clips import Clip, Data
+from speechmce.io.datasets import read_clips
 from speechmce.io.hypotheses import Hypothesis
 from speechmce.io.model_file import FORMAT, reading_model, write_model
-from speechmce.jobs import chunks, each
+from speechmce.io.paths import PathLike, find_audio
+from speechmce.jobs import each_reporting_faults
 from speechmce.mce import Examples
 from speechmce.models import kinds
 from speechmce.scoring.classification import Evaluation
 from speechmce.sequences import Sequences
-from speechmce.words.tasks import require_task
-
-_CLIPS_A_JOB = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,37 +68,29 @@ class Recognizer:
             (self.labels[k], lead) for k, lead in zip(scores.argmax(axis=1), leads, strict=True)
         ]
 
-    def recognize_samples(self, samples: Floats, rate: int) -> tuple[str, float]:
-        """The label and score of one channel of samples, with full scale at 1."""
-        check_clip_length("The audio", len(samples) / rate, self.front_end)
-        check_not_silent("The audio", np.asarray(samples))
-        token = extract(samples, rate, self.front_end)
+    def _recognize_token(self, token: Floats) -> tuple[str, float]:
         return self.classify(normalise([token], self.front_end, prior=self.moments))[0]
 
-    def _recognize_files(self, paths: Sequence[Path]) -> list[Hypothesis | SpeechMCEError]:
-        results: list[Hypothesis | SpeechMCEError] = []
-        for path in paths:
-            try:
-                samples, rate = read_clip(Clip(path), self.front_end), self.front_end.rate
-                label, score = self.recognize_samples(samples, rate)
-                results.append(Hypothesis(path, label, score, 0.0, len(samples) / rate))
-            except SpeechMCEError as fault:
-                results.append(fault)
-        return results
+    def recognize_samples(self, samples: Floats, rate: int) -> tuple[str, float]:
+        """The label and score of one channel of samples, with full scale at 1.
+
+        A model of features from elsewhere takes (frames, dimensions), and frames a second.
+        """
+        check_clip_length("The audio", len(samples) / rate, self.front_end)
+        check_not_silent("The audio", np.asarray(samples))
+        if self.front_end.kind != "given":
+            check_band(None, rate, self.front_end)
+        return self._recognize_token(extract(samples, rate, self.front_end))
+
+    def _recognize_file(self, path: Path) -> Hypothesis:
+        token, seconds = clip_token(Clip(path), self.front_end)
+        return Hypothesis(path, *self._recognize_token(token), 0.0, seconds)
 
     def recognize_each(
         self, audio: PathLike | Iterable[PathLike], *, jobs: int | None = None
     ) -> Iterator[Hypothesis]:
         """Like `recognize`, but yields all results before it reports any faulty files."""
-        faults = []
-        batches = chunks(find_audio(audio), _CLIPS_A_JOB)
-        for results in each(self._recognize_files, batches, jobs, "recognize"):
-            for result in results:
-                if isinstance(result, SpeechMCEError):
-                    faults.append(result)
-                else:
-                    yield result
-        raise_together(faults)
+        return each_reporting_faults(self._recognize_file, find_audio(audio), jobs, "recognize")
 
     def recognize(
         self, audio: PathLike | Iterable[PathLike], *, jobs: int | None = None
@@ -119,7 +105,7 @@ class Recognizer:
 
     def evaluate(self, data: Data, *, jobs: int | None = None) -> Evaluation:
         """Count the errors on labelled clips."""
-        clips = read_clips(data)
+        clips = read_clips(data, testing=True)
         self.check_labels(clips)
         return self.evaluate_features(ClipFeatures.extract(clips, self.front_end, jobs=jobs))
 
@@ -141,8 +127,7 @@ class Recognizer:
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        require_task(Path(path), "words")
-        with reading_model(Path(path)) as (metadata, arrays):
+        with reading_model(Path(path), "words") as (metadata, arrays):
             moments = Moments(*arrays.pop("moments"))
             fields = {name.removeprefix("model/"): array for name, array in arrays.items()}
             return cls(

@@ -90,7 +90,7 @@ def test_features_by_speaker_take_a_folder_as_one(cli, training_clips, tmp_path)
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("train absent -o m", "absent is not a folder"),
+        ("train absent -o m", "absent: there is no such"),
         ("train {clips} -o .", "is a folder"),
         ("train {clips} -o m --model hhm", 'Did you mean "hmm"'),
         ("recognize absent {clips}", "no such model"),

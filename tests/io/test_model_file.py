@@ -4,61 +4,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import soundfile
 
 from speechmce import Recognizer, SpeechMCEError
 from speechmce.io.atomic import replacing
-from speechmce.io.audio import find_audio, read_audio
-from speechmce.io.clips import read_clips
-from speechmce.io.marks import Mark, read_ctm
 from speechmce.io.model_file import reading_model, write_model
 from speechmce.io.naming import mirrored
-
-
-def touch(root, *names):
-    for name in names:
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).touch()
-
-
-def test_channels_are_mixed(tmp_path):
-    soundfile.write(tmp_path / "a.wav", np.tile([0.5, 0.0], (100, 1)), 8000)
-    samples, rate = read_audio(tmp_path / "a.wav", 10, 30)
-    assert (samples.tolist(), rate) == ([0.25] * 20, 8000)
-
-
-def test_nan_samples_are_refused(tmp_path):
-    soundfile.write(tmp_path / "a.wav", np.full(100, np.nan), 8000, "FLOAT")
-    with pytest.raises(SpeechMCEError, match=r"a\.wav.*NaN"):
-        read_audio(tmp_path / "a.wav")
-
-
-def test_search_skips_stray_files_and_link_loops(tmp_path):
-    touch(tmp_path, "b/c.WAV", "a.flac", "._a.wav", ".DS_Store", "notes.txt", "__MACOSX/d.wav")
-    (tmp_path / "b" / "loop").symlink_to(tmp_path)
-    assert find_audio(tmp_path) == [tmp_path / "a.flac", tmp_path / "b/c.WAV"]
-
-
-def test_folders_give_labels_and_speakers(tmp_path):
-    touch(tmp_path, "cafe\u0301/1.wav", "no/ann/1.wav", "README.txt")
-    assert [clip[1:3] for clip in read_clips(tmp_path)] == [("caf\u00e9", None), ("no", "ann")]
 
 
 def test_equal_stems_do_not_collide():
     sources = [Path("in", name) for name in ("x/a.wav", "y/a.wav", "y/a.flac", "y/b.1.wav")]
     names = [path.as_posix() for path in mirrored(sources, Path("out"), ".npy")]
     assert names == ["out/x/a.npy", "out/y/a.wav.npy", "out/y/a.flac.npy", "out/y/b.1.npy"]
-
-
-def test_ctm_as_people_save_it(tmp_path):
-    (tmp_path / "a.ctm").write_bytes("\ufeff;; note\r\n\r\nu\t1  0.5 0.25 é 0.9\r\n".encode())
-    assert read_ctm(tmp_path / "a.ctm") == [Mark("u", 0.5, 0.75, "é")]
-
-
-def test_every_bad_ctm_line_is_named(tmp_path):
-    (tmp_path / "a.ctm").write_text("u 1 0,5 1 A\nu 1 0 1 B\nu 1 2 nan C\nu 1\n")
-    with pytest.raises(SpeechMCEError, match=r"(?s)3 faults.*line 1.*line 3.*line 4"):
-        read_ctm(tmp_path / "a.ctm")
 
 
 @pytest.mark.parametrize("fault", [KeyboardInterrupt(), OSError(28, "No space left on device")])

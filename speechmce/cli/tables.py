@@ -1,0 +1,31 @@
+"""The commands' side for CSV tables of fixed-size patterns."""
+
+import sys
+from pathlib import Path
+
+from speechmce.errors import SpeechMCEError
+from speechmce.io.atomic import write_text
+
+
+def is_table(path: Path) -> bool:
+    """Whether `path` is a CSV of patterns, and not a manifest or audio."""
+    from speechmce.io.csv_table import CSVTable
+    from speechmce.io.datasets import is_sheet
+    from speechmce.io.datasets.manifest import lists_recordings
+
+    return is_sheet(path) and not lists_recordings(CSVTable.read(path))
+
+
+def recognize_tables(model: Path, tables: list[Path], form: str, out: Path | None) -> None:
+    from speechmce.io.datasets import is_sheet
+    from speechmce.patterns.files import TableClassifier, formatted_rows, recognize_table
+
+    classifier = TableClassifier.load(model)
+    if other := next((path for path in tables if not is_sheet(path)), None):
+        raise SpeechMCEError(f"{model} classifies a table's rows. Give it a .csv, not {other}.")
+    rows = (row for table in tables for row in recognize_table(classifier, table))
+    text = "".join(formatted_rows(rows, form))
+    if out is None:
+        sys.stdout.write(text)
+    else:
+        write_text(out, text)

@@ -1,0 +1,82 @@
+"""Reading a clip for a front end, and refusing one that cannot be a word or an utterance."""
+
+import functools
+import logging
+from pathlib import Path
+
+from speechmce.arrays import Floats
+from speechmce.errors import SpeechMCEError
+from speechmce.features.extract import extract
+from speechmce.features.front_end import FrontEnd
+from speechmce.features.given import frame_span
+from speechmce.features.signal import resample
+from speechmce.io.audio import opened
+from speechmce.io.clips import Clip
+from speechmce.io.feature_files import read_features
+
+logger = logging.getLogger(__name__)
+
+SHORTEST_CLIP, LONGEST_CLIP = 0.05, 30.0  # Seconds.
+_NOTICEABLE_LOSS = 0.8  # The share of a model's band below which audio is worth a warning.
+
+
+def check_clip_length(
+    name: object, seconds: float, front_end: FrontEnd, longest: float = LONGEST_CLIP
+) -> None:
+    shortest = max(SHORTEST_CLIP, (front_end.window_length + 1) / front_end.rate)
+    if seconds < shortest:
+        raise SpeechMCEError(
+            f"{name} is too short: it lasts {1000 * seconds:.0f} ms, and a word needs at least "
+            f"{1000 * shortest:.0f} ms. Record it again or remove it."
+        )
+    if seconds > longest:
+        raise SpeechMCEError(
+            f"{name} is too long: it lasts {seconds:.0f} s, and the limit is {longest:.0f} s. "
+            "Cut it into shorter pieces, each with its own label or transcript."
+        )
+
+
+def check_not_silent(name: object, samples: Floats) -> None:
+    if samples.size == 0 or samples.min() == samples.max():
+        raise SpeechMCEError(f"{name} is silent. Record it again or remove it.")
+
+
+@functools.lru_cache(1024)
+def _warn_of_narrow_band(place: Path | None, rate: float, top_hz: float) -> None:
+    logger.warning(
+        "%s is sampled at %g Hz, as telephone audio is, and the model is for wide-band speech, up "
+        "to %g Hz. Expect more errors. Train a model on audio like this to avoid them.",
+        f"Audio in {place.absolute()}" if place else "The audio", rate, top_hz,
+    )  # fmt: skip
+
+
+def check_band(path: Path | None, rate: float, front_end: FrontEnd) -> None:
+    """Say, once for each folder, if audio lacks much of the band that `front_end` listens to."""
+    if rate / 2 < _NOTICEABLE_LOSS * front_end.top_hz:
+        _warn_of_narrow_band(path and path.parent, rate, front_end.top_hz)
+
+
+def read_clip(clip: Clip, front_end: FrontEnd, longest: float = LONGEST_CLIP) -> Floats:
+    """What `extract` takes: the samples at the front end's rate, or the frames that were given."""
+    if front_end.kind == "given":
+        span = frame_span(clip.path, front_end, clip.start, clip.stop)
+        check_clip_length(clip, len(span) * front_end.shift_ms / 1000, front_end, longest)
+        return read_features(clip.path, span.start, span.stop)
+    with opened(clip.path) as recording:
+        total, rate = recording.decoder.length(), recording.decoder.rate
+        stop = total if clip.stop is None else min(clip.stop, total)
+        check_clip_length(clip, max(0, stop - clip.start) / rate, front_end, longest)
+        samples = recording.read(clip.start, clip.stop)
+    check_clip_length(clip, len(samples) / rate, front_end, longest + 1)
+    check_not_silent(clip, samples)
+    check_band(clip.path, rate, front_end)
+    return resample(samples, rate, front_end.rate)
+
+
+def clip_token(
+    clip: Clip, front_end: FrontEnd, longest: float = LONGEST_CLIP
+) -> tuple[Floats, float]:
+    """A clip's features before normalisation, and its length in seconds."""
+    signal = read_clip(clip, front_end, longest)
+    step = front_end.shift_ms / 1000 if front_end.kind == "given" else 1 / front_end.rate
+    return extract(signal, front_end.rate, front_end), len(signal) * step

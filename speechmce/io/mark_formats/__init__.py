@@ -1,0 +1,1 @@
+"""A reader for each format of time marks. Each gives `Entry`s and notes its faults."""

@@ -1,0 +1,120 @@
+"""`check`: every fault of a data set at once, and what it holds."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from speechmce.errors import SpeechMCEError, distinct, noting
+from speechmce.features import FrontEnd
+from speechmce.features.given import given_front_end
+from speechmce.features.reading import LONGEST_CLIP, check_clip_length, read_clip
+from speechmce.io.audio import audio_blocks, audio_size
+from speechmce.io.clips import Clip
+from speechmce.io.datasets import survey
+from speechmce.io.datasets.overlap import overlaps
+from speechmce.io.paths import PathLike, holds_features
+from speechmce.io.spans import label_key
+from speechmce.io.transcripts import words_of
+from speechmce.jobs import chunks, each
+
+_BLOCK_SECONDS = 30
+_FILES_A_JOB = 16
+
+
+def _inspect(
+    path: Path, clips: list[Clip], given: FrontEnd | None, longest: float
+) -> tuple[float, int | None, list[SpeechMCEError]]:
+    """One recording's labelled seconds, its rate and its faults."""
+    seconds, rate, faults = 0.0, None, list[SpeechMCEError]()
+    with noting(faults):
+        total, ticks = audio_size(path)
+        rate = None if holds_features(path) else ticks
+        if rate and (total > LONGEST_CLIP * rate or clips[0].stop is not None):
+            for _ in audio_blocks(path, _BLOCK_SECONDS):
+                pass  # Damage may lie where no clip does.
+        front_end = given or FrontEnd(rate=rate or 16_000)
+        for clip in clips:
+            own = ((clip.stop or total) - clip.start) / ticks
+            seconds += own
+            with noting(faults):
+                check_clip_length(clip, own, front_end, longest)
+                if own <= LONGEST_CLIP or given:
+                    read_clip(clip, front_end, longest)
+    return seconds, rate, faults
+
+
+def _spelling_notes(labels: Sequence[str]) -> list[str]:
+    first: dict[str, str] = {}
+    pairs = ((first.setdefault(label_key(label), label), label) for label in labels)
+    return [f'"{a}" and "{b}" are taken as two labels.' for a, b in pairs if a != b]
+
+
+def check(
+    data: PathLike,
+    *,
+    test: PathLike | None = None,
+    lexicon: PathLike | None = None,
+    jobs: int | None = None,
+    **reading: Any,
+) -> dict[str, Any]:
+    """Read every recording of `data`. The result has `faults` and `notes`, and counts.
+
+    test: a test set, which is checked too, and must share no speaker or recording with `data`.
+    lexicon: pronunciations, which must cover the transcripts.
+    reading: the options of `read_data`.
+    """
+    from speechmce.decoding.transcriber import LONGEST_RECORDING
+    from speechmce.decoding.vocabulary import Vocabulary
+    from speechmce.io.lexicon import read_lexicon
+
+    found = survey(data, **reading)
+    faults, tested = found.faults, found.tested
+    if test is not None:
+        with noting(faults):
+            reading.pop("marks", None)
+            other = survey(test, **reading)
+            tested = tested + other.part(testing=True)
+            faults += other.faults
+    clips = found.clips + tested
+    by_path: dict[Path, list[Clip]] = {}
+    for clip in clips:
+        by_path.setdefault(clip.path, []).append(clip)
+    given = None
+    for path in by_path:
+        with noting(faults):
+            given = given_front_end(path)
+            break
+    longest = LONGEST_RECORDING if found.transcribed else LONGEST_CLIP
+
+    def work(batch: Sequence[tuple[Path, list[Clip]]]) -> list[Any]:
+        return [_inspect(path, own, given, longest) for path, own in batch]
+
+    batches = each(work, chunks(list(by_path.items()), _FILES_A_JOB), jobs, "check")
+    results = [result for batch in batches for result in batch]
+    faults += [fault for _, _, own in results for fault in own] + overlaps(found.clips, tested)
+    if lexicon is not None:
+        said = [clip._replace(label=" ".join(words_of(clip.label))) for clip in clips]
+        with noting(faults):
+            words = read_lexicon(Path(lexicon))
+            faults += Vocabulary.for_transcripts(words, said).missing_words(said)
+    labels = Counter(
+        label for c in clips for label in (words_of(c.label) if found.transcribed else [c.label])
+    )
+    rates = Counter(rate for _, rate, _ in results if rate)
+    notes = [f"{path} has no time marks." for path in found.unused]
+    notes += [] if found.transcribed else _spelling_notes(list(labels))
+    if len(rates) > 1 and min(rates) < 16_000:
+        notes.append(f"Rates differ, and training will use the lowest, {min(rates)} Hz.")
+    return {
+        "layout": found.layout,
+        "clips": len(clips),
+        "test_clips": len(tested),
+        "recordings": len(by_path),
+        "speakers": len({clip.speaker for clip in clips} - {None}),
+        "hours": sum(seconds for seconds, _, _ in results) / 3600,
+        "rates": dict(sorted(rates.items())),
+        "labels": dict(sorted(labels.items())),
+        "notes": notes,
+        "faults": [str(fault) for fault in distinct(faults)],
+    }
