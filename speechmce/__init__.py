@@ -11,6 +11,10 @@ if TYPE_CHECKING:
     from speechmce.errors import SpeechMCEError as SpeechMCEError
     from speechmce.features.files import extract_files as extract_files
     from speechmce.features.front_end import FrontEnd as FrontEnd
+    from speechmce.io.clips import Clip as Clip
+    from speechmce.io.datasets import read_data as read_data
+    from speechmce.jobs import cluster as cluster
+    from speechmce.pipeline.data_check import check as check
     from speechmce.pipeline.recipes import run_recipe as run_recipe
     from speechmce.scoring.detections import score as score
     from speechmce.spotting.enrolment import enroll as enroll
@@ -21,13 +25,17 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that `speechmce --help` does not wait for numba.
 _HOMES = {
+    "Clip": "io.clips",
     "FrontEnd": "features.front_end",
     "Recognizer": "words.recognizer",
     "SpeechMCEError": "errors",
     "Spotter": "spotting.spotter",
     "Transcriber": "decoding.transcriber",
+    "check": "pipeline.data_check",
+    "cluster": "jobs",
     "enroll": "spotting.enrolment",
     "extract_files": "features.files",
+    "read_data": "io.datasets",
     "run_recipe": "pipeline.recipes",
     "score": "scoring.detections",
     "search_by_example": "spotting.example",

@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 from speechmce import __version__
-from speechmce.cli import features, info, run, spotting, strings, words
-from speechmce.cli.options import ManyValuesCommand
+from speechmce.cli import check, features, info, run, spotting, strings, words
+from speechmce.cli.options import ManyValuesCommand, with_scheduler
 from speechmce.errors import SpeechMCEError
 
 app = typer.Typer(
@@ -18,11 +18,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _command in run.run, features.features, words.train, words.recognize, words.evaluate, info.info:
-    app.command()(_command)
-app.command()(strings.align)
-for _spotting_command in spotting.enroll, spotting.spot, spotting.score:
-    app.command(cls=ManyValuesCommand)(_spotting_command)
+for _command in (
+    run.run, features.features, words.train, words.recognize, words.evaluate, strings.align,
+    spotting.enroll, spotting.spot, spotting.score, check.check, info.info,
+):  # fmt: skip
+    app.command(cls=ManyValuesCommand)(with_scheduler(_command))
 
 
 @app.callback(invoke_without_command=True)

@@ -2,9 +2,13 @@
 
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from speechmce.errors import SpeechMCEError
 from speechmce.io.atomic import write_text
+
+if TYPE_CHECKING:
+    from speechmce.patterns.files import TableClassifier
 
 
 def is_table(path: Path) -> bool:
@@ -16,13 +20,20 @@ def is_table(path: Path) -> bool:
     return is_sheet(path) and not lists_recordings(CSVTable.read(path))
 
 
-def recognize_tables(model: Path, tables: list[Path], form: str, out: Path | None) -> None:
+def load_classifier(model: Path, tables: list[Path]) -> "TableClassifier":
     from speechmce.io.datasets import is_sheet
-    from speechmce.patterns.files import TableClassifier, formatted_rows, recognize_table
+    from speechmce.patterns.files import TableClassifier
 
     classifier = TableClassifier.load(model)
     if other := next((path for path in tables if not is_sheet(path)), None):
-        raise SpeechMCEError(f"{model} classifies a table's rows. Give it a .csv, not {other}.")
+        raise SpeechMCEError(f"{model} classifies a table's rows. Give it a CSV file, not {other}.")
+    return classifier
+
+
+def recognize_tables(model: Path, tables: list[Path], form: str, out: Path | None) -> None:
+    from speechmce.patterns.files import formatted_rows, recognize_table
+
+    classifier = load_classifier(model, tables)
     rows = (row for table in tables for row in recognize_table(classifier, table))
     text = "".join(formatted_rows(rows, form))
     if out is None:

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 import speechmce
 from speechmce.cli import options, strings
-from speechmce.cli.tables import is_table, recognize_tables
+from speechmce.cli.tables import is_table, load_classifier, recognize_tables
 from speechmce.errors import SpeechMCEError
 from speechmce.io.atomic import check_writable
 from speechmce.io.hypotheses import Format, check_destination, write_hypotheses
@@ -122,8 +122,9 @@ def train(
         )
     else:
         _refuse(f"{data} is read as single words", lm=lm)
-        shared |= {"lexicon": lexicon} if lexicon else {}
-        trained = speechmce.train(clips, model=model, init=init, jobs=jobs, **shared)
+        trained = speechmce.train(
+            clips, model=model, lexicon=lexicon, init=init, jobs=jobs, **shared
+        )
     trained.save(out)
     logger.info("Wrote %s", out)
     if found.tested:
@@ -180,10 +181,10 @@ def evaluate(
         "marks": marks, "tier": tier, "channel": channel, "run_commands": run_commands,
     }  # fmt: skip
     if task == "table" or is_table(data):
-        from speechmce.patterns import TableClassifier, evaluate_table
+        from speechmce.patterns import evaluate_table
 
         _refuse(f"{model} is for tables", **reading)
-        result = evaluate_table(TableClassifier.load(model), data, label=label)
+        result = evaluate_table(load_classifier(model, [data]), data, label=label)
         _print_evaluation(result, "rows", as_json)
     else:
         found = speechmce.read_data(data, label=label, transcripts=task == "strings", **reading)

@@ -86,7 +86,9 @@ class CSVTable:
         # A title or a note above the header fills only its first cell.
         top = next((n for n, count in enumerate(filled) if count > 1), 0)
         if len(rows) <= top + least_rows:
-            raise SpeechMCEError(f"{path} holds no data. Give it a header and rows below it.")
+            raise SpeechMCEError(
+                f"{path} holds no patterns, clips or marks. Give it a header, and a row for each."
+            )
         names = [_tidy(name) for name in rows[top][1]]
         while not names[-1]:
             names.pop()

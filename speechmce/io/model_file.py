@@ -27,7 +27,7 @@ _TASKS = {
 
 def write_model(path: Path, metadata: dict[str, Any], arrays: Arrays) -> None:
     text = json.dumps({"format": FORMAT, **metadata}, allow_nan=False)
-    if len(text) + sum(values.nbytes + 1024 for values in arrays.values()) > MOST_BYTES:
+    if len(text) + sum(np.asarray(one).nbytes + 1024 for one in arrays.values()) > MOST_BYTES:
         raise SpeechMCEError(f"{path} would be over the limit of 1 GiB. Train a smaller model.")
     with replacing(path) as file:
         np.savez(

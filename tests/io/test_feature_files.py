@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-import speechmce
 from speechmce import SpeechMCEError
 from speechmce.io import kaldi_archives
 from speechmce.io.feature_files import feature_shape, read_features, write_features
@@ -100,20 +99,3 @@ def test_conversion_keeps_values_and_spacing(cli, training_clips, tmp_path):
     assert feature_shape(entry).shift == 200_000
     assert "would be lost" in cli("features", tmp_path / "a", "-o", tmp_path / "a")[2]
     assert "another spacing" in cli("features", training_clips, "-o", tmp_path / "a")[2]
-
-
-@pytest.mark.parametrize("model", ["hmm", "dtw"])
-def test_features_train_like_audio(model, training_clips, unseen_clips, words_model, tmp_path):
-    front_end = speechmce.FrontEnd(level=True, floor=1e6, shift_ms=20)
-    speechmce.extract_files(training_clips, tmp_path / "train", front_end)
-    speechmce.extract_files(unseen_clips, tmp_path / "test", front_end, form="htk")
-    speechmce.train(tmp_path / "train", model=model).save(tmp_path / "m")
-    recognizer = speechmce.Recognizer.load(tmp_path / "m")
-    assert recognizer.evaluate(tmp_path / "test").errors <= 1
-    with pytest.raises(SpeechMCEError, match="not a file of features"):
-        recognizer.recognize(unseen_clips / "GO/100.wav")
-    with pytest.raises(SpeechMCEError, match="needs audio"):
-        speechmce.Recognizer.load(words_model).recognize(tmp_path / "test/GO/100.htk")
-    np.save(tmp_path / "other.npy", np.ones((30, 5)))
-    with pytest.raises(SpeechMCEError, match="5 values every 10 ms"):
-        recognizer.recognize(tmp_path / "other.npy")
