@@ -45,8 +45,9 @@ class MetricHMM(HMM):
 
     @classmethod
     def from_hmm(cls, hmm: HMM, metric: Sharing, rate: float) -> Self:
-        rates = angle_rates(np.exp(-hmm.log_deviations.mean(axis=1)))
-        rates = rate * (rates.mean(axis=0, keepdims=True) if metric == "shared" else rates)
+        rates = rate * angle_rates(np.exp(-hmm.log_deviations.mean(axis=1)))
+        if metric == "shared":  # Its gradient is a sum over all the mixtures.
+            rates = rates.mean(axis=0, keepdims=True) / math.sqrt(len(rates))
         values = {one.name: getattr(hmm, one.name) for one in fields(HMM) if one.name != "xi"}
         return cls(**values, xi=math.inf, angles=np.zeros(rates.shape), angle_rates=rates)
 
@@ -86,7 +87,10 @@ class MetricHMM(HMM):
         """The products of pairs, each Gaussian's share of its mixture, and each state's ln b(x)."""
         extended = np.ones((self.dimensions + 1, len(frames)), np.float32)
         extended[:-1] = frames.T
-        products = np.concatenate([row * extended[p:] for p, row in enumerate(extended)])
+        products, first = np.empty((self._coefficients.shape[1], len(frames)), np.float32), 0
+        for p, row in enumerate(extended):
+            np.multiply(row, extended[p:], out=products[first : first + len(extended) - p])
+            first += len(extended) - p
         logs = (self._coefficients @ products).reshape(*self.log_weights.shape, -1)
         best = logs.max(axis=1, keepdims=True)
         shares = np.exp(np.maximum(logs - best, -20))
