@@ -10,7 +10,7 @@ from speechmce.io.lexicon import parse_lexicon
 from speechmce.mce import MCE, Descent, SquaredError
 from speechmce.models import DTWSettings, HMMSettings, PBMECSettings
 from speechmce.models.metric_hmm import Sharing
-from speechmce.pipeline.eset_extras import train_hybrid, train_metrics
+from speechmce.pipeline.eset_extras import measure_distortions, train_hybrid, train_metrics
 from speechmce.pipeline.experiment import Experiment, Output
 from speechmce.pipeline.report import report
 from speechmce.pipeline.word_stages import cut_words, extract_features, train_baseline, train_mce
@@ -52,11 +52,12 @@ def run(exp: Experiment, conf: Config) -> None:
     hmm, hmm_mce = before_and_after("hmm", conf.hmm, conf.descent)
     pbmec, pbmec_mce = before_and_after("pbmec", prototypes, conf.pbmec_descent)
     pairs = {dtw_mce: dtw, hmm_mce: hmm, pbmec_mce: pbmec}
+    distortions = exp.stage("distortions", measure_distortions, features, dtw, folds)
     for name, criterion, descent in (
         ("hybrid-squared", SquaredError(), conf.squared_descent),
         ("hybrid-mce", conf.mce, conf.descent),
     ):
-        pairs[exp.stage(name, train_hybrid, features, dtw, criterion, descent, folds)] = dtw
+        pairs[exp.stage(name, train_hybrid, features, distortions, criterion, descent)] = dtw
     for metric in conf.metrics:
         training = features, hmm, metric, conf.angle_rate, conf.mce, conf.descent, folds
         pairs[exp.stage(f"hmm-dmd-{metric}", train_metrics, *training)] = hmm_mce

@@ -30,7 +30,7 @@ class PBMECSettings(Settings, frozen=True):
     prototypes: for each part.
     window, stride: a window is so many frames, so far apart.
     zeta: see `PBMEC`.
-    iterations: of realigning the tokens and clustering again.
+    iterations: of realigning the tokens to each part's mean, before clustering.
     lvq_steps: of LVQ3, for each prototype. It helps detectors, but not strings of parts.
     """
 
@@ -88,7 +88,8 @@ def fit_prototypes(
         own = np.flatnonzero(phonemes == phoneme)
         # A short token or an unused pronunciation can leave a phoneme with no frames.
         picks = random.permutation(own if len(own) else labelled)[: _WINDOWS_A_PROTOTYPE * size]
-        centres = k_means(_windows(tokens, picks, offsets), size, seed)[0]
+        windows = _windows(tokens, picks, offsets)
+        centres = windows.mean(axis=0) if size == 1 else k_means(windows, size, seed)[0]
         prototypes[phoneme] = np.resize(centres, prototypes.shape[1:])
     if settings.lvq_steps and count > 1:
         picks = random.choice(labelled, settings.lvq_steps * size * count)
@@ -114,7 +115,8 @@ def fit_pbmec(
     strings, bounds, owners = _strings(class_count(targets, len(tokens)), settings)
     model = PBMEC(np.empty(0), settings.offsets(), strings, bounds, owners, settings.zeta)
     phonemes, count = _cut_evenly(model, tokens, targets, seed), int(strings.max()) + 1
+    means = settings.replace(prototypes=1, lvq_steps=0)
     for _ in range(settings.iterations):
-        prototypes = fit_prototypes(tokens, phonemes, count, settings.replace(lvq_steps=0), seed)
+        prototypes = fit_prototypes(tokens, phonemes, count, means, seed)
         phonemes = replace(model, prototypes=prototypes).align(tokens, targets)
     return replace(model, prototypes=fit_prototypes(tokens, phonemes, count, settings, seed))

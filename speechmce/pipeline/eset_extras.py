@@ -3,8 +3,11 @@
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from speechmce.arrays import Bools
+import numpy as np
+
+from speechmce.arrays import Bools, Floats
 from speechmce.features.clip_features import ClipFeatures
+from speechmce.jobs import each
 from speechmce.mce import MCE, Criterion, Descent, Examples, train
 from speechmce.models import DTW, HMM
 from speechmce.models.hybrid import hybrid_inputs, summing_perceptron
@@ -14,24 +17,34 @@ from speechmce.pipeline.word_stages import FoldResult, cross_validate, train_mce
 from speechmce.words.recognizer import Recognizer
 
 
-def train_hybrid(
-    job: Job, stage: Path, dtw: Path, criterion: Criterion, descent: Descent, folds: int
-) -> None:
-    """A perceptron on the distortion sequences of the conventional templates in `dtw`."""
+def measure_distortions(job: Job, stage: Path, dtw: Path, folds: int) -> None:
+    """The hybrid's inputs for every token, under each fold's conventional templates."""
     features = ClipFeatures.load(stage)
 
-    def run(fold: int, training: Bools) -> FoldResult:
+    def measure(fold: int) -> Floats:
         baseline = Recognizer.load(dtw / f"fold{fold}.model")
-        templates, tested = baseline.model, features.of_clips(~training).originals()
-        assert isinstance(templates, DTW)
-        tokens = baseline.examples(features.of_clips(training))
-        data = Examples(hybrid_inputs(templates, tokens.patterns), tokens.targets)
-        start = summing_perceptron(templates.classes)
-        network, curves = train(start, data, criterion, descent, seed=job.seed)
-        scores = network.scores(hybrid_inputs(templates, tested.normalised(baseline.moments)))
-        return [baseline.labels[k] for k in scores.argmax(axis=1)], {"curves": asdict(curves)}
+        assert isinstance(baseline.model, DTW)
+        return hybrid_inputs(baseline.model, features.normalised(baseline.moments))
 
-    cross_validate(job, features, folds, run)
+    inputs = list(each(measure, range(folds), job.jobs, "folds"))
+    np.save(job.folder / "inputs.npy", np.array(inputs, np.float32))
+
+
+def train_hybrid(
+    job: Job, stage: Path, distortions: Path, criterion: Criterion, descent: Descent
+) -> None:
+    features, inputs = ClipFeatures.load(stage), np.load(distortions / "inputs.npy")
+    names = [clip.label for clip in features.token_clips()]
+    labels, targets = np.unique(names, return_inverse=True)
+
+    def run(fold: int, training: Bools) -> FoldResult:
+        tokens, trained = Examples(inputs[fold], targets), training[features.sources]
+        start = summing_perceptron(len(labels))
+        network, curves = train(start, tokens[trained], criterion, descent, seed=job.seed)
+        scores = network.scores(tokens[~trained & (features.copies == 0)].patterns)
+        return labels[scores.argmax(axis=1)].tolist(), {"curves": asdict(curves)}
+
+    cross_validate(job, features, len(inputs), run)
 
 
 def train_metrics(

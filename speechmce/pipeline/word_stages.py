@@ -5,6 +5,7 @@ for by the model that never saw its speaker.
 """
 
 import logging
+from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -56,12 +57,18 @@ def cross_validate(
 ) -> None:
     """`run` gets a fold's number, and a flag for each clip that it may train on."""
     membership = speaker_folds(features.clips, folds)
+    references = [clip.label for clip in features.clips]
+    spread = Counter(word for word, _ in set(zip(references, membership.tolist(), strict=True)))
+    if rare := sorted(word for word, count in spread.items() if count == 1):
+        raise SpeechMCEError(
+            f"Only one fold's speakers say {', '.join(rare)}, so that fold has nothing to learn "
+            "from. Leave such words out."
+        )
     hypotheses, curves = np.empty(len(membership), object), []
     results = each(lambda fold: run(fold, membership != fold), range(folds), job.jobs, "folds")
     for fold, (guesses, history) in enumerate(results):
         hypotheses[membership == fold] = guesses
         curves += [history["curves"]] if "curves" in history else []
-    references = [clip.label for clip in features.clips]
     save_system(job.folder, Evaluation(references, hypotheses.tolist()), curves)
 
 

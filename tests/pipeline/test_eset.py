@@ -62,7 +62,7 @@ def test_a_resumed_run_on_one_core_gives_the_same_models(finished, tmp_path):
 def test_command_prints_the_table_without_redoing_work(finished, cli):
     options = [word for setting in SMALL for word in ("--set", setting)]
     status, out, err = cli("run", "eset", "--exp", finished[0], *options)
-    assert (status, err.count("up to date")) == (0, 13)
+    assert (status, err.count("up to date")) == (0, 14)
     assert re.search(r"synthetic(.|\n)*hmm-mce +\d+ +720 .* to .*%", out)
 
 
@@ -84,13 +84,22 @@ def test_a_changed_corpus_is_noticed(tmp_path):
     assert counts == [18, 19]
 
 
+def test_a_word_of_one_speaker_is_named(tmp_path):
+    demo.synthesise(tmp_path / "an4", speakers=2)
+    with (tmp_path / "an4/marks/words.ctm").open("a") as marks:
+        marks.write("voice00-0 1 0.1 0.2 RARE\n")
+    options = {"corpus": "an4", "corpora": tmp_path, "exp": tmp_path / "exp"}
+    with pytest.raises(SpeechMCEError, match="one fold's speakers say RARE,"):
+        run_recipe("eset", settings=["folds=2", 'words=["B", "RARE"]'], **options)
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
         (["eest"], 'Did you mean "eset"'),
         (["eset", "--corpus", "an5"], 'Did you mean "an4"'),
         (["eset", "--set", "hmm.state=3"], 'Did you mean "hmm.states"'),
-        (["eset", "--stop-stage", "22"], "12 report"),
+        (["eset", "--stop-stage", "22"], "13 report"),
         (["eset", "--config", "absent.toml"], "absent.toml"),
     ],
 )
