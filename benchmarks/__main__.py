@@ -1,4 +1,4 @@
-"""Runs the benchmarks on one thread, and exits with 1 if a target is missed."""
+"""Times speechmce beside its peers, on one thread unless a row says otherwise."""
 
 import argparse
 import importlib
@@ -15,11 +15,12 @@ def main() -> None:
         os.environ[f"{library}_NUM_THREADS"] = "1"
     from speechmce.scoring.tables import aligned
 
-    modules = [module.name for module in pkgutil.iter_modules(benchmarks.__path__)]
+    modules = [one.name for one in pkgutil.iter_modules(benchmarks.__path__) if not one.ispkg]
     groups = [name for name in modules if name not in ("__main__", "harness")]
     parser = argparse.ArgumentParser("scripts/bench", description=__doc__)
     parser.add_argument("groups", nargs="*", help=f"any of {', '.join(groups)} (default: all)")
     parser.add_argument("--json", action="store_true", help="print a list of objects")
+    parser.add_argument("--strict", action="store_true", help="exit with 1 if a target is missed")
     arguments = parser.parse_args()
     if unknown := set(arguments.groups) - set(groups):
         parser.error(f"there is no group {unknown.pop()}")
@@ -32,13 +33,14 @@ def main() -> None:
     if arguments.json:
         print(json.dumps([row._asdict() for row in rows], indent=1))
     else:
-        table = [["Work", "Peer", "Ours, ms", "Peer, ms", "Ratio", "Target", ""]]
+        table = [["Work", "Peer", "Ours, ms", "Peer, ms", "Ratio", "Target", "Peak MB", ""]]
         for row in rows:
-            figures = 1000 * row.seconds, 1000 * row.peer_seconds, row.ratio, row.target
+            times = 1000 * row.seconds, 1000 * row.peer_seconds
+            figures = *times, row.ratio, row.target, row.megabytes
             verdict = "" if row.ratio >= row.target else "missed"
             table.append([row.name, row.peer, *(f"{figure:.2f}" for figure in figures), verdict])
         print(aligned(table))
-    sys.exit(any(row.ratio < row.target for row in rows))
+    sys.exit(arguments.strict and any(row.ratio < row.target for row in rows))
 
 
 main()

@@ -10,6 +10,7 @@ import scipy.signal
 from numpy.lib.stride_tricks import sliding_window_view
 
 from benchmarks.harness import Row, compare
+from benchmarks.support.peers import librosa_mfcc
 from speechmce.arrays import Floats
 from speechmce.features import FrontEnd, extract, tables
 
@@ -27,25 +28,6 @@ def _vowel_like(seconds: float) -> Floats:
 
 def _frames(samples: Floats) -> Floats:
     return sliding_window_view(samples, len(WINDOW))[:: PLAIN.shift]
-
-
-def _librosa_mfcc(samples: Floats) -> Floats:
-    """librosa's triangles are straight in hertz and ours in mels, so answers differ slightly."""
-    bands = librosa.feature.melspectrogram(
-        y=np.pad(samples, (512 - len(WINDOW)) // 2),
-        sr=RATE,
-        n_fft=512,
-        hop_length=PLAIN.shift,
-        win_length=len(WINDOW),
-        window=WINDOW * tables.FULL_SCALE,
-        center=False,
-        n_mels=PLAIN.bands,
-        fmin=PLAIN.low_hz,
-        htk=True,
-        norm=None,
-    )
-    cepstra = librosa.feature.mfcc(S=librosa.power_to_db(bands), n_mfcc=13) * (np.log(10) / 10)
-    return np.vstack([cepstra, librosa.feature.delta(cepstra, width=5, mode="nearest")]).T
 
 
 def _numpy_mfcc(samples: Floats) -> Floats:
@@ -74,12 +56,16 @@ def rows() -> Iterator[Row]:
         ours = partial(extract, samples, RATE, PLAIN)
         name = f"mel cepstra + deltas, {label}"
         yield compare(
-            name, "librosa", 10 if long else 1, ours, partial(_librosa_mfcc, samples), 0.05
+            name, "librosa", 10 if long else 1, ours, partial(librosa_mfcc, samples, RATE), 0.05
         )
         yield compare(
             name, "batched numpy", 3 if long else 1, ours, partial(_numpy_mfcc, samples), 2e-3
         )
     samples = _vowel_like(20)
+    for rate in 8000, 48_000:
+        ours = partial(extract, samples, rate, PLAIN.replace(rate=rate))
+        theirs = partial(librosa_mfcc, samples, rate)
+        yield compare(f"mel cepstra + deltas, {rate // 1000} kHz", "librosa", 1, ours, theirs, 0.1)
     for order in 12, 32:
         front_end = PLAIN.replace(kind="lpcc", lpc_order=order, cepstra=order, deltas=0)
         ours = partial(extract, samples, RATE, front_end)

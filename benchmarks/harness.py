@@ -1,6 +1,10 @@
 """Timing two ways of doing one job."""
 
+import resource
+import subprocess
+import sys
 import time
+import tracemalloc
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -11,9 +15,19 @@ from speechmce.sequences import Sequences
 
 Work = Callable[[], Any]
 
+_SLOW = 1.5  # Seconds. Work that takes longer is timed once.
+# A child's peak memory starts at its parent's, so a small process goes between.
+_WATCHER = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, capture_output=True)
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+print(peak / (1e6 if sys.platform == "darwin" else 1e3))"""
+
 
 class Row(NamedTuple):
-    """`ratio` is the peer's time over ours, and should reach `target`. Times are in seconds."""
+    """`ratio` is the peer's time over ours, and should reach `target`. Times are in seconds.
+
+    `megabytes` is our peak memory: a command's whole process, or what a call allocates.
+    """
 
     name: str
     peer: str
@@ -21,16 +35,56 @@ class Row(NamedTuple):
     target: float
     seconds: float
     peer_seconds: float
+    megabytes: float
 
 
-def cpu_seconds(work: Work, patience: float) -> float:
-    """The least CPU time of as many runs as fit in `patience` seconds."""
+class Process:
+    """Work that is `python -m MODULE ARGUMENTS` in a new process. It gives what that prints."""
+
+    def __init__(self, module: str, *arguments: object) -> None:
+        self.command = [sys.executable, "-m", module, *map(str, arguments)]
+
+    def __call__(self) -> str:
+        return subprocess.run(self.command, check=True, capture_output=True, text=True).stdout
+
+
+def peak_megabytes(work: Work) -> float:
+    if isinstance(work, Process):
+        return float(subprocess.check_output([sys.executable, "-c", _WATCHER, *work.command]))
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6
+
+
+def cpu_time() -> float:
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
+def least_seconds(work: Work, patience: float, clock: Callable[[], float] = cpu_time) -> float:
+    """The least time of as many runs as fit in `patience` seconds."""
     times: list[float] = []
     while sum(times) < patience:
-        started = time.process_time()
+        started = clock()
         work()
-        times.append(time.process_time() - started)
+        times.append(clock() - started)
     return min(times)
+
+
+def timed(
+    name: str, peer: str, target: float, ours: Work, theirs: Work | float,
+    clock: Callable[[], float] = cpu_time,
+) -> Row:  # fmt: skip
+    """Time work that is warm. `theirs` may be a yardstick in seconds, such as audio's length."""
+    best = [np.inf, np.inf if callable(theirs) else theirs]
+    # Taking turns spreads a noisy neighbour's load over both.
+    for turn in range(3):
+        for side, work in enumerate([ours, theirs]):
+            if callable(work) and (turn == 0 or best[side] < _SLOW):
+                best[side] = min(best[side], least_seconds(work, 0.1, clock))
+    return Row(name, peer, best[1] / best[0], target, best[0], best[1], peak_megabytes(ours))
 
 
 def compare(
@@ -43,10 +97,7 @@ def compare(
     answers = ours(), theirs()
     if tolerance is not None:
         np.testing.assert_allclose(*answers, rtol=tolerance, atol=tolerance, err_msg=name)
-    # Taking turns spreads a noisy neighbour's load over both.
-    rounds = [(cpu_seconds(ours, 0.1), cpu_seconds(theirs, 0.1)) for _ in range(3)]
-    seconds, peer_seconds = np.min(rounds, axis=0).tolist()
-    return Row(name, peer, peer_seconds / seconds, target, seconds, peer_seconds)
+    return timed(name, peer, target, ours, theirs)
 
 
 def word_like_tokens(count: int, classes: int, dimensions: int) -> tuple[Sequences, np.ndarray]:

@@ -17,8 +17,8 @@ from speechmce.models.hmm_training import baum_welch
 from speechmce.models.hmmlearn_bridge import to_hmmlearn
 
 
-def _dtw(count: int, templates: int, target: float) -> Row:
-    tokens, _ = word_like_tokens(count + templates, 9, 26)
+def _dtw(count: int, templates: int, dimensions: int, target: float = 1) -> Row:
+    tokens, _ = word_like_tokens(count + templates, 9, dimensions)
     model = DTW.from_templates(tokens[count:], np.arange(templates))
     series = [token.astype(np.float64) for token in tokens]
     block = (0, count), (count, len(series))
@@ -27,7 +27,7 @@ def _dtw(count: int, templates: int, target: float) -> Row:
         distances = dtw_ndim.distance_matrix(series, block=block, compact=True, use_c=True)
         return np.reshape(distances, (count, templates)) ** 2
 
-    name = f"DTW, {count} tokens x {templates} templates"
+    name = f"DTW, {count} tokens x {templates} templates, {dimensions} dimensions"
     return compare(
         name, "dtaidistance", target, partial(model.distortions, tokens[:count]), theirs, 1e-4
     )
@@ -42,14 +42,13 @@ def _epoch(name: str, model: Discriminant, data: Examples) -> Row:
     return compare(f"MCE epoch, {name}", "our scoring pass", 1 / 3, epoch, scoring, None)
 
 
-def rows() -> Iterator[Row]:
-    yield _dtw(100, 200, 15)
-    yield _dtw(1, 9, 1)
-
-    logging.getLogger("hmmlearn").setLevel(logging.ERROR)
-    tokens, targets = word_like_tokens(500, 9, 39)
-    model = fit_hmm(tokens, targets, HMMSettings(states=10, gaussians=5, xi=1, iterations=1))
-    peers, series = to_hmmlearn(model), [token.astype(np.float64) for token in tokens]
+def _hmm(
+    count: int, classes: int, gaussians: int, dimensions: int, targets: tuple[float, float] = (1, 1)
+) -> Iterator[Row]:
+    """`targets` are for scoring `count` tokens, and for Baum-Welch."""
+    tokens, owners = word_like_tokens(max(count, 4 * gaussians * classes), classes, dimensions)
+    model = fit_hmm(tokens, owners, HMMSettings(states=10, gaussians=gaussians, xi=1, iterations=1))
+    peers, series = to_hmmlearn(model), [token.astype(np.float64) for token in tokens[:count]]
 
     def their_scores() -> Floats:
         return np.array([[peer.score(token) for peer in peers] for token in series])
@@ -57,20 +56,35 @@ def rows() -> Iterator[Row]:
     def their_iteration() -> Floats:
         means = []
         for target, peer in enumerate(copy.deepcopy(peers)):
-            own = tokens[targets == target]
+            own = tokens[owners == target]
             peer._init = lambda *_: None  # Or a k-means would be timed too.
             means.append(
                 peer.set_params(n_iter=1).fit(own.stacked().astype(float), own.lengths).means_
             )
-        return np.concatenate(means)
+        return np.reshape(means, model.means.shape)
 
     def our_iteration() -> Floats:
-        return baum_welch(model, tokens, targets)[0].means
+        return baum_welch(model, tokens, owners)[0].means
 
-    size = "500 tokens, 9 x 10 x 5"
-    our_scores = partial(model.log_likelihoods, tokens)
-    yield compare(f"HMM scoring, {size}", "hmmlearn", 200, our_scores, their_scores, 1e-4)
-    yield compare(f"Baum-Welch, {size}", "hmmlearn", 150, our_iteration, their_iteration, 1e-2)
+    shape = f"{classes} classes x {gaussians} Gaussians x {dimensions} dimensions"
+    scoring = partial(model.log_likelihoods, tokens[:count]), their_scores
+    yield compare(f"HMM scoring, {count} tokens, {shape}", "hmmlearn", targets[0], *scoring, 1e-4)
+    name, iterations = (
+        f"Baum-Welch, {len(tokens)} tokens, {shape}",
+        (our_iteration, their_iteration),
+    )
+    yield compare(name, "hmmlearn", targets[1], *iterations, 1e-2)
+
+
+def rows() -> Iterator[Row]:
+    yield _dtw(100, 200, 26, target=15)
+    for shape in (1, 1, 13), (100, 1, 39), (20, 1, 768), (1, 9, 26), (1, 1000, 13), (5, 50, 768):
+        yield _dtw(*shape)
+
+    logging.getLogger("hmmlearn").setLevel(logging.ERROR)
+    yield from _hmm(500, 9, 5, 39, targets=(200, 150))
+    for size in (1, 2, 1, 13), (50, 2, 16, 39), (20, 2, 1, 768), (4, 500, 1, 13):
+        yield from _hmm(*size)
 
     data = Examples(*word_like_tokens(2048, 9, 39))
     hmm = fit_hmm(data.patterns, data.targets, HMMSettings(states=10, gaussians=5))
