@@ -1,5 +1,6 @@
 """A batch of feature sequences of unequal length."""
 
+import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -8,6 +9,24 @@ import numpy as np
 
 from speechmce.arrays import Bools, Floats, Ints
 from speechmce.errors import SpeechMCEError
+
+_MOST_IN_MEMORY = 1 << 26  # Bytes. More frames lie in a file, which the system pages in and out.
+
+
+def stack_blocks(blocks: Iterable[Floats]) -> Floats:
+    """float32 rows end to end, however many there are."""
+    with tempfile.SpooledTemporaryFile(_MOST_IN_MEMORY) as file:
+        width = 1
+        for block in blocks:
+            file.write(np.ascontiguousarray(block, np.float32).data)
+            width = block.shape[1]
+        if (size := file.tell()) > _MOST_IN_MEMORY:
+            file.flush()
+            return np.asarray(np.memmap(file, np.float32, "r+")).reshape(-1, width)
+        frames = np.empty((size // (4 * width), width), np.float32)
+        file.seek(0)
+        file.readinto(frames.data)
+        return frames
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Features of a set of clips and of their augmented copies."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -22,7 +22,7 @@ from speechmce.features.reading import (
 )
 from speechmce.io.clips import Clip, load_clips, save_clips
 from speechmce.jobs import chunks, each
-from speechmce.sequences import Sequences
+from speechmce.sequences import Sequences, stack_blocks
 
 _TOKENS_A_JOB = 128
 
@@ -68,9 +68,17 @@ class ClipFeatures:
             return tokens, faults
 
         batches = chunks(range(len(clips)), max(1, _TOKENS_A_JOB // len(versions)))
-        results = list(each(work, batches, jobs, "features"))
-        raise_together([fault for _, faults in results for fault in faults])
-        tokens = Sequences.of(token for tokens, _ in results for token in tokens)
+        lengths, faults = list[int](), list[SpeechMCEError]()
+
+        def stream() -> Iterator[Floats]:
+            for own_tokens, own_faults in each(work, batches, jobs, "features"):
+                faults.extend(own_faults)
+                lengths.extend(map(len, own_tokens))
+                yield from own_tokens
+            raise_together(faults)
+
+        frames = stack_blocks(stream())
+        tokens = Sequences.from_stack(frames, np.array(lengths))
         return cls(front_end, clips, tokens, *np.divmod(np.arange(len(tokens)), len(versions)))
 
     def _only(self, kept: Bools) -> Self:

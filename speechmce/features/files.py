@@ -47,6 +47,12 @@ def _targets(sources: list[Path], out: Path, form: FeatureFormat) -> list[Path]:
     return [out]
 
 
+def _check_not_inputs(written: list[Path], sources: list[Path]) -> None:
+    inputs = {place.resolve() for source in sources for place in (source, source.parent)}
+    for path in (path for path in written if path.resolve() in inputs):
+        raise SpeechMCEError(f"{path} is also an input, and would be lost. Choose another -o.")
+
+
 def _batches(sources: list[Path]) -> list[Sequence[Path]]:
     return chunks(sources, min(_FILES_A_JOB, 1 + len(sources) // (2 * _FILES_A_JOB)))
 
@@ -110,10 +116,8 @@ def extract_files(
         out = out / "feats.ark"
     targets, shift = _targets(sources, out, form), _shift(settings)
     check_writable(out if form == "ark" else targets[0])
-    inputs = {place.resolve() for source in sources for place in (source, source.parent)}
-    written = [out, out.with_suffix(".scp")] if form == "ark" else targets
-    if lost := next((path for path in written if path.exists() and path.resolve() in inputs), None):
-        raise SpeechMCEError(f"{lost} is also an input, and would be lost. Choose another -o.")
+    if settings.kind == "given":
+        _check_not_inputs([out, out.with_suffix(".scp")] if form == "ark" else targets, sources)
     if form != "htk" and targets != [out]:
         state_shift(out.parent if form == "ark" else out, shift)
 

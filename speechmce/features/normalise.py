@@ -9,11 +9,12 @@ from speechmce.arrays import Floats, Ints
 from speechmce.errors import SpeechMCEError
 from speechmce.features.front_end import FrontEnd
 from speechmce.kernels.frames import group_moments, standardise, standardise_causally
-from speechmce.sequences import Sequences, Tokens
+from speechmce.sequences import Sequences, Tokens, stack_blocks
 
 _LEAST_VARIANCE = 1e-6
 _PRIOR_SECONDS = 0.5  # How much speech the training set's moments count for.
 _CAUSAL_MEMORY_SECONDS = 3.0
+_TOKENS_AT_ONCE = 256
 
 
 class Moments(NamedTuple):
@@ -111,7 +112,11 @@ def normalise(
         means, variances = _group_moments(tokens, groups, prior, prior_frames)
     if not front_end.normalise_variance:
         variances = np.broadcast_to(prior.variance if prior else 1.0, means.shape)
-    frames = standardise(
-        tokens.frames, tokens.starts, tokens.lengths, groups, means, 1 / np.sqrt(variances)
+    scales = 1 / np.sqrt(variances)
+    parts = (slice(n, n + _TOKENS_AT_ONCE) for n in range(0, len(tokens), _TOKENS_AT_ONCE))
+    blocks = (
+        standardise(tokens.frames, tokens.starts[at], tokens.lengths[at], groups[at], means, scales)
+        for at in parts
     )
+    frames = stack_blocks(blocks) if len(tokens) > _TOKENS_AT_ONCE else next(blocks)
     return Sequences.from_stack(frames, tokens.lengths)

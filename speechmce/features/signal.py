@@ -1,17 +1,15 @@
 """Work on the samples before analysis: rate, loudness and the silence around a word."""
 
+import math
 from collections.abc import Iterable
 
 import numpy as np
 import soxr
 
 from speechmce.arrays import Floats
-from speechmce.kernels.frames import block_powers
+from speechmce.kernels import endpoints
 
 _BLOCKS_A_SECOND = 100
-_SYLLABLE = 5  # In blocks. A click is over sooner.
-_QUIET_STRETCH = 12  # In blocks. Background lasts this long, and a stop's closure does not.
-_LONGEST_PAUSE = 25  # In blocks: weak sounds further than this from the word are not part of it.
 
 
 def resample(samples: Floats, rate: float, wanted: float, quality: str = "HQ") -> Floats:
@@ -23,18 +21,13 @@ def resample(samples: Floats, rate: float, wanted: float, quality: str = "HQ") -
 
 
 def _powers(samples: Floats, rate: int) -> Floats:
-    return block_powers(samples, min(rate // _BLOCKS_A_SECOND, len(samples)))
-
-
-def _runs(powers: Floats, length: int) -> Floats:
-    """Every run of `length` neighbours, as columns."""
-    length = min(length, len(powers))
-    return powers[np.arange(length)[:, None] + np.arange(len(powers) - length + 1)]
+    size = min(rate // _BLOCKS_A_SECOND, len(samples))
+    return endpoints.block_powers(np.ascontiguousarray(samples, np.float32), size)
 
 
 def loudest_rms(samples: Floats, rate: int) -> float:
     """The greatest amplitude that is held for as long as a short syllable."""
-    return float(np.sqrt(_runs(_powers(samples, rate), _SYLLABLE).min(axis=0).max()))
+    return math.sqrt(endpoints.held_powers(_powers(samples, rate)).max()) if len(samples) else 0.0
 
 
 def loudest_rms_of_blocks(blocks: Iterable[Floats], rate: int) -> float:
@@ -43,27 +36,16 @@ def loudest_rms_of_blocks(blocks: Iterable[Floats], rate: int) -> float:
     for block in blocks:
         rest = np.concatenate([rest, block])
         loudest = max(loudest, loudest_rms(rest, rate))
-        rest = rest[max(0, len(rest) // size - _SYLLABLE) * size :]
+        rest = rest[max(0, len(rest) // size - endpoints.SYLLABLE) * size :]
     return loudest
 
 
 def trim(samples: Floats, rate: int, margin: float) -> Floats:
     """Cut the silence around a word or phrase, but for `margin` seconds on each side."""
-    moves = samples[1:] != samples[:-1]
-    lead, tail = moves.argmax(), moves[::-1].argmax()
-    first, last = lead + (lead > 0), len(samples) - tail - (tail > 0)
-    if last - first >= margin * rate:
+    first, last = endpoints.moving_span(samples)
+    if last - first >= max(1, margin * rate):
         # An editor's digital silence would hide the room's own noise floor.
         samples = samples[first:last]
-    powers = _powers(samples, rate)
-    held = _runs(powers, _SYLLABLE).min(axis=0)
-    peak, background = held.max(), _runs(powers, _QUIET_STRETCH).mean(axis=0).min()
-    # Speech stands 6 dB above the background, but from 12 to 40 dB below the peak.
-    threshold = np.clip(4 * background, peak / 1e4, peak / 16)
-    audible = np.flatnonzero(powers >= threshold)
-    loud = np.flatnonzero(held >= max(threshold, peak / 100))
-    stretch = np.cumsum(np.diff(audible, prepend=audible[0]) > _LONGEST_PAUSE)
-    begins, ends = stretch[np.searchsorted(audible, loud[[0, -1]])]
-    word = audible[(stretch >= begins) & (stretch <= ends)]
+    first, last = endpoints.word_blocks(_powers(samples, rate))
     block, spare = rate // _BLOCKS_A_SECOND, round(margin * rate)
-    return samples[max(0, word[0] * block - spare) : (word[-1] + 1) * block + spare]
+    return samples[max(0, first * block - spare) : (last + 1) * block + spare]

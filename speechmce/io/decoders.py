@@ -27,6 +27,7 @@ _FFMPEG_OPTIONS = {
 _CHUNK_SHORTFALL = re.compile(
     r"^ *(data|SSND|Data Size|RIFF|RIFX|riff|Riff size|FORM) *: (\d+) \(should be (\d+)\)", re.M
 )
+_INT16_STEP = np.float32(2**-15)
 _CODEC_SLACK = 0.15  # Seconds by which a lossy codec's padding may change a length.
 _WARM_UP = 1.0  # Seconds to decode before a sought sample, as a codec has memory.
 
@@ -90,17 +91,19 @@ class _Libsndfile:
     def blocks(self, start: int, stop: int | None, size: int) -> Iterator[Floats]:
         file = self._file
         stop = file.frames if stop is None else min(stop, file.frames)
+        # numpy scales 16-bit samples four times as fast as libsndfile does.
+        dtype = "int16" if file.subtype == "PCM_16" else "float32"
         try:
             if 0 < start < stop and file.seekable():
                 file.seek(start)
             elif start < stop:
                 for first in range(0, start, size):
-                    file.read(min(size, start - first), "float32")
+                    file.read(min(size, start - first), dtype)
             for first in range(start, stop, size):
-                block = file.read(min(size, stop - first), "float32", always_2d=True)
+                block = file.read(min(size, stop - first), dtype, always_2d=True)
                 if len(block) < min(size, stop - first):
                     raise _cut_short(self._path, (first + len(block)) / file.frames)
-                yield block if file.subtype.startswith("PCM") else _finite(self._path, block)
+                yield block * _INT16_STEP if dtype == "int16" else _finite(self._path, block)
         except soundfile.LibsndfileError:
             raise unreadable(self._path, "it is truncated or damaged") from None
 

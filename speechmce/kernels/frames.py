@@ -78,16 +78,3 @@ def standardise_causally(
             centred[t, d] = token[t, d] - mean[d]
             deviations[t, d] = math.sqrt(max(variance[d], floor))
     return centred, deviations
-
-
-@kernel
-def block_powers(samples: Floats, size: int) -> Floats:
-    """The variance of each whole block of `size` samples."""
-    powers = np.empty(len(samples) // size)
-    for block in range(len(powers)):
-        total = squares = 0.0
-        for sample in samples[block * size : (block + 1) * size]:
-            total += sample
-            squares += np.float64(sample) * sample
-        powers[block] = max(squares / size - (total / size) ** 2, 0)
-    return powers

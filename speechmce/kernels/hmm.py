@@ -13,7 +13,7 @@ from speechmce.arrays import Floats, Ints
 from speechmce.kernels.jit import inlined, kernel
 from speechmce.kernels.lane_math import IMPOSSIBLE, aligned_zeros, exp, log, round_up
 from speechmce.kernels.lanes import LANES, broadcast, load, maximum, store, where
-from speechmce.kernels.tile import TILE, tile_product
+from speechmce.kernels.tile import TILE, add_transposed_product, tile_product
 
 _NEGLIGIBLE = 1e-12  # A smaller occupancy is dropped before it turns subnormal.
 
@@ -201,7 +201,7 @@ def _add_moments(
     length: int, blocks: Ints, trellis: _Trellis, occupancy: Floats, moments: Floats
 ) -> None:
     """Split each state's occupancy among its Gaussians, and add up (z, z², 1) under it."""
-    emissions, by_power = trellis.emissions, trellis.powers.T
+    emissions = trellis.emissions
     margin = (occupancy.shape[1] - emissions.shape[1]) // 2
     for block in blocks:
         s = block * LANES
@@ -210,11 +210,7 @@ def _add_moments(
             for t in range(length):
                 share = exp(load(counts, t) - load(emissions, t, s))
                 store(share * load(occupancy, t, margin + s), counts, t)
-            for first in range(0, len(by_power), TILE):
-                products = tile_product(by_power, first, counts, 0, length)
-                for i in range(TILE):
-                    total = load(moments, block, m, first + i) + products[i]
-                    store(total, moments, block, m, first + i)
+            add_transposed_product(trellis.powers, counts, length, moments[block, m])
 
 
 @kernel

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from speechmce import FrontEnd, extract_files
+from speechmce import FrontEnd, extract_files, train
 from speechmce.features import extract, normalise
 from speechmce.io.audio import read_audio
 from tests.support import WORDS, say
@@ -39,3 +39,11 @@ def test_memory_does_not_grow_with_the_recording(tmp_path):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] < 1.1 * peaks[1]
+
+
+def test_features_that_outgrow_memory_give_the_same_model(
+    training_clips, words_model, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("speechmce.sequences._MOST_IN_MEMORY", 1000)
+    train(training_clips).save(tmp_path / "model")
+    assert (tmp_path / "model").read_bytes() == words_model.read_bytes()

@@ -8,6 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from speechmce import SpeechMCEError
 from speechmce.features import PRESETS, FrontEnd, extract, normalise, tables
+from speechmce.kernels.endpoints import block_powers
 from tests.support import say
 
 SPEECH = say("SEVEN", 0)
@@ -109,6 +110,13 @@ def test_awkward_signals_give_finite_features(preset, signal):
             (features,) = normalise([extract(AWKWARD[signal], 16000, front_end)], front_end)
             assert features.shape[1] == front_end.dimensions
             assert np.abs(features).max() < 1e4
+
+
+@pytest.mark.parametrize("size", [10, 66, 160])
+def test_block_powers_match_numpy(size):
+    samples = np.random.default_rng(0).normal(0.5, 0.01, 1000).astype(np.float32)
+    blocks = samples[: len(samples) // size * size].reshape(-1, size).astype(float)
+    np.testing.assert_allclose(block_powers(samples, size), blocks.var(axis=1), rtol=1e-6)
 
 
 def test_levelling_and_trimming_undo_gain_and_silence():
