@@ -13,6 +13,7 @@ from speechmce.models.metric_hmm import Sharing
 from speechmce.pipeline.eset_extras import measure_distortions, train_hybrid, train_metrics
 from speechmce.pipeline.experiment import Experiment, Output
 from speechmce.pipeline.report import report
+from speechmce.pipeline.string_stages import marked_corpus
 from speechmce.pipeline.word_stages import cut_words, extract_features, train_baseline, train_mce
 from speechmce.words.pronunciations import pronunciations_of
 
@@ -37,7 +38,7 @@ class Config(Settings, frozen=True):
 
 
 def run(exp: Experiment, conf: Config) -> None:
-    corpus, folds = exp.corpus("an4"), conf.folds
+    corpus, folds = marked_corpus(exp, "an4"), conf.folds
     spelled = pronunciations_of(conf.words, parse_lexicon("\n".join(conf.lexicon), "lexicon"))
     prototypes = conf.pbmec.replace(pronunciations=tuple(spelled.values()))
     tokens = exp.stage("tokens", cut_words, corpus, conf.words, conf.margin_ms, conf.tier)

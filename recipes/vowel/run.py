@@ -9,6 +9,7 @@ from speechmce.patterns.centre_frames import PAPER_FRAME, Neighbours
 from speechmce.pipeline.experiment import Experiment
 from speechmce.pipeline.pattern_stages import Protocol, cut_vowels, extract_frames, train_patterns
 from speechmce.pipeline.report import report
+from speechmce.pipeline.string_stages import marked_corpus
 from speechmce.pipeline.vowel_report import PAPER_TABLE, illustrate_metrics
 from speechmce.pipeline.word_stages import extract_features, train_baseline, train_mce
 
@@ -34,7 +35,7 @@ class Config(Settings, frozen=True):
 
 
 def run(exp: Experiment, conf: Config) -> None:
-    corpus, dmd, whole = exp.corpus("an4", "hillenbrand"), conf.dmd, conf.whole
+    corpus, dmd, whole = marked_corpus(exp, "an4", "hillenbrand"), conf.dmd, conf.whole
     tokens = exp.stage("tokens", cut_vowels, corpus, exp.corpus_name, conf.vowels, 0)
     frames = exp.stage("frames", extract_frames, tokens, conf.frame, conf.neighbours, conf.protocol)
     designs = {

@@ -1,7 +1,6 @@
-"""`speechmce align`, and the side of `train`, `recognize` and `evaluate` that is for strings."""
+"""`speechmce align`, and the side of `recognize` and `evaluate` that is for strings."""
 
 import json
-import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
@@ -9,41 +8,16 @@ from typing import Annotated
 from typer import Argument, Option
 
 import speechmce
-from speechmce.cli.options import Jobs, Model
-from speechmce.errors import SpeechMCEError
+from speechmce.cli import options
+from speechmce.errors import SpeechMCEError, noting, raise_together
 from speechmce.io.alignments import Tier, write_alignments
 from speechmce.io.atomic import check_writable
 from speechmce.io.clips import Data
 from speechmce.io.hypotheses import ONE_RECORDING, Format, check_destination, write_hypotheses
+from speechmce.io.paths import find_audio
 from speechmce.scoring.tables import aligned
 
 _MISTAKES_SHOWN = 10
-
-
-def _check_not_input(out: Path | None, *inputs: object) -> None:
-    paths = [path.resolve() for path in inputs if isinstance(path, Path) and path.is_file()]
-    if out is not None and out.resolve() in paths:
-        raise SpeechMCEError(f"{out} is also an input, and would be lost. Choose another -o.")
-
-
-def train_strings(
-    data: Data,
-    out: Path,
-    *,
-    lexicon: Path | None,
-    lm: Path | None,
-    init: Path | None,
-    assignments: Sequence[str] | None,
-    seed: int,
-    jobs: int | None,
-) -> None:
-    check_writable(out)
-    _check_not_input(out, data, lexicon, lm)
-    transcriber = speechmce.train_strings(
-        data, lexicon=lexicon, lm=lm, init=init, settings=assignments or (), seed=seed, jobs=jobs
-    )
-    transcriber.save(out)
-    logging.getLogger(__name__).info("Wrote %s", out)
 
 
 def recognize_strings(
@@ -55,15 +29,12 @@ def recognize_strings(
     jobs: int | None,
 ) -> None:
     """Formats that are time marks get a line for each word, and the rest one for each string."""
-    _check_not_input(out, model, *audio)
     transcriber = speechmce.Transcriber.load(model)
     if form != "ctm" and form not in ONE_RECORDING:
         write_hypotheses(transcriber.recognize_each(audio, best=nbest, jobs=jobs), form, out)
         return
     if nbest != 1:
         raise SpeechMCEError(f"A {form} file holds one string. For more, use text, jsonl or csv.")
-    from speechmce.io.audio import find_audio
-
     files = find_audio(audio)
     check_destination(files, form, out)
     write_alignments(transcriber.recognize_marks(files, jobs=jobs), files, form, out)
@@ -88,24 +59,37 @@ def evaluate_strings(model: Path, data: Data, as_json: bool, jobs: int | None) -
 
 
 def align(
-    model: Model,
-    data: Annotated[Path, Argument(help="Recordings with transcripts, or one such recording.")],
+    model: options.Model,
+    data: Annotated[
+        Path,
+        Argument(help="Recordings with transcripts or just one, a manifest or a Kaldi directory."),
+    ],
     form: Annotated[Format, Option("--format")] = "text",
     tier: Annotated[Tier, Option(help="The marks to write. A textgrid has both.")] = "words",
     out: Annotated[
         Path | None, Option("-o", "--out", help="A file, or for textgrid and audacity a folder.")
     ] = None,
     lexicon: Annotated[Path | None, Option(help="Pronunciations that the model lacks.")] = None,
-    jobs: Jobs = None,
+    channel: options.Channel = None,
+    run_commands: options.RunCommands = False,
+    label: options.Label = None,
+    jobs: options.Jobs = None,
 ) -> None:
     """Find the time of each word and phone of a transcript."""
-    from speechmce.io.transcripts import read_utterances
+    from speechmce.io.datasets import survey
 
-    _check_not_input(out, model, data, lexicon)
     transcriber = speechmce.Transcriber.load(model).using(lexicon=lexicon)
     if tier == "phones" and not transcriber.vocabulary.has_phones:
         raise SpeechMCEError(f"{model} has whole words and no phones. Train it with --lexicon.")
-    clips = read_utterances(data)
+    found = survey(data, channel=channel, label=label, run_commands=run_commands, transcripts=True)
+    clips = found.clips + found.tested
+    if not clips:
+        raise_together(found.faults)
     files = [clip.path for clip in clips]
     check_destination(files, form, out)
-    write_alignments(transcriber.align_each(clips, jobs=jobs), files, form, out, tier)
+    if out is not None and form not in ONE_RECORDING:
+        check_writable(out, model, data, lexicon, *files, *(f.with_suffix(".txt") for f in files))
+    # One recording without a transcript must not hold up the rest.
+    with noting(found.faults):
+        write_alignments(transcriber.align_each(clips, jobs=jobs), files, form, out, tier)
+    raise_together(found.faults)

@@ -2,9 +2,11 @@
 
 Recorded at Carnegie Mellon University, under a BSD-style licence. The layout, which `demo`
 shares, is `wav/PART/SPEAKER/UTTERANCE.wav`, with transcripts and a lexicon in `etc/`. Time marks
-are read from `marks/words.ctm` and `marks/phones.ctm`, which are not part of the upstream corpus.
+are read from `marks/words.ctm` and `marks/phones.ctm`, which are not part of the upstream corpus:
+where they are absent, a recipe aligns the corpus itself.
 """
 
+import json
 from collections.abc import Collection
 from pathlib import Path
 
@@ -16,10 +18,18 @@ from speechmce.io.marks import read_ctm
 
 URL = "https://github.com/cmusphinx/an4/archive/b567d132f43304e70a2b2eca6077f22255311812.zip"
 UTTERANCES, SPEAKERS = 1078, 84
+_LINK = "recordings.json"
+
+
+def link_recordings(folder: Path, corpus: Path) -> None:
+    """Let `folder` stand for `corpus`, so that it can have marks of its own."""
+    (folder / _LINK).write_text(json.dumps(str(corpus.resolve())))
 
 
 def recordings(folder: Path) -> dict[str, Path]:
     """Audio files by utterance, in whatever format they are stored."""
+    if (folder / _LINK).is_file():
+        folder = Path(json.loads((folder / _LINK).read_bytes()))
     return {path.stem: path for path in audio_under(folder / "wav")}
 
 

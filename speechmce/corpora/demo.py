@@ -29,6 +29,7 @@ LEXICON = _E_SET | {
     "NINE": "N AY N", "GO": "G OW", "HELP": "HH EH L P", "STOP": "S T AA P",
     "ENTER": "EH N T ER", "REPEAT": "R IH P IY T",
 }  # fmt: skip
+_DIGITS = ["ZERO", "ONE", "TWO", "THREE", "FOUR", "FIVE", "SIX", "SEVEN", "EIGHT", "NINE"]
 
 
 def _utterance(
@@ -70,16 +71,18 @@ def _write_etc(folder: Path, utterances: list[list[Mark]]) -> None:
 
 
 def synthesise(folder: Path, speakers: int = SPEAKERS, jobs: int | None = None) -> None:
-    """Write the corpus. Each voice says every word once, and the E-set twice."""
+    """Write the corpus. Each voice says every word once, the E-set twice, and then a number."""
 
     def record(number: int) -> list[tuple[list[Mark], list[Mark]]]:
         random, name = np.random.default_rng(number), f"voice{number:02}"
         voice, home = Voice.draw(random), folder / "wav" / "demo" / name
         home.mkdir(parents=True, exist_ok=True)
         script = random.permutation([*LEXICON, *_E_SET])
+        scripts = np.array_split(script, len(script) // _WORDS_AN_UTTERANCE)
+        scripts.append(np.roll(_DIGITS, number)[:: 1 + number % 3][:4])
         return [
             _utterance(home / f"{name}-{take}.wav", words.tolist(), voice, random)
-            for take, words in enumerate(np.array_split(script, len(script) // _WORDS_AN_UTTERANCE))
+            for take, words in enumerate(scripts)
         ]
 
     takes = [take for takes in each(record, range(speakers), jobs, "voices") for take in takes]

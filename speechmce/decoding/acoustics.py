@@ -9,10 +9,10 @@ import msgspec
 import numpy as np
 
 from speechmce.arrays import Floats
-from speechmce.config import Count, NonNegative, Settings, Whole
+from speechmce.config import Count, NonNegative, Settings
 from speechmce.decoding import transforms
+from speechmce.decoding.contexts import with_contexts
 from speechmce.decoding.flat_start import Aligned
-from speechmce.decoding.own_phones import with_own_phones
 from speechmce.decoding.speakers import adapted, each_speaker
 from speechmce.models import HMM
 from speechmce.models.hmm_training import grow_mixtures
@@ -27,14 +27,16 @@ class UnitSettings(Settings, frozen=True):
     """How the units' HMMs are fitted.
 
     rounds: of alignment and estimation after the flat start.
-    own_phones: a pronunciation that is said this often gets phones of its own. 0 is never.
+    own_word: a pronunciation that is said this often gets units of its own.
+    own_context: in other words, so does a phone that is this often beside the same neighbours.
     reach, dimensions: LDA takes this many frames on each side to this many features.
     smoothing: see `HMMSettings`.
     """
 
     gaussians: Annotated[int, msgspec.Meta(ge=1, le=256)] = 4
     rounds: Count = 8
-    own_phones: Whole = 4
+    own_word: Count = 30
+    own_context: Count = 4
     reach: Annotated[int, msgspec.Meta(ge=0, le=20)] = 4
     dimensions: Annotated[int, msgspec.Meta(ge=1, le=128)] = 40
     smoothing: NonNegative = 50.0
@@ -85,11 +87,10 @@ def fit_units(
             realign(1, 3)
 
     realign(settings.rounds, 1)
-    if settings.own_phones:
-        copies = len(aligned.clips) // len(set(aligned.clips))
-        aligned = with_own_phones(aligned, settings.own_phones * copies)
-        model = aligned.reestimated(aligned.first_model(), settings.smoothing, 2)
-        realign(2, 2)
+    copies = len(aligned.clips) // len(set(aligned.clips))
+    aligned = with_contexts(aligned, copies * settings.own_word, copies * settings.own_context)
+    model = aligned.reestimated(aligned.first_model(), settings.smoothing, 2)
+    realign(2, 2)
 
     reach = settings.reach if statics < _WIDE else 0
     projection = transforms.discriminant_projection(

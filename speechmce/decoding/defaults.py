@@ -1,7 +1,7 @@
 """Training from recordings and their transcripts with nothing to set."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from speechmce.config import Settings, overridden
@@ -13,11 +13,13 @@ from speechmce.decoding.vocabulary import Vocabulary
 from speechmce.errors import SpeechMCEError, raise_together
 from speechmce.features import Augmentation, FrontEnd
 from speechmce.features.clip_features import ClipFeatures
+from speechmce.features.given import given_front_end
 from speechmce.io.arpa import read_arpa
-from speechmce.io.audio import PathLike, audio_sizes
-from speechmce.io.clips import Data
+from speechmce.io.audio import audio_sizes
+from speechmce.io.clips import Clip, Data
+from speechmce.io.datasets import read_utterances
 from speechmce.io.lexicon import read_lexicon
-from speechmce.io.transcripts import read_utterances
+from speechmce.io.paths import PathLike
 
 logger = logging.getLogger(__name__)
 
@@ -36,6 +38,18 @@ class StringSettings(Settings, frozen=True):
     mce: StringMCE = StringMCE()
 
 
+def choose_settings(clips: Sequence[Clip]) -> StringSettings:
+    chosen, sizes = StringSettings(), audio_sizes(clip.path for clip in clips)
+    rate = min(_WIDE_BAND, *(rate for _, rate in sizes.values()))
+    chosen = chosen.replace(front_end=chosen.front_end.replace(rate=rate))
+    if given := given_front_end(clips[0].path):
+        chosen = chosen.replace(front_end=given, augmentation=Augmentation())
+    lengths = (((c.stop or sizes[c.path][0]) - c.start) / sizes[c.path][1] for c in clips)
+    if sum(lengths) > _AMPLE_SECONDS:
+        chosen = chosen.replace(augmentation=Augmentation(), units=UnitSettings(gaussians=8))
+    return chosen
+
+
 def train_strings(
     data: Data,
     *,
@@ -46,7 +60,7 @@ def train_strings(
     seed: int = 0,
     jobs: int | None = None,
 ) -> Transcriber:
-    """Train on recordings that each have a `.txt` of their words, or on `Clip`s labelled so.
+    """Train on a data set with transcripts, or on `Clip`s that are labelled with their words.
 
     lexicon: pronunciations in the style of CMUdict. Without one, words are the units.
     lm: a unigram or bigram ARPA model. Without one, any word may follow any other.
@@ -55,13 +69,8 @@ def train_strings(
     """
     clips = read_utterances(data)
     start = init if isinstance(init, Transcriber | None) else Transcriber.load(init)
-    sizes = audio_sizes(clip.path for clip in clips).values()
-    chosen = StringSettings()
-    front_end = chosen.front_end.replace(rate=min(_WIDE_BAND, *(rate for _, rate in sizes)))
-    chosen = chosen.replace(front_end=start.front_end if start else front_end)
-    if sum(length / rate for length, rate in sizes) > _AMPLE_SECONDS:
-        chosen = chosen.replace(augmentation=Augmentation(), units=UnitSettings(gaussians=8))
-    chosen = overridden(chosen, settings)
+    chosen = choose_settings(clips)
+    chosen = overridden(chosen.replace(front_end=start.front_end) if start else chosen, settings)
     words = None if lexicon is None else read_lexicon(Path(lexicon))
     language = None if lm is None else read_arpa(Path(lm))
     if start is not None:

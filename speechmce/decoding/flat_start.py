@@ -99,7 +99,7 @@ class Aligned:
     def segments(self) -> Examples:
         """Every aligned unit as a token.
 
-        A word's own phone is also a token of the shared one, which other words fall back on.
+        A phone in context is also a token of the shared one, which other contexts fall back on.
         """
         parts = []
         for number, path in self.paths.items():

@@ -26,8 +26,9 @@ from speechmce.models import HMM
 
 BEAM = 240.0
 _WIDENINGS = 1, 4, 16
-_LAST_STAY = math.log(0.65)
+_LAST_STAY = math.log(0.65)  # About what the other states learn.
 _BLOCK = 2048  # Frames whose densities are held at once.
+_FEW_UNITS = 64  # Scoring so many is quicker than picking from them.
 _FIRST_TRAIL = 1 << 14
 
 
@@ -56,7 +57,7 @@ class UnitPath(NamedTuple):
         return [span.word for span in self.spans]
 
     def in_phones(self, vocabulary: Vocabulary) -> "UnitPath":
-        """The same path in shared phones, with the parts of a word's own phones joined."""
+        """The same path in shared phones, with the parts of each phone in context joined."""
         begins = vocabulary.begins_phone[self.units]
         kept, places = np.append(begins, True), (begins.cumsum() - 1).tolist()
         spans = [Span(word, places[first], places[last]) for word, first, last in self.spans]
@@ -131,7 +132,7 @@ class Scored:
         return best_paths(graph, self.model.log_transitions, self, count, width)
 
 
-def _only_units(model: HMM, units: Ints) -> HMM:
+def only_units(model: HMM, units: Ints) -> HMM:
     """The models of `units`, numbered from 0."""
     states = (STATES * units[:, None] + np.arange(STATES)).ravel()
     by_state = (
@@ -151,13 +152,15 @@ def _only_units(model: HMM, units: Ints) -> HMM:
 
 
 def best_path(model: HMM, graph: Graph, frames: Floats) -> UnitPath | None:
-    """For a graph with few of the model's units, as only those are scored."""
+    """For a graph with few of the model's units. Of a large model, only those are scored."""
+    if model.classes <= _FEW_UNITS:
+        return next(iter(Scored(model, frames).best_paths(graph)), None)
     used, renumbered = np.unique(
         np.append(graph.network.units, [NONE, SILENCE]), return_inverse=True
     )
     # NONE and SILENCE sort first, so they keep their numbers.
     graph = graph._replace(network=graph.network._replace(units=renumbered[:-2] - 1))
-    paths = Scored(_only_units(model, used[1:]), frames).best_paths(graph)
+    paths = Scored(only_units(model, used[1:]), frames).best_paths(graph)
     return paths[0]._replace(units=used[1:][paths[0].units]) if paths else None
 
 

@@ -1,115 +1,127 @@
 """String-level segmental GPD: the transcript against the best other strings of the moment."""
 
 import math
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Annotated, NamedTuple, Self
 
 import msgspec
 import numpy as np
 
 from speechmce.arrays import Arrays, Bools, Floats, Ints
-from speechmce.config import NonNegative, Settings
+from speechmce.config import Count, Settings
 from speechmce.decoding.flat_start import Aligned
 from speechmce.decoding.graphs import Graph, transcript_graph
 from speechmce.decoding.search import BEAM, UnitPath, best_paths
 from speechmce.decoding.transcriber import Transcriber
 from speechmce.jobs import chunks, each
-from speechmce.kernels.search import STATES
 from speechmce.mce import MCE, Descent, Examples
 from speechmce.mce.protocols import Gradient
 from speechmce.models import HMM
 from speechmce.sequences import Sequences
 
-_UTTERANCES_A_JOB = 8
+_UTTERANCES_A_JOB = 16
+_RIVAL_WORDS = 200
 
 
 class StringMCE(Settings, frozen=True):
-    """rivals: how many other strings each transcript is set against.
-    handicap: see `Utterances`.
+    """words: utterances are cut into strings of this many, so that each error has its own loss.
+    rivals: how many other strings each is set against.
     """
 
-    rivals: Annotated[int, msgspec.Meta(ge=1, le=20)] = 1
-    handicap: NonNegative = 2.0
-    criterion: MCE = MCE(slope=1.0, margin=0.0)
-    descent: Descent = Descent(epochs=2, batch=32, step=0.2)
+    words: Count = 2
+    rivals: Annotated[int, msgspec.Meta(ge=1, le=20)] = 2
+    criterion: MCE = MCE()
+    descent: Descent = Descent(epochs=2, batch=64, step=0.3)
 
 
 class Reference(NamedTuple):
-    """A transcript's graph and language score, and the phone that it puts at each frame."""
+    """A transcript's graph, and the score that the language model gives it."""
 
     graph: Graph
     language_score: float
-    phones: Ints
 
 
 @dataclass(frozen=True)
 class Utterances:
-    """`handicap` is what a string loses for each frame at which it has the reference's phone.
-
-    So the transcript must win by more against a rival that is more wrong, and training still
-    finds work to do when it has stopped making errors.
-    """
-
     frames: Sequences
     references: Sequence[Reference]
-    handicap: float
 
     def __len__(self) -> int:
         return len(self.references)
 
     def __getitem__(self, chosen: Ints | Bools | slice) -> "Utterances":
         picks = np.arange(len(self))[chosen].tolist()
-        return Utterances(self.frames[chosen], [self.references[n] for n in picks], self.handicap)
+        return Utterances(self.frames[chosen], [self.references[n] for n in picks])
 
 
-def string_examples(transcriber: Transcriber, aligned: Aligned, handicap: float) -> Examples:
-    """The utterances that the transcriber could get right. Class 0 is always the transcript."""
+def rival_graph(transcriber: Transcriber, aligned: Aligned) -> Graph:
+    """The transcriber's graph, with a large vocabulary cut down to the commonest words."""
+    counts = Counter(word.casefold() for clip in aligned.clips for word in clip.label.split())
+    language = transcriber.language
+    rare = set(sorted(language.words, key=lambda word: -counts[word.casefold()])[_RIVAL_WORDS:])
+    unigrams = {word: log for word, log in language.unigrams.items() if word not in rare}
+    return replace(transcriber, language=language._replace(unigrams=unigrams)).graph
+
+
+def _pieces(path: UnitPath, size: int, shift: int) -> Iterator[tuple[int, int, list[str]]]:
+    """The frames and words of runs of `size` words. A pause goes half to each side."""
+    firsts = [n for n in range(1, len(path.spans)) if (n + shift) % size == 0]
+    gaps = ((path.spans[n - 1].last + 1, path.spans[n].first) for n in firsts)
+    cuts = [0, *((path.bounds[a] + path.bounds[b]) // 2 for a, b in gaps), path.bounds[-1]]
+    edges = [0, *firsts, len(path.spans)]
+    for n in range(len(cuts) - 1):
+        yield cuts[n], cuts[n + 1], path.words[edges[n] : edges[n + 1]]
+
+
+def string_examples(transcriber: Transcriber, aligned: Aligned, size: int) -> Examples:
+    """The strings of `size` words that could be got right. Class 0 is always the transcript."""
     spelled = {word.casefold(): word for word in transcriber.graph.words}
-    references, vocabulary = {}, transcriber.vocabulary
+    references, spans = [], []
+
+    @cache
+    def reference(*words: str) -> Reference:
+        score = transcriber.language_weight * transcriber.language.log_probability(words)
+        score -= transcriber.word_penalty * len(words)
+        return Reference(transcript_graph(words, transcriber.vocabulary), score)
+
     for number, path in aligned.paths.items():
-        words = [spelled.get(word.casefold(), "") for word in aligned.clips[number].label.split()]
-        if all(words):
-            score = transcriber.language_weight * transcriber.language.log_probability(words)
-            score -= transcriber.word_penalty * len(words)
-            phones = np.repeat(vocabulary.shared[path.units], np.diff(path.bounds))
-            references[number] = Reference(transcript_graph(words, vocabulary), score, phones)
-    frames = aligned.utterances[np.array(list(references), np.int64)]
-    utterances = Utterances(frames, list(references.values()), handicap)
-    return Examples(utterances, np.zeros(len(utterances), np.int64))
+        for start, stop, said in _pieces(path, size, number):
+            words = [spelled.get(word.casefold(), "") for word in said]
+            if all(words):
+                references.append(reference(*words))
+                spans.append((aligned.utterances.starts[number] + start, stop - start))
+    frames = Sequences(
+        aligned.utterances.frames, *np.array(spans, np.int64).reshape(-1, 2).T.copy()
+    )
+    return Examples(Utterances(frames, references), np.zeros(len(spans), np.int64))
 
 
 @dataclass(frozen=True, eq=False)
 class Strings:
-    """A discriminant whose classes are strings: the transcript, then its `rivals` best rivals.
-
-    `phones` has the shared phone of each of the model's units.
-    """
+    """A discriminant whose classes are strings: the transcript, then its `rivals` best rivals."""
 
     model: HMM
     graph: Graph
-    phones: Ints
     rivals: int
     jobs: int | None = 1
 
-    def _contest(self, frames: Floats, reference: Reference, handicap: float) -> list[UnitPath]:
-        agreeing = reference.phones[:, None] == self.phones.repeat(STATES)
-        densities = [self.model.log_densities(frames) - np.float32(handicap) * agreeing]
-        transitions = self.model.log_transitions
-        paths = best_paths(reference.graph, transitions, densities)
+    def _contest(self, frames: Floats, reference: Reference) -> list[UnitPath]:
+        densities, transitions = [self.model.log_densities(frames)], self.model.log_transitions
+        paths = best_paths(reference.graph, transitions, densities, 1, BEAM)
         if not paths:
             return []
-        others = best_paths(self.graph, transitions, densities, self.rivals + (self.rivals > 1))
-        if self.rivals == 1 and others and others[0].words == reference.graph.words:
-            others = best_paths(self.graph, transitions, densities, 2)
-        others = [path for path in others if path.words != reference.graph.words]
+        others = best_paths(self.graph, transitions, densities, self.rivals + 1, BEAM)
+        others = [path for path in others if path.words != paths[0].words]
         truth = paths[0]._replace(score=paths[0].score + reference.language_score)
-        return [truth, *others[: self.rivals]]
+        # The last rival stands in for any that are missing. With none, the lead is a whole beam.
+        others = others or [truth._replace(score=truth.score - BEAM)]
+        return [truth, *others, *others[-1:] * self.rivals][: 1 + self.rivals]
 
     def _contests(self, utterances: Utterances) -> list[list[UnitPath]]:
-        pairs = zip(utterances.frames, utterances.references, strict=True)
-        return [self._contest(*pair, utterances.handicap) for pair in pairs]
+        return list(map(self._contest, utterances.frames, utterances.references))
 
     def scores(self, utterances: Utterances) -> Floats:
         return self.differentiate(utterances)[0]
@@ -120,9 +132,7 @@ class Strings:
         contests = [paths for batch in batches for paths in batch]
         scores = np.zeros((len(contests), 1 + self.rivals))
         for row, paths in zip(scores, contests, strict=True):
-            found = [path.score for path in paths] or [0.0]
-            # A rival that fell out of the beam is at least that far behind.
-            row[:] = found + [min(*found, max(found) - BEAM)] * (len(row) - len(found))
+            row[: len(paths)] = [path.score for path in paths]
 
         def gradient(weights: Floats) -> Arrays:
             return self._along_paths(utterances.frames, contests, weights)

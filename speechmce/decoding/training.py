@@ -12,12 +12,13 @@ from speechmce.arrays import Bools
 from speechmce.config import plain
 from speechmce.decoding.acoustics import UnitSettings, adapted_to_speakers, fit_units
 from speechmce.decoding.flat_start import Aligned
-from speechmce.decoding.string_mce import StringMCE, Strings, string_examples
+from speechmce.decoding.levelling import levelled, prior_moments
+from speechmce.decoding.string_mce import StringMCE, Strings, rival_graph, string_examples
 from speechmce.decoding.transcriber import Transcriber
 from speechmce.decoding.transforms import project
 from speechmce.decoding.vocabulary import Vocabulary
 from speechmce.errors import raise_together
-from speechmce.features import Moments, normalise
+from speechmce.features import Moments
 from speechmce.features.clip_features import ClipFeatures
 from speechmce.io.arpa import LanguageModel
 from speechmce.io.lexicon import Lexicon
@@ -29,8 +30,9 @@ from speechmce.words.splits import hold_out
 logger = logging.getLogger(__name__)
 
 _ONE_ALONE_IN = 3
+_WORK = 200_000_000  # Frames times nodes: a few seconds of search.
 _CANDIDATES = {"language_weight": (7.0, 14.0), "word_penalty": (-20.0, 20.0)}
-_CHANCE = 0.3  # A gain of fewer standard deviations in the count of errors changes no weight.
+_CHANCE = 0.5  # A gain of fewer standard deviations in the count of errors changes no weight.
 
 
 def validation_clips(features: ClipFeatures, seed: int) -> Bools:
@@ -49,7 +51,7 @@ def _normalised(features: ClipFeatures, moments: Moments) -> tuple[Sequences, li
         None if lone or clip.speaker is None else (clip.speaker, copy)
         for clip, copy, lone in zip(features.token_clips(), features.copies, alone, strict=True)
     ]
-    return normalise(features.tokens, features.front_end, speakers, moments), speakers
+    return Sequences.of(levelled(features.tokens, features.front_end, speakers, moments)), speakers
 
 
 def training_frames(start: Transcriber, features: ClipFeatures, jobs: int | None) -> Aligned:
@@ -68,7 +70,7 @@ def fit_transcriber(
     jobs: int | None = None,
 ) -> Transcriber:
     """With no lexicon, words are the units. With no language model, any word may come."""
-    clips, moments = features.token_clips(), Moments.of(features.tokens)
+    clips, moments = features.token_clips(), prior_moments(features.tokens, features.front_end)
     vocabulary = Vocabulary.for_transcripts(lexicon, clips)
     raise_together(vocabulary.missing_words(clips))
     utterances, speakers = _normalised(features, moments)
@@ -87,9 +89,16 @@ def fit_transcriber(
     return Transcriber(*parts, history=history)
 
 
+def _affordable(pilot: Transcriber, unseen: ClipFeatures) -> ClipFeatures:
+    """As many of the clips as can be decoded again and again with the pilot's vocabulary."""
+    work = int(unseen.tokens.lengths.sum()) * len(pilot.graph.network.units)
+    return unseen.of_clips(np.isin(range(len(unseen.clips)), unseen.sources[:: 1 + work // _WORK]))
+
+
 def tune_weights(pilot: Transcriber, unseen: ClipFeatures, jobs: int | None = None) -> Transcriber:
     """With the language weight, and then the word penalty, that make the fewest errors."""
     pilot = replace(pilot, language_weight=Transcriber.language_weight, word_penalty=0.0)
+    unseen = _affordable(pilot, unseen)
     transcripts = [clip.label for clip in unseen.token_clips()]
     utterances = pilot.adapted_features(unseen, jobs)
 
@@ -137,16 +146,23 @@ def _descend(
     seed: int,
     jobs: int | None,
 ) -> tuple[Transcriber, mce.Curves]:
-    data = string_examples(start, training_frames(start, features, jobs), settings.handicap)
+    training = training_frames(start, features, jobs)
+    data = string_examples(start, training, settings.words)
     validation = None
     if unseen is not None:
+        unseen = _affordable(start, unseen)
         frames = Sequences.of(start.adapted_features(unseen, jobs))
         aligned = Aligned(frames, unseen.token_clips(), start.vocabulary).by(start.model, jobs)
-        validation = string_examples(start, aligned, 0.0)
+        validation = string_examples(start, aligned, settings.words)
     if not len(data):
         return start, mce.Curves()
     strings, curves = mce.train(
-        Strings(start.model, start.graph, start.vocabulary.shared, settings.rivals, jobs),
+        Strings(
+            start.model,
+            rival_graph(start, training),
+            settings.rivals,
+            jobs,
+        ),
         data,
         settings.criterion,
         settings.descent,

@@ -12,22 +12,24 @@ import numpy as np
 
 from speechmce.arrays import Floats
 from speechmce.decoding.graphs import Graph, language_graph
-from speechmce.decoding.search import BEAM, Scored, UnitPath, force_align
+from speechmce.decoding.levelling import levelled
+from speechmce.decoding.search import BEAM, Scored, UnitPath, force_align, only_units
 from speechmce.decoding.speakers import LEAST_ADAPTED, adapted, by_speaker, each_speaker
 from speechmce.decoding.time_marks import time_marks
 from speechmce.decoding.transforms import project
 from speechmce.decoding.vocabulary import Vocabulary
 from speechmce.errors import SpeechMCEError, raise_together
-from speechmce.features import FrontEnd, Moments, extract, normalise
-from speechmce.features.clip_features import ClipFeatures, read_clip
+from speechmce.features import FrontEnd, Moments
+from speechmce.features.clip_features import ClipFeatures
+from speechmce.features.reading import clip_token
 from speechmce.io.alignments import Alignment
 from speechmce.io.arpa import LanguageModel, read_arpa
-from speechmce.io.audio import PathLike, find_audio
 from speechmce.io.clips import Clip, Data
+from speechmce.io.datasets import read_utterances
 from speechmce.io.hypotheses import Hypothesis
 from speechmce.io.lexicon import Lexicon, read_lexicon
 from speechmce.io.model_file import FORMAT, reading_model, write_model
-from speechmce.io.transcripts import read_utterances
+from speechmce.io.paths import PathLike, find_audio
 from speechmce.jobs import each, each_reporting_faults
 from speechmce.kernels.search import STATES
 from speechmce.models import HMM, kinds
@@ -36,11 +38,6 @@ from speechmce.sequences import Tokens
 
 LONGEST_RECORDING = 4 * 3600.0  # Seconds.
 MOST_STRINGS = 100
-
-
-def clip_token(clip: Clip, front_end: FrontEnd, longest: float) -> tuple[Floats, float]:
-    samples = read_clip(clip, front_end, longest)
-    return extract(samples, front_end.rate, front_end), len(samples) / front_end.rate
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +76,17 @@ class Transcriber:
         weights = self.language_weight, self.word_penalty
         return language_graph(self.language, self.vocabulary, *weights)
 
+    @cached_property
+    def context_free(self) -> Self:
+        """With just silence and the shared phones.
+
+        These align best: a unit for one context learns to take in some of its neighbours.
+        """
+        shared = np.unique(self.vocabulary.shared)
+        units = [self.vocabulary.units[unit] for unit in shared]
+        vocabulary = replace(self.vocabulary, units=units)
+        return replace(self, model=only_units(self.model, shared), vocabulary=vocabulary)
+
     def using(self, lexicon: PathLike | None = None, lm: PathLike | None = None) -> Self:
         """With more pronunciations, or with an ARPA model in place of its own."""
         changed = self
@@ -93,7 +101,7 @@ class Transcriber:
     def frames(self, tokens: Tokens) -> list[Floats]:
         """What the model scores, given the front end's features of one speaker's utterances."""
         tokens = list(tokens)
-        normalised = normalise(tokens, self.front_end, [0] * len(tokens), self.moments)
+        normalised = levelled(tokens, self.front_end, [0] * len(tokens), self.moments)
         return [project(frames, self.projection) for frames in normalised]
 
     def _best_path(self, frames: Floats) -> UnitPath | None:
@@ -163,7 +171,7 @@ class Transcriber:
 
     def evaluate(self, data: Data, *, jobs: int | None = None) -> WordErrors:
         """Count the word errors on recordings with transcripts, adapting to known speakers."""
-        clips = read_utterances(data)
+        clips = read_utterances(data, testing=True)
         features = ClipFeatures.extract(clips, self.front_end, jobs=jobs, longest=LONGEST_RECORDING)
         return self.evaluate_features(features, jobs)
 
@@ -190,7 +198,9 @@ class Transcriber:
         faults = self.vocabulary.missing_words(clips)
         clips = [clip for clip in clips if self.vocabulary.can_say(clip.label)]
         groups = [[clips[n] for n in group] for group in by_speaker(c.speaker for c in clips)]
-        for outcomes in each_reporting_faults(self._align_speaker, groups, jobs, "align"):
+        for outcomes in each_reporting_faults(
+            self.context_free._align_speaker, groups, jobs, "align"
+        ):
             yield from (outcome for outcome in outcomes if isinstance(outcome, Alignment))
             faults += (outcome for outcome in outcomes if isinstance(outcome, SpeechMCEError))
         raise_together(faults)

@@ -32,14 +32,19 @@ def whole_words(words: Iterable[str]) -> Lexicon:
     }
 
 
-def own_unit(word: str, variant: int, place: int, phone: str, part: int) -> str:
-    """The name of a part of a phone, as one pronunciation has it. No phone has a space."""
-    return f"{phone} {word} {variant} {place} {part}"
+def contexts(word: str, phones: tuple[str, ...], place: int) -> list[str]:
+    """Names for a phone in its word, between both neighbours, and beside each: narrowest first.
+
+    A unit's name is one of these and then the number of its part. No phone or word has a space.
+    """
+    left, phone, right = ("#", *phones, "#")[place : place + 3]
+    in_word = f"{word}:{'.'.join(phones)}:{place}"
+    return [f"{phone} {own}" for own in (in_word, f"{left}_{right}", f"_{right}", f"{left}_")]
 
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """A lexicon, and the names of the model's units: silence, phones, and words' own phones."""
+    """A lexicon, and the names of the model's units: silence, phones, and phones in context."""
 
     lexicon: Lexicon
     units: Sequence[str]
@@ -81,22 +86,21 @@ class Vocabulary:
     def begins_phone(self) -> Bools:
         return np.array([" " not in name or name.endswith(" 0") for name in self.units])
 
-    def _units_of(self, word: str, variant: int, place: int, phone: str) -> list[int]:
-        names = (own_unit(word, variant, place, phone, part) for part in itertools.count())
-        own = [self.numbers[name] for name in itertools.takewhile(self.numbers.__contains__, names)]
-        return own or [self.numbers[phone]]
+    def _units_of(self, word: str, phones: tuple[str, ...], place: int) -> list[int]:
+        """The parts of a phone, in the narrowest context that has units."""
+        for context in contexts(word, phones, place):
+            names = (f"{context} {part}" for part in itertools.count())
+            if own := list(itertools.takewhile(self.numbers.__contains__, names)):
+                return [self.numbers[name] for name in own]
+        return [self.numbers[phones[place]]]
 
     def spellings(self, word: str) -> list[list[int]]:
         """The unit numbers of each pronunciation that the model has the phones for."""
         if word not in self._spelled:
             head = self.headword(word) or ""
             self._spelled[word] = [
-                [
-                    unit
-                    for item in enumerate(phones)
-                    for unit in self._units_of(head, variant, *item)
-                ]
-                for variant, phones in enumerate(self.lexicon.get(head, []))
+                [unit for i in range(len(phones)) for unit in self._units_of(head, phones, i)]
+                for phones in self.lexicon.get(head, [])
                 if all(phone in self.numbers for phone in phones)
             ]
         return self._spelled[word]
@@ -105,7 +109,7 @@ class Vocabulary:
         return all(map(self.spellings, transcript.split()))
 
     def extended(self, extra: Lexicon) -> "Vocabulary":
-        """With more pronunciations. Old ones keep their places, and so their own units."""
+        """With more pronunciations."""
         lexicon = dict(self.lexicon)
         for word, pronunciations in extra.items():
             head = self.headword(word) or word

@@ -100,6 +100,18 @@ def _write_report(
     (job.folder / "report.html").write_text(page, encoding="utf-8")
 
 
+def heading_of(exp: Experiment, conf: Settings) -> dict[str, Any]:
+    """What every `results.json` begins with."""
+    return {
+        "recipe": exp.recipe,
+        "corpus": exp.corpus_name,
+        "synthetic": exp.synthetic,
+        "speechmce": __version__,
+        "seed": exp.seed,
+        "settings": plain(conf),
+    }
+
+
 def report(
     exp: Experiment,
     conf: Settings,
@@ -113,14 +125,7 @@ def report(
     `illustrations` is a stage that called `save_illustrations`.
     """
     layout = layout or Layout()
-    heading = {
-        "recipe": exp.recipe,
-        "corpus": exp.corpus_name,
-        "synthetic": exp.synthetic and not layout.caveat,
-        "speechmce": __version__,
-        "seed": exp.seed,
-        "settings": plain(conf),
-    }
+    heading = heading_of(exp, conf) | {"synthetic": exp.synthetic and not layout.caveat}
     baselines = {after.folder.name: before.folder.name for after, before in improvements.items()}
     stages = dict.fromkeys(
         stage for after, before in improvements.items() for stage in (before, after)

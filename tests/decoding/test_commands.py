@@ -4,8 +4,7 @@ import shutil
 import pytest
 from praatio import textgrid
 
-from speechmce import SpeechMCEError, Transcriber
-from speechmce.cli import strings
+from speechmce import Transcriber
 from speechmce.io.marks import read_ctm
 from tests.decoding.conftest import QUICK
 
@@ -62,30 +61,33 @@ def test_align_writes_what_it_can_and_a_lexicon_mends_the_rest(cli, model, pair,
     assert "would be lost" in cli("align", model, pair, "-o", model)[2]
 
 
-def test_recognize_gives_strings_or_timed_words(model, pair, capsys):
-    strings.recognize_strings(model, [pair / "a"], "jsonl", None, 3, 1)
-    best, *others = map(json.loads, capsys.readouterr().out.splitlines())
-    strings.recognize_strings(model, [pair / "a"], "ctm", None, 1, 1)
-    timed = [line.split()[4] for line in capsys.readouterr().out.splitlines()]
+def test_a_recording_without_a_transcript_holds_up_no_other(cli, model, pair):
+    (pair / "a/one.txt").unlink()
+    status, out, err = cli("align", model, pair)
+    assert (status, "b/one.wav" in out, "a/one.wav" in err) == (1, True, True)
+
+
+def test_recognize_gives_strings_or_timed_words(cli, model, pair):
+    out = cli("recognize", model, pair / "a", "--format", "jsonl", "--nbest", 3)[1]
+    best, *others = map(json.loads, out.splitlines())
+    out = cli("recognize", model, pair / "a", "--format", "ctm")[1]
+    timed = [line.split()[4] for line in out.splitlines()]
     assert (len(others), timed) == (2, best["label"].split())
-    with pytest.raises(SpeechMCEError, match="holds one string"):
-        strings.recognize_strings(model, [pair / "a"], "ctm", None, 2, 1)
+    assert "one string" in cli("recognize", model, pair / "a", "--format", "ctm", "--nbest", 2)[2]
 
 
-def test_evaluate_counts_each_kind_of_error(model, pair, capsys):
+def test_evaluate_counts_each_kind_of_error(cli, model, pair):
     heard = Transcriber.load(model).recognize(pair / "a")[0].label
     (pair / "a/one.txt").write_text(f"{heard} yak")
-    strings.evaluate_strings(model, pair / "a", True, 1)
-    counts = json.loads(capsys.readouterr().out)
+    counts = json.loads(cli("evaluate", model, pair / "a", "--json")[1])
     assert [counts[key] for key in ("errors", "deletions", "insertions")] == [1, 1, 0]
-    strings.evaluate_strings(model, pair / "a", False, 1)
-    assert capsys.readouterr().out.splitlines()[-1].split() == ["yak", "-", "1"]
+    assert cli("evaluate", model, pair / "a")[1].splitlines()[-1].split() == ["yak", "-", "1"]
 
 
-def test_training_goes_on_from_a_model_with_another_language(model, corpus, transcribed, tmp_path):
-    options = {"lexicon": None, "lm": corpus / "etc/demo.lm", "init": model, "seed": 0, "jobs": 1}
-    strings.train_strings(transcribed / "test", tmp_path / "m", assignments=QUICK, **options)
+def test_training_goes_on_from_a_model_with_another_lm(cli, model, corpus, transcribed, tmp_path):
+    data, lm = transcribed / "test", corpus / "etc/demo.lm"
+    options = [word for setting in QUICK for word in ("--set", setting)]
+    assert cli("train", data, "-o", tmp_path / "m", "--init", model, "--lm", lm, *options)[0] == 0
     before, after = Transcriber.load(model), Transcriber.load(tmp_path / "m")
     assert after.language != before.language
-    errors = [one.evaluate(transcribed / "test").errors for one in (before, after)]
-    assert errors[1] < errors[0]
+    assert after.evaluate(data).errors < before.evaluate(data).errors

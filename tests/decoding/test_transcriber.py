@@ -8,8 +8,11 @@ import speechmce
 from speechmce import SpeechMCEError, Transcriber
 from speechmce.corpora import sphinx
 from speechmce.corpora.synthesis import RATE, Voice, speak
+from speechmce.features import extract
 from speechmce.io.clips import Clip
 from speechmce.io.marks import read_ctm
+from speechmce.io.model_file import write_model
+from speechmce.scoring.word_errors import WordErrors
 from tests.decoding.conftest import QUICK
 
 
@@ -27,6 +30,31 @@ def test_marks_lie_where_the_synthesiser_put_them(transcriber, corpus, tier):
     assert [mark.label for mark in found] == [mark.label for mark in truth]
     misses = [(a.start - b.start, a.end - b.end) for a, b in zip(found, truth, strict=True)]
     assert np.mean(np.abs(misses) < 0.05) > 0.9
+
+
+@pytest.mark.parametrize("dead", [True, False])
+def test_long_silence_around_the_speech_changes_little(transcriber, corpus, tmp_path, dead):
+    clips = sphinx.utterances(corpus, "test")[::2]
+    for clip in clips:
+        samples = soundfile.read(clip.path)[0]
+        pause = np.zeros(RATE) if dead else np.resize(samples[:700], 4 * RATE)
+        soundfile.write(tmp_path / clip.path.name, np.r_[pause, samples, pause], RATE)
+    plain, padded = (
+        [heard.label for heard in transcriber.recognize(audio, jobs=1)]
+        for audio in ([clip.path for clip in clips], tmp_path)
+    )
+    assert WordErrors(plain, padded).error_percent < 15
+
+
+def test_features_from_elsewhere_are_learned_and_aligned(corpus, tmp_path):
+    clips = []
+    for clip in sphinx.utterances(corpus, "train")[:40]:
+        clips.append(clip._replace(path=tmp_path / f"{clip.path.stem}.npy"))
+        np.save(clips[-1].path, extract(*soundfile.read(clip.path))[:, :13])
+    options = {"lexicon": corpus / "etc/demo.dic", "settings": [*QUICK, "mce.descent.epochs=0"]}
+    (aligned,) = speechmce.train_strings(clips, jobs=1, **options).align(clips[:1])
+    truth = read_ctm(corpus / "marks/words.ctm")[: len(aligned.words)]
+    assert np.median([abs(a.end - b.end) for a, b in zip(aligned.words, truth, strict=True)]) < 0.05
 
 
 def joined(clips, path):
@@ -120,10 +148,11 @@ def test_missing_words_stop_training_at_once(corpus):
         speechmce.train_strings(clips, lexicon=corpus / "etc/demo.dic")
 
 
-def test_a_saved_model_gives_the_same_results(transcriber, model, transcribed, words_model):
+def test_a_saved_model_gives_the_same_results(transcriber, model, transcribed, tmp_path):
     audio = transcribed / "test"
     assert Transcriber.load(model).recognize(audio) == transcriber.recognize(audio)
+    write_model(tmp_path / "other", {"task": "words"}, {})
     with pytest.raises(SpeechMCEError, match="recogniser"):
-        Transcriber.load(words_model)
+        Transcriber.load(tmp_path / "other")
     with pytest.raises(SpeechMCEError, match="does not match"):
         replace(transcriber, projection=transcriber.projection[:, :, 1:])

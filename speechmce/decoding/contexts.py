@@ -1,4 +1,4 @@
-"""Units of their own for the words that are said often. They stand in for triphones."""
+"""Units for phones in their contexts, wherever there are tokens enough to train them."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -10,23 +10,22 @@ import numpy as np
 from speechmce.arrays import Ints
 from speechmce.decoding.flat_start import Aligned
 from speechmce.decoding.search import UnitPath
-from speechmce.decoding.vocabulary import Vocabulary, own_unit
+from speechmce.decoding.vocabulary import Vocabulary, contexts
 from speechmce.kernels.search import STATES
 
 _FRAMES_A_PART = 7
 _SHORT_PERCENTILE = 10
 _MOST_UNITS = 1000  # The time to score a frame grows with them.
 
-# A headword, which of its pronunciations, the place in that, and the phone there.
-_Place: TypeAlias = tuple[str, int, int, str]
+# A headword, its phones, and a place among them.
+_Place: TypeAlias = tuple[str, tuple[str, ...], int]
 
 
 def _places(path: UnitPath, vocabulary: Vocabulary) -> Iterator[tuple[int, _Place]]:
     for word, first, last in path.spans:
         head = vocabulary.headword(word) or ""
         phones = tuple(vocabulary.units[unit] for unit in path.units[first : last + 1])
-        variant = vocabulary.lexicon[head].index(phones)
-        yield from ((first + i, (head, variant, i, phone)) for i, phone in enumerate(phones))
+        yield from ((first + i, (head, phones, i)) for i in range(len(phones)))
 
 
 def _lengths(paths: Iterable[UnitPath], vocabulary: Vocabulary) -> dict[_Place, list[int]]:
@@ -48,20 +47,25 @@ def _respelled(path: UnitPath, vocabulary: Vocabulary, own: dict[_Place, Ints]) 
     return UnitPath(0.0, np.concatenate(pieces), bounds, np.zeros(len(bounds)), [])
 
 
-def with_own_phones(aligned: Aligned, least: int) -> Aligned:
-    """With units for each pronunciation that was said `least` times, the commonest first.
+def with_contexts(aligned: Aligned, own_word: int, own_context: int) -> Aligned:
+    """With units for the narrowest of each phone's `contexts` that has that many tokens.
 
     A phone gets as many parts as its usual length warrants and its short tokens can fill.
     """
     vocabulary, paths = aligned.vocabulary, aligned.paths
     lengths, names = _lengths(paths.values(), vocabulary), list(vocabulary.units)
     own: dict[_Place, Ints] = {}
-    for place in sorted(lengths, key=lambda place: (-len(lengths[place]), place)):
-        if len(lengths[place]) >= least and len(names) < _MOST_UNITS:
-            short, usual = np.percentile(lengths[place], [_SHORT_PERCENTILE, 50])
-            parts = max(1, int(min(short / STATES, usual / _FRAMES_A_PART + 0.5)))
-            own[place] = np.arange(len(names), len(names) + parts)
-            names += [own_unit(*place, part) for part in range(parts)]
+    for width, fewest in enumerate([own_word, own_context, own_context, own_context]):
+        members = defaultdict(list)
+        for place in sorted(lengths.keys() - own.keys()):
+            members[contexts(*place)[width]].append(place)
+        pooled = {name: [n for p in places for n in lengths[p]] for name, places in members.items()}
+        for name, frames in sorted(pooled.items(), key=lambda item: -len(item[1])):
+            if len(frames) >= fewest and len(names) < _MOST_UNITS:
+                short, usual = np.percentile(frames, [_SHORT_PERCENTILE, 50])
+                parts = max(1, int(min(short / STATES, usual / _FRAMES_A_PART + 0.5)))
+                own |= dict.fromkeys(members[name], np.arange(len(names), len(names) + parts))
+                names += [f"{name} {part}" for part in range(parts)]
     outcomes = list(aligned.outcomes)
     for number, path in paths.items():
         outcomes[number] = _respelled(path, vocabulary, own)

@@ -1,0 +1,91 @@
+import math
+
+import pytest
+
+from speechmce import SpeechMCEError
+from speechmce.decoding.vocabulary import MOST_WORDS, Vocabulary
+from speechmce.io.arpa import LanguageModel, read_arpa
+from speechmce.io.lexicon import read_lexicon
+
+BIGRAM = """A description, which names \\1-grams: as some toolkits do.
+
+\\data\\
+ngram 1=5
+ngram 2=2
+
+\\1-grams:
+-1 </s>
+-99 <s> -0.5
+-2 <UNK>
+-0.5\tgo\t-0.25
+-1e0 stop
+
+\\2-grams:
+-0.1 <s> go
+-0.2 go stop
+
+\\end\\
+"""
+
+
+@pytest.fixture
+def written(tmp_path):
+    def write(text):
+        (tmp_path / "file").write_bytes(text.encode())
+        return tmp_path / "file"
+
+    return write
+
+
+def test_lexicon_has_variants_and_no_comments_or_stress(written):
+    text = (
+        "\ufeff;;; CMUdict\r\nREAD  R EH1 D\r\nREAD(2)\tR IY1 D # a verb\r\n\r\nREAD R EH0 D\r\n"
+        "#HASH HH AE1 SH\ncafe\u0301 k a f e\n妈 m a1"
+    )
+    assert read_lexicon(written(text)) == {
+        "READ": [("R", "EH", "D"), ("R", "IY", "D")],
+        "#HASH": [("HH", "AE", "SH")],
+        "café": [("k", "a", "f", "e")],
+        "妈": [("m", "a1")],
+    }
+
+
+def test_every_bad_line_of_a_lexicon_is_named(written):
+    with pytest.raises(SpeechMCEError, match=r'line 2: "STOP"(.|\n)*line 3: "NO 0.5 N OW"'):
+        read_lexicon(written("GO G OW\nSTOP\nNO 0.5 N OW\n"))
+    with pytest.raises(SpeechMCEError, match="has no words"):
+        read_lexicon(written(";;; nothing\n"))
+
+
+def test_a_bigram_model_backs_off(written):
+    model = read_arpa(written(BIGRAM))
+    assert model.words == ["go", "stop"]
+    strings = {"go stop": -0.1 - 0.2 - 1, "stop go": (-0.5 - 1) - 0.5 + (-0.25 - 1)}
+    for text, log10 in strings.items():
+        assert model.log_probability(text.split()) == pytest.approx(log10 * math.log(10))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("\\end\\", "", "not a whole ARPA model"),
+        ("\\data\\", "", "not a whole ARPA model"),
+        ("\\end\\", "\\3-grams:\n\\end\\", "has 3-grams"),
+        ("-0.2 go stop", "-0.2 go", "line 16"),
+        ("-0.2 go", "nan go", "line 16"),
+        ("-1e0", "0.5", "line 12"),
+    ],
+)
+def test_a_bad_language_model_is_refused(written, old, new, message):
+    with pytest.raises(SpeechMCEError, match=message):
+        read_arpa(written(BIGRAM.replace(old, new)))
+
+
+def test_a_language_must_have_words_that_can_be_said_and_not_too_many(caplog):
+    words = [f"w{number}" for number in range(MOST_WORDS + 1)]
+    vocabulary = Vocabulary({word: [("x",)] for word in words}, ["<sil>", "x"])
+    for listed, message in (["yak"], "no word that"), (words, "the search takes"):
+        with pytest.raises(SpeechMCEError, match=message):
+            vocabulary.check_language(LanguageModel.word_loop(listed), "my.lm")
+    vocabulary.check_language(LanguageModel.word_loop(["w1", "yak"]), "my.lm")
+    assert "left out: yak" in caplog.text
