@@ -44,7 +44,7 @@ def _ten_keywords(folder: Path) -> Iterator[Row]:
             soundfile.write(folder / "clips" / keyword / f"{voice}.wav", clip, RATE)
     soundfile.write(folder / "negative.wav", _chatter(100, 100), RATE)
     # The model has the default size, whatever it is trained on.
-    quick = ["rounds=1", "rehearse=false", "variation.tokens=100"]
+    quick = ["rounds=1", "variation.tokens=100"]
     spotter = speechmce.enroll(folder / "clips", folder / "negative.wav", settings=quick, jobs=1)
     audio = folder / "speech.wav"
     said = [_say(keyword.split(), 0) for keyword in _KEYWORDS]

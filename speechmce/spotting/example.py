@@ -16,14 +16,17 @@ from speechmce.spotting.words import read_word
 
 DEFAULT_MATCHES = 10
 _UNREACHABLE = 2.0  # A score is a mean of cosines, so every match is a near miss.
-_LEAST_SCORE = 0.3  # Silence, clicks and noise score less.
+_LEAST_SCORE = 0.35  # Silence, clicks and noise score less.
 _WAIT_MS = 300
+_TELLING_CEPSTRA = 9  # Higher ones tell more of the voice than of the word.
+_LEVEL_WEIGHT = 0.7  # Any burst of noise rises and falls as a word does.
 
 
 def example_spotter(examples: PathLike | Iterable[PathLike]) -> Spotter:
     """A template for each file, labelled by its stem. Its matches come out as near misses."""
     paths = sorted(find_audio(examples), key=lambda path: path.stem)
     front_end = LiveFrontEnd().at_most(min(audio_size(path)[1] for path in paths))
+    front_end = front_end.replace(bands=front_end.bands.replace(deltas=1))
     tokens, shift = [], front_end.bands.shift
     for path in paths:
         samples, start, stop = read_word(Clip(path), front_end)
@@ -31,7 +34,9 @@ def example_spotter(examples: PathLike | Iterable[PathLike]) -> Spotter:
         tokens.append(frames[min(start // shift, len(frames) - 1) : stop // shift])
     # With no other speech to measure, the examples' own moments set the origin and the units.
     frames = np.concatenate(tokens, dtype=float)
-    scales = 1 / np.sqrt(frames.var(axis=0) + 1e-3)
+    weights = np.exp(-np.arange(front_end.statics) / _TELLING_CEPSTRA)
+    weights[0] = _LEVEL_WEIGHT
+    scales = np.tile(weights, 2) / np.sqrt(frames.var(axis=0) + 1e-3)
     projection = np.column_stack([np.diag(scales), -scales * frames.mean(axis=0)])
     templates = []
     for token in tokens:

@@ -46,7 +46,7 @@ class KeywordHMMSettings(Settings, frozen=True):
     frames_a_state: Annotated[float, Meta(ge=1, le=100)] = 2.5
     longest_stay: Annotated[int, Meta(ge=1, le=200)] = 6
     stiffness: NonNegative = 1.5
-    gaussians: Annotated[int, Meta(ge=1, le=64)] = 2
+    gaussians: Annotated[int, Meta(ge=1, le=64)] = 3
     smoothing: NonNegative = 300.0
     background: Annotated[int, Meta(ge=1, le=1000)] = 32
     dimensions: Annotated[int, Meta(ge=1, le=1000)] = 32

@@ -28,7 +28,7 @@ class Variation(Settings, frozen=True):
 
     tokens: Annotated[int, Meta(ge=0, le=100_000)] = 600
     augmentation: Augmentation = Augmentation(
-        copies=6, speed=0.3, reverberation=0.3, noise=0.5, snr_db=(10.0, 40.0)
+        copies=6, speed=0.3, reverberation=0.3, noise=0.5, snr_db=(8.0, 35.0)
     )
     in_speech: Share = 0.5
     decoys: Share = 0.5
@@ -41,7 +41,6 @@ class SpotterSettings(Settings, frozen=True):
     rounds: of mining false alarms and descending on them. 0 leaves the model as first fitted.
     mined: false alarms for each keyword in each round.
     folds: the parts into which clips and negative audio are cut, each held out in turn.
-    rehearse: whether to train without each part of the clips, to estimate the miss rate.
     wait_ms: how long a match must stay the best before it is reported.
     """
 
@@ -51,11 +50,10 @@ class SpotterSettings(Settings, frozen=True):
     hmm: KeywordHMMSettings = KeywordHMMSettings()
     dtw: KeywordDTWSettings = KeywordDTWSettings()
     mspe: MSPE = MSPE()
-    descent: Descent = Descent(epochs=1, step=0.8, schedule="constant")
+    descent: Descent = Descent(epochs=2, batch=256, step=0.2, schedule="constant")
     rounds: Whole = 4
     mined: Count = 400
     folds: Annotated[int, Meta(ge=2, le=20)] = 3
-    rehearse: bool = True
     wait_ms: Annotated[float, Meta(ge=0, le=10_000)] = 200.0
 
     def check(self) -> None:

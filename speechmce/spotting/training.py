@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,8 @@ from speechmce.spotting.settings import SpotterSettings
 
 _SPEECH_FRAMES = 30_000
 _LEAST_PEAKS = 4
-_ODD_PEAK = 100  # A clip is odd if it scores what other audio does this many times an hour.
+# A score that other audio reaches this often is ordinary. Enough peaks do so to measure it well.
+_ORDINARY_AN_HOUR, _STEADY_COUNT = 100, 20
 
 
 class Trained(NamedTuple):
@@ -68,9 +70,13 @@ def _examples(material: Material, positives: Bools, peaks: Peaks, mined: int) ->
     return mce.Examples(blocks, np.repeat([1, 0], [positives.sum(), len(worst)]))
 
 
+def _best_scores(keywords: Keywords, blocks: Blocks, xi: float = np.inf) -> Floats:
+    return BlockSpotter(keywords, np.zeros(keywords.count), xi).scores(blocks)[:, 1]
+
+
 def _halfway(keywords: Keywords, data: mce.Examples, xi: float) -> Floats:
     """Thresholds to start from: between each keyword's median token and median false alarm."""
-    scores = BlockSpotter(keywords, np.zeros(keywords.count), xi).scores(data.patterns)[:, 1]
+    scores = _best_scores(keywords, data.patterns, xi)
     thresholds = []
     for keyword in range(keywords.count):
         sides = (scores[(data.patterns.keywords == keyword) & (data.targets == t)] for t in (0, 1))
@@ -78,13 +84,12 @@ def _halfway(keywords: Keywords, data: mce.Examples, xi: float) -> Floats:
     return np.array(thresholds)
 
 
-def fit_start(material: Material, clips: Bools, settings: SpotterSettings, seed: int) -> Keywords:
+def fit_start(material: Material, seen: Bools, settings: SpotterSettings, seed: int) -> Keywords:
     """The conventional model of the chosen tokens, before MSPE."""
-    speech = material.sample(
-        material.keywords == NO_KEYWORD, _SPEECH_FRAMES, np.random.default_rng(seed)
-    )
+    others = seen & (material.keywords == NO_KEYWORD)
+    speech = material.sample(others, _SPEECH_FRAMES, np.random.default_rng(seed))
     shape = getattr(settings, settings.model)
-    return KINDS[settings.model].fit(material.words(clips), speech, shape)
+    return KINDS[settings.model].fit(material.words(seen), speech, shape)
 
 
 def descend(
@@ -110,36 +115,34 @@ def descend(
 
 
 def _calibrate(
-    models: Sequence[Keywords],
-    folds: Sequence[int],
+    trials: Sequence[tuple[Keywords, Bools]],
     material: Material,
     settings: SpotterSettings,
     budget: float,
 ) -> list[Calibration]:
-    """From the peaks of each model in the unchanged audio of the fold that it did not see."""
-    unseen = [(material.folds == fold) & ~material.varied for fold in folds]
-    found = [
-        _false_alarms(m, material, own, settings) for m, own in zip(models, unseen, strict=True)
-    ]
+    """From the peaks of each model in the unchanged audio of its chosen tokens, all pooled."""
+    trials = [(model, chosen & ~material.varied) for model, chosen in trials]
+    found = [_false_alarms(model, material, chosen, settings) for model, chosen in trials]
+    lengths = material.tokens.lengths * np.sum([chosen for _, chosen in trials], axis=0)
     calibrations = []
-    for keyword in range(models[0].count):
+    for keyword in range(trials[0][0].count):
         scores = np.concatenate([peaks.scores[peaks.keywords == keyword] for peaks in found])
         if len(scores) < _LEAST_PEAKS:
             raise SpeechMCEError(
                 "The negative audio is too short to set a threshold for keywords of this length. "
                 "Pass more speech without the keywords as --negatives."
             )
-        frames = material.tokens.lengths[np.any(unseen, axis=0) & (material.keywords != keyword)]
-        hours = float(frames.sum()) * settings.front_end.frame_seconds / 3600
-        calibrations.append(Calibration.of(scores, hours, budget))
+        seconds = lengths[material.keywords != keyword].sum() * settings.front_end.frame_seconds
+        calibrations.append(Calibration.of(scores, float(seconds) / 3600, budget))
     return calibrations
 
 
-def _average(models: Sequence[Keywords]) -> Keywords:
-    values = [model.parameters() for model in models]
-    return models[0].with_parameters({
-        name: np.mean([own[name] for own in values], axis=0) for name in values[0]
-    })  # fmt: skip
+def _held_out_scores(rehearsals: Sequence[Keywords], material: Material, clips: Bools) -> Floats:
+    scores = np.zeros(len(clips))
+    for fold, model in enumerate(rehearsals):
+        own = clips & (material.folds == fold)
+        scores[own] = _best_scores(model, Blocks(material.tokens[own], material.keywords[own]))
+    return scores[clips]
 
 
 def train_keywords(
@@ -151,48 +154,38 @@ def train_keywords(
     seed: int = 0,
     jobs: int | None = None,
 ) -> Trained:
-    """Train from one start once for each fold of the negatives, held out, and average the models.
+    """Train on everything, and rehearse that without each fold to see how it goes on unseen audio.
 
-    Their peaks in the held-out folds set the thresholds. Rehearsals, which also leave out a fold
-    of the clips, show how many would be missed.
+    The rehearsals' scores on their held-out folds set the thresholds. They are carried to the
+    final model's scale by comparing what each model scores on its own training audio.
     """
-    words, folds = material.keywords != NO_KEYWORD, range(settings.folds)
-    shared = start or fit_start(material, words, settings, seed)
+    words, everything = material.keywords != NO_KEYWORD, np.ones_like(material.varied)
+    parts = [material.folds != fold for fold in range(settings.folds)]
 
-    def train(task: tuple[int, bool]) -> Keywords:
-        fold, rehearsing = task
-        seen = material.folds != fold
-        positives = words & seen if rehearsing else words
-        first = start or (fit_start(material, positives, settings, seed) if rehearsing else shared)
-        return descend(first, material, positives, seen, settings, seed + 1000 * fold)
+    def train(seen: Bools) -> Keywords:
+        first = start or fit_start(material, seen, settings, seed)
+        return descend(first, material, words & seen, seen, settings, seed)
 
-    tasks = [(fold, rehearsing) for rehearsing in (False, True) for fold in folds]
-    models = list(
-        each(train, tasks if settings.rehearse else tasks[: len(folds)], jobs, "training")
-    )
-    members, rehearsals = models[: len(folds)], models[len(folds) :]
-    calibrations = _calibrate(members, folds, material, settings, budget)
-    if not rehearsals:
-        return Trained(_average(members), calibrations, [])
+    final, *rehearsals = each(train, [everything, *parts], jobs, "training")
+    on_seen = list(zip(rehearsals, parts, strict=True))
+    on_unseen = [(model, ~seen) for model, seen in on_seen]
+    calibrate = partial(_calibrate, material=material, settings=settings, budget=budget)
+    unseen, seen, own = each(calibrate, [on_unseen, on_seen, [(final, everything)]], jobs)
 
-    originals = words & ~material.varied
-    owners, scores = material.keywords[originals], np.zeros(len(originals))
-    for fold, model in enumerate(rehearsals):
-        own = originals & (material.folds == fold)
-        blocks = Blocks(material.tokens[own], material.keywords[own])
-        scores[own] = BlockSpotter(model, np.zeros(model.count), np.inf).scores(blocks)[:, 1]
-    odd_clips = []
-    for keyword, tried in enumerate(_calibrate(rehearsals, folds, material, settings, budget)):
-        held_out = scores[originals][owners == keyword]
-        calibrations[keyword] = replace(
-            calibrations[keyword], clips=held_out - tried.threshold(budget)
-        )
-        ordinary = tried.threshold(_ODD_PEAK)
+    clips = words & ~material.varied
+    scores, calibrations, odd_clips = _held_out_scores(rehearsals, material, clips), [], []
+    for keyword, tried in enumerate(unseen):
+        members = material.keywords[clips] == keyword
+        held_out, ordinary = scores[members], tried.threshold(_ORDINARY_AN_HOUR)
         if np.median(held_out) > ordinary:
-            odd_clips += material.sources[originals][owners == keyword][
-                held_out < ordinary
-            ].tolist()
-    return Trained(_average(members), calibrations, odd_clips)
+            odd_clips += material.sources[clips][members][held_out < ordinary].tolist()
+        rate = max(_ORDINARY_AN_HOUR, _STEADY_COUNT / tried.hours)
+        shift = own[keyword].threshold(rate) - seen[keyword].threshold(rate)
+        if __import__("os").environ.get("D"): print("gains", round(shift,2), round(tried.threshold(rate)-seen[keyword].threshold(rate),2))
+        calibrations.append(
+            replace(tried.raised(shift), clips=held_out - tried.threshold(budget))
+        )
+    return Trained(final, calibrations, odd_clips)
 
 
 def carry_over(
@@ -206,8 +199,8 @@ def carry_over(
 
     Thresholds rise by as much as this audio would set `start`'s own below its `earlier` ones.
     """
-    folds, budget = range(settings.folds), calibrations[0].budget
-    again = _calibrate([start] * len(folds), folds, material, settings, budget)
+    budget = calibrations[0].budget
+    again = _calibrate([(start, np.ones_like(material.varied))], material, settings, budget)
     return [
         own.raised(max(0, then.threshold(budget) - now.threshold(budget)))
         for own, then, now in zip(calibrations, earlier, again, strict=True)

@@ -127,7 +127,7 @@ def test_mistakes_get_a_cure(cli, spotter_file, words_model, talk, negatives, tm
 
 
 def test_the_recipe_runs_on_the_demo_corpus(tmp_path):
-    quick = f"enroll={[*QUICK, 'rehearse=false']}"
+    quick = f"enroll={QUICK}"
     speechmce.run_recipe("spot_words", exp=tmp_path, settings=[quick])
     systems = json.loads((tmp_path / "results.json").read_text())["systems"]
     assert list(systems) == ["ml", "mspe", "ml-10", "mspe-10"]
