@@ -11,7 +11,7 @@ from speechmce.errors import SpeechMCEError
 from speechmce.models.checks import require
 from speechmce.scoring.intervals import poisson_interval, wilson_percent
 
-_KEPT = 1000
+KEPT_PEAKS = 1000
 _TAIL, _TAIL_SHARE = 20, 0.25  # The tail is fitted to this many peaks, or this share if fewer.
 # No false alarm in T hours bounds the rate only at 3 / T, with 95% confidence.
 _ALARMS_TO_SHOW = 3
@@ -39,7 +39,7 @@ class Calibration:
 
     @classmethod
     def of(cls, peaks: Floats, hours: float, budget: float) -> Self:
-        return cls(-np.sort(-peaks)[:_KEPT], hours, np.empty(0), budget)
+        return cls(-np.sort(-peaks)[:KEPT_PEAKS], hours, np.empty(0), budget)
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, prefix: str) -> Self:

@@ -15,13 +15,15 @@ from speechmce.io.audio import audio_blocks, audio_sizes
 from speechmce.io.clips import Clip
 from speechmce.jobs import each
 from speechmce.sequences import Sequences
+from speechmce.spotting.frame_file import FrameFile
 from speechmce.spotting.settings import SpotterSettings
 from speechmce.spotting.words import CONTEXT_SECONDS, Word, read_word
 
 NO_KEYWORD, EVERY_FOLD = -1, -1
 MARGIN = 8  # Frames that a token keeps on each side of its word.
-LEAST_NEGATIVE_SECONDS, MOST_NEGATIVE_HOURS = 10, 30
-_PIECE_SECONDS = 10
+LEAST_NEGATIVE_SECONDS = 10
+_PIECE_SECONDS, _JOB_SECONDS = 10, 600
+_BLOCK_FRAMES = 30_000  # Read from disk at a time.
 _MOST_VARIED_HOURS = 3  # Negative audio past this is varied enough as it is.
 _SNIPPETS = 400
 _USUAL_LENGTHS = 0.6, 1.5  # As shares of a keyword's median.
@@ -29,25 +31,37 @@ _USUAL_LENGTHS = 0.6, 1.5  # As shares of a keyword's median.
 
 @dataclass(frozen=True)
 class Material:
-    """Tokens of keywords and pieces of other audio, which lie end to end in order of fold.
+    """Tokens of keywords and pieces of other audio, in order of fold.
 
+    starts, lengths: where each token lies in `file`.
     keywords: each token's keyword, or `NO_KEYWORD`.
     folds: each token's fold. Those in `EVERY_FOLD` are never held out.
     varied: whether a token is a changed copy.
     sources: the number of a keyword token's clip.
     """
 
-    tokens: Sequences
+    file: FrameFile
+    starts: Ints
+    lengths: Ints
     keywords: Ints
     folds: Ints
     varied: Bools
     sources: Ints
 
+    def read(self, chosen: Bools | Ints) -> Sequences:
+        return self.file.read(self.starts[chosen], self.lengths[chosen])
+
+    def blocks(self, chosen: Bools) -> list[Ints]:
+        """The chosen tokens, in groups that are small enough to read."""
+        members = np.flatnonzero(chosen)
+        groups = self.lengths[members].cumsum() // _BLOCK_FRAMES
+        return np.split(members, np.flatnonzero(np.diff(groups)) + 1)
+
     def words(self, chosen: Bools) -> list[Sequences]:
         """For each keyword, its chosen tokens without margins, less those of odd length."""
         words = []
         for keyword in range(self.keywords.max() + 1):
-            own = self.tokens[chosen & (self.keywords == keyword)]
+            own = self.read(chosen & (self.keywords == keyword))
             lengths = own.lengths - 2 * MARGIN
             shares = lengths / np.sort(lengths)[len(lengths) // 2]
             usual = (shares >= _USUAL_LENGTHS[0]) & (shares <= _USUAL_LENGTHS[1])
@@ -56,15 +70,16 @@ class Material:
 
     def sample(self, chosen: Bools, frames: int, random: np.random.Generator) -> Floats:
         """Up to `frames` frames of the chosen tokens."""
-        own = self.tokens[chosen]
-        ends = own.lengths.cumsum()
+        starts, lengths = self.starts[chosen], self.lengths[chosen]
+        ends = lengths.cumsum()
         places = random.choice(ends[-1], min(frames, ends[-1]), replace=False)
-        members = np.searchsorted(ends, places, side="right")
-        return own.frames[places + (own.starts - ends + own.lengths)[members]]
+        rows = places + (starts - ends + lengths)[np.searchsorted(ends, places, side="right")]
+        return self.file.read(rows, np.ones_like(rows)).frames
 
 
 class _Token(NamedTuple):
-    frames: Floats
+    start: int
+    length: int
     keyword: int
     fold: int
     varied: bool
@@ -154,19 +169,17 @@ def _for_training_only(
                     yield _varied(samples, copy, copies, settings, random)[0]
 
 
-def negative_seconds(negatives: Sequence[Clip]) -> list[float]:
-    """The length of each stretch. Too little audio or too much is refused."""
-    sizes, seconds = audio_sizes(clip.path for clip in negatives), []
+def _stretches(negatives: Sequence[Clip]) -> tuple[list[Clip], float]:
+    """The audio cut into jobs of bounded length, and its seconds in all."""
+    sizes, stretches, seconds = audio_sizes(clip.path for clip in negatives), [], 0.0
     for clip in negatives:
         total, rate = sizes[clip.path]
-        seconds.append(((total if clip.stop is None else clip.stop) - clip.start) / rate)
-    if sum(seconds) > 3600 * MOST_NEGATIVE_HOURS:
-        raise SpeechMCEError(
-            f"The negative audio lasts {sum(seconds) / 3600:.0f} hours, and the limit is "
-            f"{MOST_NEGATIVE_HOURS}. Pass a part of it."
-        )
-    _check_enough(sum(seconds))
-    return seconds
+        stop, step = total if clip.stop is None else clip.stop, _JOB_SECONDS * rate
+        starts = range(clip.start, stop, step)
+        stretches += [clip._replace(start=at, stop=min(at + step, stop)) for at in starts]
+        seconds += (stop - clip.start) / rate
+    _check_enough(seconds)
+    return stretches, seconds
 
 
 def _check_enough(seconds: float) -> None:
@@ -179,41 +192,47 @@ def _check_enough(seconds: float) -> None:
 
 
 def _negative_tokens(
-    negatives: Sequence[Clip], settings: SpotterSettings, seed: int, jobs: int | None
+    negatives: Sequence[Clip],
+    file: FrameFile,
+    settings: SpotterSettings,
+    seed: int,
+    jobs: int | None,
 ) -> tuple[list[_Token], list[Floats]]:
     """Pieces of the negative audio, and snippets of its samples to set words into.
 
     Folds are runs in the order of the files, so that one speaker's files mostly stay together.
     """
-    front_end, seconds = settings.front_end, negative_seconds(negatives)
-    total = sum(seconds)
+    front_end, (stretches, total) = settings.front_end, _stretches(negatives)
     piece_seconds = min(_PIECE_SECONDS, total / (4 * settings.folds))
     snippet = round(CONTEXT_SECONDS * front_end.rate)
 
-    def work(number: int) -> tuple[list[_Token], list[Floats], float]:
-        clip, random = negatives[number], np.random.default_rng([seed, 0, number])
-        tokens, snippets, sounding = [], [], 0.0
+    def work(number: int) -> tuple[list[tuple[Floats, bool]], list[Floats], float]:
+        clip, random = stretches[number], np.random.default_rng([seed, 0, number])
+        pieces, snippets, sounding = [], [], 0.0
         for block, rate in audio_blocks(clip.path, piece_seconds, clip.start, clip.stop):
             samples = resample(block, rate, front_end.rate)
             # Digital silence is no evidence of a low false-alarm rate.
             if len(samples) < 4 * front_end.bands.window_length or np.ptp(block) == 0:
                 continue
             sounding += len(block) / rate
-            tokens.append(_Token(_varied(samples, 0, 1, settings, random)[0], NO_KEYWORD, 0, False))
+            pieces.append((_varied(samples, 0, 1, settings, random)[0], False))
             if random.random() < 3600 * _MOST_VARIED_HOURS / total:
                 frames, _ = _varied(samples, int(random.integers(1, 9)), 8, settings, random)
-                tokens.append(_Token(frames, NO_KEYWORD, 0, True))
+                pieces.append((frames, True))
             if len(samples) > snippet and random.random() < _SNIPPETS * piece_seconds / total:
                 snippets.append(samples[random.integers(len(samples) - snippet) :][:snippet].copy())
-        return tokens, snippets, sounding
+        return pieces, snippets, sounding
 
-    results = list(each(work, range(len(negatives)), jobs, "negatives"))
-    _check_enough(sum(sounding for *_, sounding in results))
-    tokens = [token for own, *_ in results for token in own]
-    lengths = np.array([0 if token.varied else len(token.frames) for token in tokens])
+    tokens, snippets, sounding = [], [], 0.0
+    for pieces, own, seconds in each(work, range(len(stretches)), jobs, "negatives"):
+        tokens += [_Token(file.append(f), len(f), NO_KEYWORD, 0, varied) for f, varied in pieces]
+        snippets += own
+        sounding += seconds
+    _check_enough(sounding)
+    lengths = np.array([0 if token.varied else token.length for token in tokens])
     folds = (lengths.cumsum() - 1) * settings.folds // lengths.sum()
     tokens = [token._replace(fold=fold) for token, fold in zip(tokens, folds, strict=True)]
-    return tokens, [snippet for _, own, _ in results for snippet in own]
+    return tokens, snippets
 
 
 def _clip_folds(clips: Sequence[Clip], folds: int) -> list[int]:
@@ -252,23 +271,21 @@ def gather(
         return None
 
     raise_together([fault for fault in each(fault_in, clips, jobs, "checking") if fault])
-    tokens, snippets = _negative_tokens(negatives, settings, seed, jobs)
+    file = FrameFile(front_end.dimensions)
+    tokens, snippets = _negative_tokens(negatives, file, settings, seed, jobs)
     keywords = [labels.index(clip.label) for clip in clips]
     counts, folds = np.bincount(keywords), _clip_folds(clips, settings.folds)
 
-    def work(number: int) -> list[_Token]:
+    def work(number: int) -> list[tuple[Floats, bool]]:
         keyword, random = keywords[number], np.random.default_rng([seed, 1, number])
         copies = max(variation.augmentation.copies, min(variation.tokens // counts[keyword], 200))
-        versions = _word_copies(clips[number], copies, snippets, settings, random)
-        return [
-            _Token(frames, NO_KEYWORD if decoy else keyword, folds[number], place > 0, number)
-            for place, (frames, decoy) in enumerate(versions)
-        ]
+        return list(_word_copies(clips[number], copies, snippets, settings, random))
 
-    tokens += [token for own in each(work, range(len(clips)), jobs, "clips") for token in own]
+    for number, versions in enumerate(each(work, range(len(clips)), jobs, "clips")):
+        for place, (frames, decoy) in enumerate(versions):
+            start, keyword = file.append(frames), NO_KEYWORD if decoy else keywords[number]
+            tokens.append(_Token(start, len(frames), keyword, folds[number], place > 0, number))
     for frames in _for_training_only(false_alarms, settings, np.random.default_rng([seed, 2])):
-        tokens.append(_Token(frames, NO_KEYWORD, EVERY_FOLD, True))
+        tokens.append(_Token(file.append(frames), len(frames), NO_KEYWORD, EVERY_FOLD, True))
     tokens.sort(key=lambda token: (token.fold, token.varied, token.keyword))
-    pieces, *columns = zip(*tokens, strict=True)
-    stack = Sequences.from_stack(np.concatenate(pieces), np.array(list(map(len, pieces))))
-    return Material(stack, *map(np.array, columns))
+    return Material(file, *map(np.array, zip(*tokens, strict=True)))

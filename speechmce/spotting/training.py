@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from speechmce import mce
-from speechmce.arrays import Bools, Floats, Ints
+from speechmce.arrays import Bools, Floats
 from speechmce.errors import SpeechMCEError
 from speechmce.jobs import each
 from speechmce.sequences import Sequences
-from speechmce.spotting.calibration import Calibration
-from speechmce.spotting.keywords import Keywords, Peaks, Search
+from speechmce.spotting.calibration import KEPT_PEAKS, Calibration
+from speechmce.spotting.keywords import Keywords, Search
 from speechmce.spotting.kinds import KINDS
 from speechmce.spotting.material import MARGIN, NO_KEYWORD, Material
 from speechmce.spotting.mspe import Blocks, BlockSpotter
@@ -23,6 +23,9 @@ _SPEECH_FRAMES = 30_000
 _LEAST_PEAKS = 4
 # A score that other audio reaches this often is ordinary. Enough peaks do so to measure it well.
 _ORDINARY_AN_HOUR, _STEADY_COUNT = 100, 20
+
+# Peaks, best first: the score of each, and a block of frames around it.
+_Highest: TypeAlias = list[tuple[float, Floats]]
 
 
 class Trained(NamedTuple):
@@ -34,40 +37,34 @@ class Trained(NamedTuple):
 
 
 def _false_alarms(
-    keywords: Keywords, material: Material, chosen: Bools, settings: SpotterSettings
-) -> Peaks:
-    """Each keyword's peaks in the chosen tokens, but for those that touch the keyword itself."""
-    tokens, wait = material.tokens, settings.front_end.frames_in(settings.wait_ms)
-    edges = np.flatnonzero(np.diff(chosen, prepend=False, append=False)).reshape(-1, 2)
-    runs = []
-    for first, last in edges:
-        begin, end = tokens.starts[first], tokens.starts[last - 1] + tokens.lengths[last - 1]
-        run = Search(keywords, wait).push(tokens.frames[begin:end], last=True)
-        runs.append(run._replace(starts=run.starts + begin, stops=run.stops + begin))
-    peaks = Peaks(*map(np.concatenate, zip(*runs, strict=True)))
-    touched = np.searchsorted(tokens.starts, [peaks.starts, peaks.stops - 1], side="right") - 1
-    false = (material.keywords[touched] != peaks.keywords).all(axis=0)
-    return Peaks(*(column[false] for column in peaks))
+    keywords: Keywords, material: Material, chosen: Bools, settings: SpotterSettings, most: int
+) -> list[_Highest]:
+    """Each keyword's `most` highest peaks in the chosen tokens.
+
+    Peaks that touch the keyword itself are not false alarms.
+    """
+    wait = settings.front_end.frames_in(settings.wait_ms)
+    kept: list[_Highest] = [[] for _ in range(keywords.count)]
+    for members in material.blocks(chosen):
+        tokens = material.read(members)
+        peaks = Search(keywords, wait).push(tokens.frames, last=True)
+        touched = np.searchsorted(tokens.starts, [peaks.starts, peaks.stops - 1], side="right") - 1
+        false = (material.keywords[members][touched] != peaks.keywords).all(axis=0)
+        floors = np.array([own[-1][0] if len(own) == most else -np.inf for own in kept])
+        wanted = false & (peaks.scores > floors[peaks.keywords])
+        for keyword, score, start, stop in zip(*(c[wanted].tolist() for c in peaks), strict=True):
+            block = tokens.frames[max(start - MARGIN // 2, 0) : stop + MARGIN // 2]
+            kept[keyword].append((score, block.copy()))
+        kept = [sorted(own, key=lambda peak: -peak[0])[:most] for own in kept]
+    return kept
 
 
-def _highest(peaks: Peaks, keyword: int, count: int) -> Ints:
-    own = np.flatnonzero(peaks.keywords == keyword)
-    return own[np.argsort(-peaks.scores[own], kind="stable")[:count]]
-
-
-def _examples(material: Material, positives: Bools, peaks: Peaks, mined: int) -> mce.Examples:
-    """The keywords' tokens, and a block around each of the highest false alarms."""
-    tokens, count = material.tokens, material.keywords.max() + 1
-    worst = np.concatenate([_highest(peaks, keyword, mined) for keyword in range(count)])
-    starts = np.maximum(peaks.starts[worst] - MARGIN // 2, 0)
-    stops = np.minimum(peaks.stops[worst] + MARGIN // 2, len(tokens.frames))
-    frames = Sequences(
-        tokens.frames,
-        np.concatenate([tokens.starts[positives], starts]),
-        np.concatenate([tokens.lengths[positives], stops - starts]),
-    )
-    blocks = Blocks(frames, np.concatenate([material.keywords[positives], peaks.keywords[worst]]))
-    return mce.Examples(blocks, np.repeat([1, 0], [positives.sum(), len(worst)]))
+def _examples(material: Material, positives: Bools, mined: Sequence[_Highest]) -> mce.Examples:
+    """The keywords' tokens, and then the blocks of the false alarms."""
+    false = [(keyword, block) for keyword, own in enumerate(mined) for _, block in own]
+    frames = Sequences.of([*material.read(positives), *(block for _, block in false)])
+    owners = np.array([*material.keywords[positives], *(keyword for keyword, _ in false)])
+    return mce.Examples(Blocks(frames, owners), np.repeat([1, 0], [positives.sum(), len(false)]))
 
 
 def _best_scores(keywords: Keywords, blocks: Blocks, xi: float = np.inf) -> Floats:
@@ -103,8 +100,8 @@ def descend(
     """Rounds of MSPE, each on the false alarms that the model then makes in `negatives`."""
     model = None
     for done in range(settings.rounds):
-        peaks = _false_alarms(keywords, material, negatives, settings)
-        data = _examples(material, positives, peaks, settings.mined)
+        mined = _false_alarms(keywords, material, negatives, settings, settings.mined)
+        data = _examples(material, positives, mined)
         xi = settings.mspe.xi
         model = model or BlockSpotter(keywords, _halfway(keywords, data, xi), xi)
         step = settings.descent.step * (1 - done / settings.rounds)
@@ -122,11 +119,17 @@ def _calibrate(
 ) -> list[Calibration]:
     """From the peaks of each model in the unchanged audio of its chosen tokens, all pooled."""
     trials = [(model, chosen & ~material.varied) for model, chosen in trials]
-    found = [_false_alarms(model, material, chosen, settings) for model, chosen in trials]
-    lengths = material.tokens.lengths * np.sum([chosen for _, chosen in trials], axis=0)
+    found = [
+        [
+            [score for score, _ in own]
+            for own in _false_alarms(model, material, chosen, settings, KEPT_PEAKS)
+        ]
+        for model, chosen in trials
+    ]
+    lengths = material.lengths * np.sum([chosen for _, chosen in trials], axis=0)
     calibrations = []
     for keyword in range(trials[0][0].count):
-        scores = np.concatenate([peaks.scores[peaks.keywords == keyword] for peaks in found])
+        scores = np.concatenate([own[keyword] for own in found])
         if len(scores) < _LEAST_PEAKS:
             raise SpeechMCEError(
                 "The negative audio is too short to set a threshold for keywords of this length. "
@@ -141,7 +144,7 @@ def _held_out_scores(rehearsals: Sequence[Keywords], material: Material, clips: 
     scores = np.zeros(len(clips))
     for fold, model in enumerate(rehearsals):
         own = clips & (material.folds == fold)
-        scores[own] = _best_scores(model, Blocks(material.tokens[own], material.keywords[own]))
+        scores[own] = _best_scores(model, Blocks(material.read(own), material.keywords[own]))
     return scores[clips]
 
 
@@ -181,10 +184,7 @@ def train_keywords(
             odd_clips += material.sources[clips][members][held_out < ordinary].tolist()
         rate = max(_ORDINARY_AN_HOUR, _STEADY_COUNT / tried.hours)
         shift = own[keyword].threshold(rate) - seen[keyword].threshold(rate)
-        if __import__("os").environ.get("D"): print("gains", round(shift,2), round(tried.threshold(rate)-seen[keyword].threshold(rate),2))
-        calibrations.append(
-            replace(tried.raised(shift), clips=held_out - tried.threshold(budget))
-        )
+        calibrations.append(replace(tried.raised(shift), clips=held_out - tried.threshold(budget)))
     return Trained(final, calibrations, odd_clips)
 
 

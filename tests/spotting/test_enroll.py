@@ -16,7 +16,7 @@ from speechmce.spotting.words import word_span
 from tests.spotting.support import KEYWORDS, QUICK, RATE, assert_found, chatter, recording
 from tests.support import say, write_words
 
-BRIEF = [*QUICK]
+BRIEF = QUICK
 
 
 def test_the_file_is_small_and_gives_the_same_spotter(spotter, spotter_file, talk):
@@ -166,8 +166,6 @@ def test_ten_real_clips_find_new_speakers_and_little_else(corpora):
     speech, _ = librispeech.split(corpora("librispeech") / "librispeech")
     clips = [clip for clip in training_clips if clip.label == "computer"]
     paths = [clip.path for clip in speech]
-    spotter = speechmce.enroll(
-        clips[:10], paths[:400:6], fa_per_hour=10
-    )
+    spotter = speechmce.enroll(clips[:10], paths[:400:6], fa_per_hour=10)
     assert len({found.file for found in spotter.spot([clip.path for clip in clips[10:70]])}) >= 54
     assert len(spotter.spot(paths[-30:])) <= 4
