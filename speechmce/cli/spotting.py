@@ -28,13 +28,15 @@ _PLOT_SUFFIXES = ".svg", ".png", ".pdf"
 
 
 def _shortfall(spotter: "Spotter") -> str | None:
-    own = min(spotter.expectations().values(), key=lambda own: own["hours"])
-    if own["hours"] >= own["hours_needed"]:
+    from speechmce.spotting.calibration import ALARMS_TO_SHOW
+
+    budget, hours = spotter.fa_per_hour, min((own.hours for own in spotter.calibrations), default=0)
+    if budget is None or hours * budget >= ALARMS_TO_SHOW:
         return None
     return (
-        f"The negative audio is too little to show a budget of {spotter.fa_per_hour:g} an hour: "
-        f"that takes {own['hours_needed']:.3g} hours, and there are {own['hours']:.3g}. The "
-        "thresholds rest on a fitted tail. Enroll with more --negatives to be sure of them."
+        f"The held-out negative audio is too little to show a budget of {budget:g} an hour: that "
+        f"takes {ALARMS_TO_SHOW / budget:.3g} hours, and there are {hours:.3g}. The thresholds "
+        "rest on a fitted tail. Enroll with more --negatives to be sure of them."
     )
 
 
@@ -49,13 +51,23 @@ def enroll(
         Option(metavar="PATH...", help="Audio without the keywords: hours of speech, if you can."),
     ] = None,
     fa_per_hour: Annotated[
-        float | None, Option(help="False alarms an hour to allow each keyword. [default: 1]")
+        float | None,
+        Option(
+            help="False alarms an hour to allow each keyword. [default: 1, or for phonemes "
+            "whatever makes the fewest errors]"
+        ),
     ] = None,
     keywords: Keywords = None,
     marks: Annotated[
         Path | None, Option(help="Time marks, if they do not lie beside the recordings.")
     ] = None,
-    model: Annotated[str | None, Option(help="hmm or dtw. [default: hmm]")] = None,
+    model: Annotated[
+        str | None,
+        Option(
+            help="hmm or dtw for words, network or pbmec for phonemes. [default: hmm, or "
+            "network if the marks are as short as phonemes]"
+        ),
+    ] = None,
     init: Annotated[Path | None, Option(help="A spotter to go on training.")] = None,
     false_alarms: Annotated[
         list[Path] | None, Option(metavar="PATH...", help="Audio that fired a spotter wrongly.")
@@ -65,7 +77,7 @@ def enroll(
     jobs: Jobs = None,
     seed: Seed = 0,
 ) -> None:
-    """Train a spotter of keywords that keeps to a false-alarm budget."""
+    """Train a spotter of words or phonemes that keeps to a false-alarm budget."""
     check_writable(out)
     spotter = speechmce.enroll(
         data,
@@ -84,8 +96,10 @@ def enroll(
     logger.info("Wrote %s", out)
     if as_json:
         print(json.dumps(spotter.expectations(), ensure_ascii=False))
-    else:
-        print(f"Expected at a budget of {spotter.fa_per_hour:g} an hour, from held-out audio:")
+    elif spotter.calibrations:
+        budget = spotter.fa_per_hour
+        aim = f"at a budget of {budget:g} an hour" if budget else "at the fewest errors"
+        print(f"Expected {aim}, from held-out audio:")
         print(aligned(expectation_rows(spotter.expectations())))
     if init:
         logger.info("The miss rates are too low if %s was trained on these clips.", init)

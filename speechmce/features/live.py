@@ -8,7 +8,7 @@ import numpy as np
 import soxr
 from msgspec import Meta
 
-from speechmce.arrays import Floats
+from speechmce.arrays import Floats, Ints
 from speechmce.config import Positive, Settings
 from speechmce.features.extract import extract
 from speechmce.features.front_end import FrontEnd
@@ -20,6 +20,12 @@ NATS_A_DECIBEL = math.log(10) / 10
 _FADING_DB_A_SECOND = 20
 
 
+def spliced(frames: Floats, rows: Ints, offsets: Ints) -> Floats:
+    """For each row, the frames at `offsets` from it side by side. The edge frames repeat."""
+    windows = frames.take(rows[:, None] + offsets, axis=0, mode="clip")
+    return windows.reshape(len(rows), len(offsets) * frames.shape[1])
+
+
 class LiveFrontEnd(Settings, frozen=True):
     """Mel cepstra whose level is measured from the loudest sound nearby.
 
@@ -28,6 +34,7 @@ class LiveFrontEnd(Settings, frozen=True):
     range_db: bands further than this below the loudest sound are raised to that floor, so that
         quiet rooms, noisy ones and digital silence look alike.
     past_ms, ahead_ms: how far to look for the loudest sound. Looking ahead delays detections.
+    context, stride: a frame is joined to so many on each side, so far apart.
     """
 
     bands: FrontEnd = FrontEnd(kind="logmel", low_hz=100, high_hz=6800, floor=10.0)
@@ -35,6 +42,8 @@ class LiveFrontEnd(Settings, frozen=True):
     range_db: Positive = 40.0
     past_ms: Annotated[float, Meta(ge=0, le=10_000)] = 700.0
     ahead_ms: Annotated[float, Meta(ge=0, le=10_000)] = 100.0
+    context: Annotated[int, Meta(ge=0, le=20)] = 0
+    stride: Annotated[int, Meta(ge=1, le=20)] = 1
 
     @property
     def rate(self) -> int:
@@ -50,7 +59,11 @@ class LiveFrontEnd(Settings, frozen=True):
 
     @property
     def dimensions(self) -> int:
-        return self.statics * (1 + self.bands.deltas)
+        return self.statics * (1 + self.bands.deltas) * len(self.offsets)
+
+    @property
+    def offsets(self) -> Ints:
+        return np.arange(-self.context, self.context + 1) * self.stride
 
     def frames_in(self, milliseconds: float) -> int:
         return round(milliseconds / 1000 / self.frame_seconds)
@@ -78,7 +91,7 @@ class LiveFrontEnd(Settings, frozen=True):
         fading = _FADING_DB_A_SECOND * NATS_A_DECIBEL * self.frame_seconds
         past, ahead = self.frames_in(self.past_ms), self.frames_in(self.ahead_ms)
         floors = nearby_peaks(log_bands, past, ahead, fading) - self.range_db * NATS_A_DECIBEL
-        features = np.empty((len(log_bands), self.dimensions), np.float32)
+        features = np.empty((len(log_bands), self.statics * (1 + self.bands.deltas)), np.float32)
         floored_cepstra(log_bands, floors, _tables(self)[1], self.statics, features)
         fill_deltas(features, self.statics, self.bands.delta_reach)
         # After the deltas, which would otherwise follow the floor's own movement.
@@ -86,7 +99,9 @@ class LiveFrontEnd(Settings, frozen=True):
             features[:, 0] -= floors * math.sqrt(self.bands.bands)
         else:
             features[:, : self.statics] -= floors[:, None]
-        return features
+        return (
+            spliced(features, np.arange(len(features)), self.offsets) if self.context else features
+        )
 
 
 @functools.cache
@@ -110,7 +125,7 @@ class FeatureStream:
         self._resampler = None
         if rate != front_end.rate:
             self._resampler = soxr.ResampleStream(rate, front_end.rate, 1, quality="MQ")
-        reach = front_end.bands.deltas * front_end.bands.delta_reach
+        reach = front_end.bands.deltas * front_end.bands.delta_reach + int(front_end.offsets[-1])
         self._behind = front_end.frames_in(front_end.past_ms) + reach
         self._ahead = front_end.frames_in(front_end.ahead_ms) + reach
         self._samples: Floats = np.empty(0, np.float32)

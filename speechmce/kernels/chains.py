@@ -117,14 +117,15 @@ def trace_chains(
 
 @kernel
 def pick_peaks(
-    totals: Floats, spans: Floats, owners: Ints, first: int, wait: int, held: Floats
+    totals: Floats, spans: Floats, owners: Ints, first: int, wait: int, gap: int, held: Floats
 ) -> Floats:
     """Merge overlapping paths into their best, as rows of (keyword, score, start, stop, settled).
 
     Frames are counted from the stream's start, and column 0 is frame `first`. A peak is settled
     once no better overlapping path has ended for `wait` frames, and is dropped if a better one
-    overlaps it from before. `held[keyword]` links one call to the next: the score, start and
-    stop of the open peak and of the last settled one, which begin as `IMPOSSIBLE`.
+    overlaps it from before. Paths less than `gap` frames apart count as overlapping.
+    `held[keyword]` links one call to the next: the score, start and stop of the open peak and of
+    the last settled one, which begin as `IMPOSSIBLE`.
     """
     peaks = np.empty((len(held) * totals.shape[1], 5))
     count = 0
@@ -140,12 +141,12 @@ def pick_peaks(
             began = now - lengths[t]
             possible = total > 1e-10 * IMPOSSIBLE
             # A word said twice running may share a few frames with itself.
-            apart = possible and began >= stop - (stop - start) / 4
+            apart = possible and began >= stop + gap - (stop - start) / 4
             if score > IMPOSSIBLE and (apart or now - stop > wait):
                 peaks[count] = float(keyword), score, start, stop, now
                 count += 1
                 last_score, last_start, last_stop, score = score, start, stop, IMPOSSIBLE
-            clear = last_stop - (last_stop - last_start) / 4
+            clear = last_stop + gap - (last_stop - last_start) / 4
             if total > score and possible and (total > last_score or began >= clear):
                 score, start, stop = total, began, now
         held[keyword] = score, start, stop, last_score, last_start, last_stop

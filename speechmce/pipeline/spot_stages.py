@@ -142,7 +142,9 @@ def _harder(word: Floats, speech: Floats, random: np.random.Generator) -> list[F
         if speech[_RATE:].size
         else None
     )
-    before = speech[:cut] * (loudest_rms(word, _RATE) / loudest_rms(speech[:cut], _RATE))
+    before = speech[:cut] * (
+        loudest_rms(word[start:stop], _RATE) / loudest_rms(speech[:cut], _RATE)
+    )
     noise = add_noise(word, _RATE, 0, random) - word
     noise *= word[start:stop].std() / noise.std() * 10 ** (-_NOISE_DB / 20)
     return [np.concatenate([before, word[start:]]), word + noise]

@@ -11,10 +11,10 @@ from speechmce.errors import SpeechMCEError
 from speechmce.models.checks import require
 from speechmce.scoring.intervals import poisson_interval, wilson_percent
 
-KEPT_PEAKS = 1000
+LEAST_PEAKS, KEPT_PEAKS = 4, 1000
 _TAIL, _TAIL_SHARE = 20, 0.25  # The tail is fitted to this many peaks, or this share if fewer.
 # No false alarm in T hours bounds the rate only at 3 / T, with 95% confidence.
-_ALARMS_TO_SHOW = 3
+ALARMS_TO_SHOW = 3
 
 
 def check_budget(fa_per_hour: float) -> None:
@@ -29,32 +29,31 @@ class Calibration:
     """What one keyword scored on unseen audio.
 
     false_alarms: the highest peaks in `hours` of audio without the keyword, best first.
-    clips: how far each held-out clip scored above its own model's threshold for `budget`.
+    clips: the score of each held-out token of the keyword.
     """
 
     false_alarms: Floats
     hours: float
     clips: Floats
-    budget: float
 
     @classmethod
-    def of(cls, peaks: Floats, hours: float, budget: float) -> Self:
-        return cls(-np.sort(-peaks)[:KEPT_PEAKS], hours, np.empty(0), budget)
+    def of(cls, peaks: Floats, hours: float, clips: Floats | None = None) -> Self:
+        return cls(-np.sort(-peaks)[:KEPT_PEAKS], hours, np.empty(0) if clips is None else clips)
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, prefix: str) -> Self:
         peaks, clips = (arrays[prefix + name].astype(float) for name in ("false_alarms", "clips"))
-        hours, budget = (float(arrays[prefix + name]) for name in ("hours", "budget"))
+        hours = float(arrays[prefix + "hours"])
         require("calibration", {
             "it needs finite peaks": peaks.ndim == clips.ndim == 1 and len(peaks) > 1
             and np.isfinite(peaks).all(),
-            "its hours and budget must be positive": hours > 0 and budget > 0,
+            "its hours must be positive": hours > 0,
         })  # fmt: skip
-        return cls(peaks, hours, clips, budget)
+        return cls(peaks, hours, clips)
 
     def raised(self, amount: float) -> Self:
         """As if every false alarm had scored `amount` more."""
-        return replace(self, false_alarms=self.false_alarms + amount, clips=self.clips - amount)
+        return replace(self, false_alarms=self.false_alarms + amount)
 
     def threshold(self, fa_per_hour: float) -> float:
         """The score that is passed `fa_per_hour` times an hour.
@@ -67,11 +66,10 @@ class Calibration:
             return float(np.interp(allowed, np.arange(len(peaks)), peaks))
         return float(peaks[tail] + (peaks[:tail].mean() - peaks[tail]) * math.log(tail / allowed))
 
-    def expectation(self, fa_per_hour: float) -> dict[str, Any]:
-        """What to expect at a budget, with 95% intervals from the counts on unseen audio."""
-        threshold = self.threshold(fa_per_hour)
+    def expectation(self, threshold: float) -> dict[str, Any]:
+        """What to expect at a threshold, with 95% intervals from the counts on unseen audio."""
         alarms = int(np.count_nonzero(self.false_alarms >= threshold))
-        misses = int(np.count_nonzero(self.clips < threshold - self.threshold(self.budget)))
+        misses = int(np.count_nonzero(self.clips < threshold))
         clips = len(self.clips)
         return {
             "threshold": threshold,
@@ -83,5 +81,4 @@ class Calibration:
             "hours": self.hours,
             "fa_per_hour": alarms / self.hours,
             "fa_interval": poisson_interval(alarms, self.hours),
-            "hours_needed": _ALARMS_TO_SHOW / fa_per_hour,
         }

@@ -5,18 +5,22 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
+from speechmce.arrays import Floats
 from speechmce.config import overridden, plain
 from speechmce.errors import SpeechMCEError, raise_together
 from speechmce.io.audio import PathLike, audio_sizes, find_audio
 from speechmce.io.clips import Clip, Data
-from speechmce.spotting.calibration import check_budget
-from speechmce.spotting.kinds import kind_of
+from speechmce.spotting.calibration import Calibration, check_budget
+from speechmce.spotting.keywords import Keywords
+from speechmce.spotting.kinds import PHONEME_KINDS, kind_of
+from speechmce.spotting.marked import gather_marked
 from speechmce.spotting.material import gather
-from speechmce.spotting.settings import SpotterSettings
+from speechmce.spotting.phonemes import train_phonemes
+from speechmce.spotting.settings import PhonemeSettings, SpotterSettings
 from speechmce.spotting.sources import keyword_clips
 from speechmce.spotting.spotter import Spotter
 from speechmce.spotting.training import carry_over, train_keywords
@@ -27,6 +31,29 @@ Audio: TypeAlias = PathLike | Iterable[PathLike]
 
 LEAST_CLIPS, MOST_KEYWORDS = 3, 100
 _MOST_NAMED = 20
+_LONGEST_PHONEME = 0.15  # Seconds, for the median of the marks.
+
+_Settings = TypeVar("_Settings", SpotterSettings, PhonemeSettings)
+
+
+class _Task(NamedTuple):
+    """clips: of the keywords. rest: the other clips or stretches of the data."""
+
+    clips: list[Clip]
+    labels: list[str]
+    rest: list[Clip]
+    negatives: list[Clip]
+    false_alarms: list[Clip]
+    earlier: Spotter | None
+    seed: int
+    jobs: int | None
+
+
+class _Result(NamedTuple):
+    keywords: Keywords
+    thresholds: Floats
+    calibrations: Sequence[Calibration]
+    outlying: Sequence[Clip] = ()
 
 
 def _labels(clips: Sequence[Clip], earlier: Spotter | None) -> list[str]:
@@ -61,26 +88,67 @@ def _without_clips(paths: list[Path], clips: Sequence[Clip]) -> list[Clip]:
     return [Clip(path) for real, path in distinct.items() if real not in taken]
 
 
-def _settings(
-    clips: Sequence[Clip], model: str | None, earlier: Spotter | None, changes: Iterable[str]
-) -> SpotterSettings:
-    if earlier is None:
-        chosen = SpotterSettings(model=model or "hmm")
-        lowest = min(rate for _, rate in audio_sizes(clip.path for clip in clips).values())
+def _usual_model(clips: Sequence[Clip]) -> str:
+    marks = [clip for clip in clips if clip.stop is not None]
+    sizes = audio_sizes(clip.path for clip in marks)
+    seconds = [((clip.stop or 0) - clip.start) / sizes[clip.path][1] for clip in marks]
+    return "network" if marks and np.median(seconds) < _LONGEST_PHONEME else "hmm"
+
+
+def _settings(defaults: _Settings, task: _Task, changes: Iterable[str]) -> _Settings:
+    if (earlier := task.earlier) is None:
+        paths = (clip.path for clip in (*task.clips, *task.rest, *task.negatives))
+        lowest = min(rate for _, rate in audio_sizes(paths).values())
         # A band that only some of the audio has would give the keywords away.
-        return overridden(chosen.replace(front_end=chosen.front_end.at_most(lowest)), changes)
-    kept = SpotterSettings(
-        model=kind_of(earlier.keywords),
-        front_end=earlier.front_end,
-        wait_ms=1000 * earlier.wait * earlier.front_end.frame_seconds,
-    )
-    chosen = overridden(kept.replace(model=model or kept.model), changes)
-    if (chosen.model, chosen.front_end) != (kept.model, kept.front_end):
+        return overridden(defaults.replace(front_end=defaults.front_end.at_most(lowest)), changes)
+    wait_ms = 1000 * earlier.wait * earlier.front_end.frame_seconds
+    chosen = overridden(defaults.replace(front_end=earlier.front_end, wait_ms=wait_ms), changes)
+    if (chosen.model, chosen.front_end) != (kind_of(earlier.keywords), earlier.front_end):
         raise SpeechMCEError(
             "A model that goes on training keeps its kind and its front end. "
             "Leave out --init to change them."
         )
     return chosen
+
+
+def _train_words(task: _Task, settings: SpotterSettings, budget: float) -> _Result:
+    clips, labels, rest, negatives, false_alarms, earlier, seed, jobs = task
+    material = gather(clips, labels, negatives + rest, false_alarms, settings, seed, jobs)
+    start = earlier.keywords if earlier else None
+    keywords, calibrations, odd = train_keywords(
+        material, settings, start=start, seed=seed, jobs=jobs
+    )
+    if earlier is not None and earlier.calibrations:
+        calibrations = carry_over(
+            calibrations, earlier.keywords, earlier.calibrations, material, settings, budget
+        )
+    outlying = [clips[number] for number in odd]
+    for clip in outlying[:_MOST_NAMED]:
+        logger.warning('%s is unlike the other clips of "%s". Listen to it.', clip, clip.label)
+    if len(odd) > _MOST_NAMED:
+        logger.warning("So are %d more, which `speechmce info` lists.", len(odd) - _MOST_NAMED)
+    return _Result(keywords, np.zeros(len(labels)), calibrations, outlying)
+
+
+def _train_phonemes(task: _Task, settings: PhonemeSettings) -> _Result:
+    speech, held_out = gather_marked(
+        task.clips + [clip for clip in task.rest if clip.label],
+        task.labels,
+        [clip.path for clip in (*task.rest, *task.negatives)],
+        [clip.path for clip in task.false_alarms],
+        settings.front_end,
+        settings.augmentation,
+        settings.held_out,
+        task.seed,
+        task.jobs,
+    )
+    raise_together([
+        SpeechMCEError(f'Every "{label}" is in the audio that is held out. Mark more of them.')
+        for unit, label in enumerate(task.labels)
+        if unit not in speech.units
+    ])  # fmt: skip
+    start = task.earlier.keywords if task.earlier else None
+    return _Result(*train_phonemes(speech, held_out, settings, start=start, seed=task.seed))
 
 
 def enroll(
@@ -101,46 +169,49 @@ def enroll(
 
     data: a folder of clips for each keyword, or recordings with time marks.
     negatives: audio without the keywords, like that which the spotter will hear.
-    fa_per_hour: the budget for each keyword: by default 1, or that of `init`.
+    fa_per_hour: the budget for each keyword: by default that of `init`, or 1 for words.
+        Without one, phonemes get the thresholds of the fewest misses plus false alarms.
     keywords: the labels to spot. The rest of `data` is negative audio.
     marks: a file or folder of time marks, if they do not lie beside the recordings.
-    model: "hmm" (the default) or "dtw".
+    model: "hmm" or "dtw" for words, "network" or "pbmec" for phonemes. The default is "hmm", or
+        "network" if the marks are as short as phonemes.
     init: a spotter to go on training.
     false_alarms: audio that fired a spotter wrongly. It is trained on, and sets no threshold.
-    settings: changes to `SpotterSettings`, such as "hmm.gaussians=4".
+    settings: changes to `SpotterSettings` or `PhonemeSettings`, such as "hmm.gaussians=4".
     """
     earlier = init if init is None or isinstance(init, Spotter) else Spotter.load(init)
-    budget = (earlier and earlier.fa_per_hour) or 1.0 if fa_per_hour is None else fa_per_hour
-    check_budget(budget)
-    clips, rest = keyword_clips(data, marks, keywords or (earlier.labels if earlier else ()))
+    budget = earlier.fa_per_hour if earlier and fa_per_hour is None else fa_per_hour
+    if budget is not None:
+        check_budget(budget)
+    wanted = keywords or (earlier.labels if earlier else ())
+    clips, rest, other_marks = keyword_clips(data, marks, wanted)
     labels = _labels(clips, earlier)
-    others = _without_clips(find_audio(negatives), clips) + rest
-    chosen = _settings([*clips, *others], model, earlier, settings)
-    mistakes = _without_clips(find_audio(false_alarms), clips)
-    material = gather(clips, labels, others, mistakes, chosen, seed, jobs)
-    start = earlier.keywords if earlier else None
-    trained = train_keywords(material, chosen, budget, start=start, seed=seed, jobs=jobs)
-    calibrations = trained.calibrations
-    if earlier is not None and earlier.calibrations:
-        calibrations = carry_over(
-            calibrations, earlier.keywords, earlier.calibrations, material, chosen
-        )
-    odd = [clips[number] for number in trained.odd_clips]
-    for clip in odd[:_MOST_NAMED]:
-        logger.warning('%s is unlike the other clips of "%s". Listen to it.', clip, clip.label)
-    if len(odd) > _MOST_NAMED:
-        logger.warning("So are %d more, which `speechmce info` lists.", len(odd) - _MOST_NAMED)
+    others, mistakes = (_without_clips(find_audio(own), clips) for own in (negatives, false_alarms))
+    task = _Task(clips, labels, rest, others, mistakes, earlier, seed, jobs)
+    model = model or (kind_of(earlier.keywords) if earlier else _usual_model(clips))
+    chosen: SpotterSettings | PhonemeSettings
+    if model in PHONEME_KINDS:
+        chosen = _settings(PhonemeSettings(model), task, settings)
+        result = _train_phonemes(task._replace(rest=rest + other_marks), chosen)
+    else:
+        chosen, budget = _settings(SpotterSettings(model), task, settings), budget or 1.0
+        result = _train_words(task, chosen, budget)
     history = {
         "clips": dict(Counter(clip.label for clip in clips)),
-        "outlying_clips": [str(clip) for clip in odd],
-        "negative_files": len({clip.path for clip in others}),
+        "outlying_clips": [str(clip) for clip in result.outlying],
+        "negative_files": len({clip.path for clip in others + rest}),
         "false_alarm_files": len(mistakes),
         "continued": earlier is not None,
         "seed": seed,
         "settings": plain(chosen),
     }
-    wait, unset = chosen.front_end.frames_in(chosen.wait_ms), np.zeros(len(labels))
     spotter = Spotter(
-        chosen.front_end, trained.keywords, labels, unset, wait, calibrations, None, history
+        chosen.front_end,
+        result.keywords,
+        labels,
+        result.thresholds,
+        chosen.front_end.frames_in(chosen.wait_ms),
+        result.calibrations,
+        history=history,
     )
-    return spotter.at(budget)
+    return spotter if budget is None else spotter.at(budget)

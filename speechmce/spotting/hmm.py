@@ -50,7 +50,7 @@ class KeywordHMMSettings(Settings, frozen=True):
     smoothing: NonNegative = 300.0
     background: Annotated[int, Meta(ge=1, le=1000)] = 32
     dimensions: Annotated[int, Meta(ge=1, le=1000)] = 32
-    limit: Positive = 10.0
+    limit: Positive = 5.0
 
 
 def _coefficients(means: Floats, log_deviations: Floats, log_weights: Floats) -> Floats:

@@ -65,12 +65,14 @@ class Keywords:
     bounds: chain c passes through states `bounds[c] : bounds[c + 1]` of `scorer`.
     owners: the keyword of each chain, in rising order.
     stay_scores: `stay_scores[s, d - 1]` is the score for staying d frames in state s.
+    gap: matches of a keyword that are fewer frames apart than this merge into the better one.
     """
 
     scorer: FrameScorer
     bounds: Ints
     owners: Ints
     stay_scores: Floats
+    gap: int = 0
 
     def validated(self) -> Self:
         """Check a model that was not built here."""
@@ -171,7 +173,8 @@ class Search:
                 self._carry,
                 UNWANTED,
             )
-            found.append(pick_peaks(*paths, keywords.owners, self._seen, self._wait, self._held))
+            timing = self._seen, self._wait, keywords.gap
+            found.append(pick_peaks(*paths, keywords.owners, *timing, self._held))
             self._seen += len(part)
         if last:
             (waiting,) = np.nonzero(self._held[:, 0] > IMPOSSIBLE)

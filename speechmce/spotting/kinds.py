@@ -9,20 +9,31 @@ from speechmce.arrays import Arrays
 from speechmce.models import kinds
 from speechmce.spotting.hmm import GaussianStates, fit_keyword_hmms
 from speechmce.spotting.keywords import Keywords
+from speechmce.spotting.posteriors import Posteriors, fit_posteriors
+from speechmce.spotting.prototypes import PrototypeDistances, fit_prototype_distances
 from speechmce.spotting.templates import TemplateFrames, fit_keyword_templates
 
 
 class Kind(NamedTuple):
-    """`fit(words, speech, settings)` gets the group of `SpotterSettings` named after the kind."""
+    """`fit` gets the group of settings that is named after the kind.
+
+    For words, `fit(words, speech, settings)` gives `Keywords`. For phonemes,
+    `fit(marked_speech, parts, settings, seed)` gives a scorer.
+    """
 
     scorer: type[Any]
-    fit: Callable[..., Keywords]
+    fit: Callable[..., Any]
 
 
-KINDS = {
+WORD_KINDS = {
     "dtw": Kind(TemplateFrames, fit_keyword_templates),
     "hmm": Kind(GaussianStates, fit_keyword_hmms),
 }
+PHONEME_KINDS = {
+    "network": Kind(Posteriors, fit_posteriors),
+    "pbmec": Kind(PrototypeDistances, fit_prototype_distances),
+}
+KINDS = WORD_KINDS | PHONEME_KINDS
 
 
 def kind_of(keywords: Keywords) -> str:
@@ -31,7 +42,8 @@ def kind_of(keywords: Keywords) -> str:
 
 def to_arrays(keywords: Keywords) -> Arrays:
     own = {f"model/{name}": array for name, array in kinds.to_arrays(keywords.scorer).items()}
-    return own | {name: getattr(keywords, name) for name in ("bounds", "owners", "stay_scores")}
+    names = "bounds", "owners", "stay_scores", "gap"
+    return own | {name: np.asarray(getattr(keywords, name)) for name in names}
 
 
 def from_arrays(kind: str, arrays: Arrays) -> Keywords:
@@ -41,4 +53,5 @@ def from_arrays(kind: str, arrays: Arrays) -> Keywords:
         if name.startswith("model/")
     }
     scorer = KINDS[kind].scorer(**fields).validated()
-    return Keywords(scorer, arrays["bounds"], arrays["owners"], arrays["stay_scores"]).validated()
+    chains = arrays["bounds"], arrays["owners"], arrays["stay_scores"]
+    return Keywords(scorer, *chains, int(arrays["gap"])).validated()

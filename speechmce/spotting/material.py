@@ -8,14 +8,16 @@ import numpy as np
 
 from speechmce.arrays import Bools, Floats, Ints
 from speechmce.errors import SpeechMCEError, raise_together
-from speechmce.features.augment import add_noise, set_into_speech
-from speechmce.features.live import NATS_A_DECIBEL, LiveFrontEnd
+from speechmce.features.augment import set_into_speech
+from speechmce.features.live import NATS_A_DECIBEL, LiveFrontEnd, spliced
 from speechmce.features.signal import resample
 from speechmce.io.audio import audio_blocks, audio_sizes
 from speechmce.io.clips import Clip
 from speechmce.jobs import each
+from speechmce.kernels.frames import fill_deltas
 from speechmce.sequences import Sequences
 from speechmce.spotting.frame_file import FrameFile
+from speechmce.spotting.noises import noises
 from speechmce.spotting.settings import SpotterSettings
 from speechmce.spotting.words import CONTEXT_SECONDS, Word, read_word
 
@@ -26,6 +28,8 @@ _PIECE_SECONDS, _JOB_SECONDS = 10, 600
 _BLOCK_FRAMES = 30_000  # Read from disk at a time.
 _MOST_VARIED_HOURS = 3  # Negative audio past this is varied enough as it is.
 _SNIPPETS = 400
+_WOBBLE_SECONDS = 0.03
+_NO_PAUSE = 0.6  # The share of words in speech that follow it at once.
 _USUAL_LENGTHS = 0.6, 1.5  # As shares of a keyword's median.
 
 
@@ -101,6 +105,25 @@ def _varied(
     return front_end.features(bands), len(changed) / len(samples)
 
 
+def wobble(
+    tokens: Sequences, strengths: Floats, front_end: LiveFrontEnd, random: np.random.Generator
+) -> None:
+    """Add a slow random drift to tokens that lie end to end, as if others had said them.
+
+    `strengths` gives each token's drift as a share of the features' deviations.
+    """
+    from scipy.ndimage import gaussian_filter1d
+
+    statics, bare = front_end.statics, front_end.replace(context=0)
+    drift = np.zeros((len(tokens.frames), bare.dimensions), np.float32)
+    white = random.standard_normal((len(drift), statics), np.float32)
+    slow = gaussian_filter1d(white, _WOBBLE_SECONDS / front_end.frame_seconds, axis=0, truncate=2.5)
+    drift[:, :statics] = slow * (tokens.frames[:, :statics].std(axis=0) / slow.std())
+    fill_deltas(drift, statics, front_end.bands.delta_reach)
+    drift *= np.repeat(strengths, tokens.lengths)[:, None]
+    tokens.frames[:] += spliced(drift, np.arange(len(drift)), front_end.offsets)
+
+
 def _decoy(word: Word, random: np.random.Generator) -> Word:
     """Not the word, but in its voice and room: the word backwards, or only half of it."""
     samples, start, stop = word
@@ -127,7 +150,9 @@ def _word_copies(
         if copy and snippets and random.random() < settings.variation.in_speech:
             before, after = (snippets[i] for i in random.integers(len(snippets), size=2))
             after = after[: len(after) // 2 * (random.random() < 0.5)]
-            samples, start = set_into_speech(*word, before, after, front_end.rate, random)
+            first = start * (random.random() < _NO_PAUSE)
+            rest = samples[first:], start - first, stop - first
+            samples, start = set_into_speech(*rest, before, after, front_end.rate, random)
         # Room for a window or two, however tightly the clip was cut.
         samples = np.pad(samples, (0, 2 * front_end.bands.window_length))
         frames, stretch = _varied(samples, copy, copies, settings, random)
@@ -141,26 +166,12 @@ def _word_copies(
             yield framed(_decoy(original, random), copy), True
 
 
-def _noises(front_end: LiveFrontEnd, random: np.random.Generator) -> Iterator[Floats]:
-    """Silence, hiss, clicks, bursts and tones, which negative speech may lack."""
-    rate = front_end.rate
-    times = np.arange(2 * rate) / rate
-    yield np.zeros(rate)
-    for _ in range(6):
-        tone = np.sin(2 * np.pi * 50 * 80 ** random.random() * times)
-        hiss = add_noise(tone, rate, 0, random) - tone
-        gate = np.sin(2 * np.pi * random.uniform(0.5, 5) * times) > 0
-        clicks = random.random(len(times)) < random.uniform(1, 20) / rate
-        yield from (hiss, hiss * gate, tone * gate, clicks + 1e-3 * hiss)
-
-
 def _for_training_only(
     false_alarms: Sequence[Clip], settings: SpotterSettings, random: np.random.Generator
 ) -> Iterator[Floats]:
     """Negatives that are no fair sample of what a spotter hears, and so set no threshold."""
     front_end, copies = settings.front_end, settings.variation.augmentation.copies
-    for noise in _noises(front_end, random):
-        yield front_end.features(front_end.log_bands(0.1 * noise))
+    yield from noises(front_end, random)
     for clip in false_alarms:
         for block, rate in audio_blocks(clip.path, _PIECE_SECONDS):
             samples = resample(block, rate, front_end.rate)

@@ -4,13 +4,15 @@ A pattern is a block of frames and a keyword. Its two classes are "absent", whic
 "present", which scores the spotting measure.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from speechmce import mce
 from speechmce.arrays import Arrays, Bools, Floats, Ints
-from speechmce.config import Exponent, Positive, Settings
+from speechmce.config import Positive, Settings
 from speechmce.kernels.lane_math import IMPOSSIBLE
 from speechmce.mce.criterion import sigmoid_loss
 from speechmce.mce.measures import soft_maximum
@@ -108,19 +110,15 @@ class Sigmoid(Settings, frozen=True):
     """One side of eq. 41: γ, |α|, and how far on the right side an error still costs γ / 2."""
 
     weight: Positive = 1.0
-    slope: Positive = 6.0
+    slope: Positive = 5.0
     cutoff: float = 0.0
 
 
 class MSPE(Settings, frozen=True):
-    """The criterion's shape. One unit is the gap between the median keyword and false alarm.
-
-    xi: ξ, how sharply a block's best frame outweighs the rest.
-    """
+    """The criterion's shape. One unit is the gap between the median keyword and false alarm."""
 
     miss: Sigmoid = Sigmoid()
     false_alarm: Sigmoid = Sigmoid()
-    xi: Exponent = 50.0
 
     def scaled_to(self, scores: Floats, targets: Ints) -> "MSPELoss":
         present, absent = scores[targets == 1, 1], scores[targets == 0, 1]
@@ -151,3 +149,24 @@ class MSPELoss:
 
     def errors(self, scores: Floats, targets: Ints) -> int:
         return int(np.count_nonzero((scores[:, 1] >= 0) != targets))
+
+
+def descend(
+    model: BlockSpotter,
+    mine: Callable[[Keywords, int], tuple[mce.Examples, Floats]],
+    criterion: MSPE,
+    descent: mce.Descent,
+    rounds: int,
+    seed: int,
+) -> BlockSpotter:
+    """Rounds of MSPE at a falling step.
+
+    `mine(keywords, round)` gives each its blocks and its first thresholds. Those of the round
+    before will not do: fresh false alarms can lie so far above them that the sigmoid is flat.
+    """
+    for done in range(rounds):
+        data, thresholds = mine(model.keywords, done)
+        own = descent.replace(step=descent.step * (1 - done / rounds))
+        model = replace(model, thresholds=thresholds)
+        model, _ = mce.train(model, data, criterion, own, seed=seed + done)
+    return model

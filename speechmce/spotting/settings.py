@@ -1,18 +1,29 @@
 """All that `enroll` chooses."""
 
+from collections.abc import Collection
 from typing import Annotated
 
 from msgspec import Meta
 
-from speechmce.config import Count, NonNegative, Settings, Share, Whole, nearest
+from speechmce.config import Count, Exponent, NonNegative, Settings, Share, Whole, nearest
 from speechmce.errors import SpeechMCEError
 from speechmce.features import Augmentation
 from speechmce.features.live import LiveFrontEnd
 from speechmce.mce import Descent
 from speechmce.spotting.hmm import KeywordHMMSettings
-from speechmce.spotting.kinds import KINDS
+from speechmce.spotting.kinds import KINDS, PHONEME_KINDS, WORD_KINDS
 from speechmce.spotting.mspe import MSPE
+from speechmce.spotting.posteriors import PosteriorSettings
+from speechmce.spotting.prototypes import PrototypeSettings
 from speechmce.spotting.templates import KeywordDTWSettings
+
+_Wait = Annotated[float, Meta(ge=0, le=10_000)]
+
+
+def _check_model(model: str, kinds: Collection[str]) -> None:
+    if model not in kinds:
+        cure = "Choose it with --model." if model in KINDS else nearest(model, KINDS)
+        raise SpeechMCEError(f'There is no model "{model}" for these settings. {cure}')
 
 
 class Variation(Settings, frozen=True):
@@ -24,6 +35,7 @@ class Variation(Settings, frozen=True):
     decoys: the share of copies that also give a negative in the same voice, so that the voice
         and the room do not pass for the word.
     colour_db: the typical tilt of a copy's spectrum, as from another microphone.
+    wobble: how far MSPE's blocks drift, for a keyword with up to ten clips. More need less.
     """
 
     tokens: Annotated[int, Meta(ge=0, le=100_000)] = 600
@@ -33,11 +45,13 @@ class Variation(Settings, frozen=True):
     in_speech: Share = 0.5
     decoys: Share = 0.5
     colour_db: NonNegative = 4.0
+    wobble: NonNegative = 0.6
 
 
 class SpotterSettings(Settings, frozen=True):
     """Of `hmm` and `dtw`, the one that `model` names applies.
 
+    xi: ξ, how sharply a block's best frame outweighs the rest.
     rounds: of mining false alarms and descending on them. 0 leaves the model as first fitted.
     mined: false alarms for each keyword in each round.
     folds: the parts into which clips and negative audio are cut, each held out in turn.
@@ -50,12 +64,44 @@ class SpotterSettings(Settings, frozen=True):
     hmm: KeywordHMMSettings = KeywordHMMSettings()
     dtw: KeywordDTWSettings = KeywordDTWSettings()
     mspe: MSPE = MSPE()
-    descent: Descent = Descent(epochs=2, batch=256, step=0.2, schedule="constant")
+    xi: Exponent = 50.0
+    descent: Descent = Descent(epochs=3, batch=256, step=1.0, schedule="constant", momentum=0.9)
     rounds: Whole = 4
     mined: Count = 400
     folds: Annotated[int, Meta(ge=2, le=20)] = 3
-    wait_ms: Annotated[float, Meta(ge=0, le=10_000)] = 200.0
+    wait_ms: _Wait = 200.0
 
     def check(self) -> None:
-        if self.model not in KINDS:
-            raise SpeechMCEError(f'There is no model "{self.model}". {nearest(self.model, KINDS)}')
+        _check_model(self.model, WORD_KINDS)
+
+
+class PhonemeSettings(Settings, frozen=True):
+    """Of `network` and `pbmec`, the one that `model` names applies. See also `SpotterSettings`.
+
+    parts: the states of a phoneme. Each lasts up to `longest_stay` frames.
+    stiffness: how much a stay of unusual length costs at first.
+    mined: false alarms for each mark in each round.
+    held_out: the share of the audio that is kept back to test and correct the thresholds.
+    collar_ms: a detection whose middle is this near to a mark is a hit.
+    gap_ms: matches of a phoneme that are closer than this are one detection.
+    """
+
+    model: str = "network"
+    front_end: LiveFrontEnd = LiveFrontEnd(range_db=60, context=2, stride=3)
+    augmentation: Augmentation = Augmentation(copies=2, speed=0.1, noise=0.3, snr_db=(20.0, 50.0))
+    network: PosteriorSettings = PosteriorSettings()
+    pbmec: PrototypeSettings = PrototypeSettings()
+    parts: Annotated[int, Meta(ge=1, le=20)] = 3
+    longest_stay: Annotated[int, Meta(ge=1, le=200)] = 12
+    stiffness: NonNegative = 0.1
+    mspe: MSPE = MSPE()
+    descent: Descent = Descent(epochs=1, batch=512, step=0.3, schedule="constant", momentum=0.9)
+    rounds: Whole = 2
+    mined: Count = 1
+    held_out: Annotated[float, Meta(ge=0, le=0.5)] = 0.1
+    collar_ms: Annotated[float, Meta(ge=0, le=1000)] = 20.0
+    gap_ms: _Wait = 50.0
+    wait_ms: _Wait = 150.0
+
+    def check(self) -> None:
+        _check_model(self.model, PHONEME_KINDS)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from speechmce.config import nearest
 from speechmce.errors import SpeechMCEError, raise_together
@@ -14,6 +15,14 @@ _CLEARANCE = 0.1  # Seconds. Audio this near to a keyword's mark is not taken to
 _OVERSHOOT = 0.5
 
 
+class Sources(NamedTuple):
+    """clips: of the keywords. rest: the audio without them. other_marks: what is marked in that."""
+
+    clips: list[Clip]
+    rest: list[Clip]
+    other_marks: list[Clip]
+
+
 def _choose(known: Iterable[str], wanted: Sequence[str], source: object) -> None:
     keys = {label_key(label) for label in known}
     raise_together([
@@ -23,7 +32,7 @@ def _choose(known: Iterable[str], wanted: Sequence[str], source: object) -> None
     ])  # fmt: skip
 
 
-def _marked(audio: Path, source: Path, keywords: Sequence[str]) -> tuple[list[Clip], list[Clip]]:
+def _marked(audio: Path, source: Path, keywords: Sequence[str]) -> Sources:
     marks, paths = read_marks(source), {str(path): path for path in find_audio(audio)}
     labels = dict.fromkeys(mark.label for mark in marks)
     found = occurrences(marks, keywords or list(labels))
@@ -57,12 +66,17 @@ def _marked(audio: Path, source: Path, keywords: Sequence[str]) -> tuple[list[Cl
             free = max(free, (clip.stop or total) + round(_CLEARANCE * rate))
         gaps.append(Clip(paths[name], "", None, free, total))
     clips = [clip for own in spans.values() for clip in own]
-    return clips, [gap for gap in gaps if gap.start < (gap.stop or 0)]
+    keys, others = {label_key(clip.label) for clip in clips}, []
+    for mark in marks:
+        if (name := named[mark.recording]) and label_key(mark.label) not in keys:
+            start, stop = (round(time * sizes[name][1]) for time in (mark.start, mark.end))
+            others.append(Clip(paths[name], mark.label, name, start, stop))
+    return Sources(clips, [gap for gap in gaps if gap.start < (gap.stop or 0)], others)
 
 
 def keyword_clips(
     data: Data, marks: PathLike | None = None, keywords: Sequence[str] = ()
-) -> tuple[list[Clip], list[Clip]]:
+) -> Sources:
     """The clips of `keywords` (default: every label), and the rest of `data` as negatives."""
     if isinstance(data, str) or not isinstance(data, Iterable):
         root = Path(data)
@@ -74,4 +88,4 @@ def keyword_clips(
     _choose(dict.fromkeys(clip.label for clip in clips), keywords, "The data")
     wanted = {label_key(label) for label in keywords or (clip.label for clip in clips)}
     chosen = [clip for clip in clips if label_key(clip.label) in wanted]
-    return chosen, [clip for clip in clips if label_key(clip.label) not in wanted]
+    return Sources(chosen, [clip for clip in clips if label_key(clip.label) not in wanted], [])

@@ -27,7 +27,8 @@ class Spotter:
 
     thresholds: for each label, the least score of a detection.
     wait: the frames for which a match must stay the best before it is reported.
-    calibrations, fa_per_hour: what set the thresholds, and for what budget, if anything did.
+    calibrations: what each keyword scored on audio that was held out, if any was.
+    fa_per_hour: the budget that set the thresholds, if one did.
     history: what it was trained on, and how.
     """
 
@@ -51,7 +52,7 @@ class Spotter:
         check_budget(fa_per_hour)
         if not self.calibrations:
             raise SpeechMCEError(
-                "This spotter has heard no negative audio, so it cannot keep to a budget. "
+                "This spotter was tested on no held-out audio, so it cannot keep to a budget. "
                 "Make one with `enroll`."
             )
         thresholds = np.array([own.threshold(fa_per_hour) for own in self.calibrations])
@@ -59,10 +60,8 @@ class Spotter:
 
     def expectations(self) -> dict[str, dict[str, Any]]:
         """For each keyword, the misses and false alarms on unseen audio at its threshold."""
-        if self.fa_per_hour is None:
-            return {}
-        pairs = zip(self.labels, self.calibrations, strict=True)
-        return {label: own.expectation(self.fa_per_hour) for label, own in pairs}
+        rows = zip(self.labels, self.calibrations, self.thresholds.tolist(), strict=False)
+        return {label: own.expectation(threshold) for label, own, threshold in rows}
 
     def listen(self, rate: int) -> Listener:
         """A detector for one stream of samples at `rate` Hz."""
@@ -115,7 +114,7 @@ class Spotter:
                 int(metadata["wait_frames"]),
                 [
                     Calibration.from_arrays(arrays, f"calibration/{number}/")
-                    for number in range(len(labels) if budget else 0)
+                    for number in range(len(labels) if metadata["expected"] else 0)
                 ],
                 budget,
                 msgspec.convert(metadata["history"], dict),

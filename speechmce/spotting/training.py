@@ -12,15 +12,15 @@ from speechmce.arrays import Bools, Floats
 from speechmce.errors import SpeechMCEError
 from speechmce.jobs import each
 from speechmce.sequences import Sequences
-from speechmce.spotting.calibration import KEPT_PEAKS, Calibration
+from speechmce.spotting.calibration import KEPT_PEAKS, LEAST_PEAKS, Calibration
 from speechmce.spotting.keywords import Keywords, Search
 from speechmce.spotting.kinds import KINDS
-from speechmce.spotting.material import MARGIN, NO_KEYWORD, Material
-from speechmce.spotting.mspe import Blocks, BlockSpotter
+from speechmce.spotting.material import MARGIN, NO_KEYWORD, Material, wobble
+from speechmce.spotting.mspe import Blocks, BlockSpotter, descend
 from speechmce.spotting.settings import SpotterSettings
 
 _SPEECH_FRAMES = 30_000
-_LEAST_PEAKS = 4
+_FEW_CLIPS, _MANY_CLIPS = 10, 60
 # A score that other audio reaches this often is ordinary. Enough peaks do so to measure it well.
 _ORDINARY_AN_HOUR, _STEADY_COUNT = 100, 20
 
@@ -89,33 +89,35 @@ def fit_start(material: Material, seen: Bools, settings: SpotterSettings, seed: 
     return KINDS[settings.model].fit(material.words(seen), speech, shape)
 
 
-def descend(
-    keywords: Keywords,
-    material: Material,
-    positives: Bools,
-    negatives: Bools,
-    settings: SpotterSettings,
-    seed: int,
+def train_on(
+    start: Keywords, material: Material, seen: Bools, settings: SpotterSettings, seed: int
 ) -> Keywords:
-    """Rounds of MSPE, each on the false alarms that the model then makes in `negatives`."""
-    model = None
-    for done in range(settings.rounds):
-        mined = _false_alarms(keywords, material, negatives, settings, settings.mined)
+    """MSPE on the chosen tokens: the keywords among them, and the false alarms in them."""
+    positives, random = seen & (material.keywords != NO_KEYWORD), np.random.default_rng(seed)
+    clips = np.bincount(material.keywords[(material.keywords != NO_KEYWORD) & ~material.varied])
+    wobbles = settings.variation.wobble * np.sqrt(np.minimum(_FEW_CLIPS / clips, 1))
+    mined: list[_Highest] = [[] for _ in range(start.count)]
+
+    def mine(keywords: Keywords, done: int) -> tuple[mce.Examples, Floats]:
+        # Earlier false alarms stay, or a model drifts back to making them.
+        fresh = _false_alarms(keywords, material, seen, settings, settings.mined)
+        mined[:] = [old + new for old, new in zip(mined, fresh, strict=True)]
         data = _examples(material, positives, mined)
-        xi = settings.mspe.xi
-        model = model or BlockSpotter(keywords, _halfway(keywords, data, xi), xi)
-        step = settings.descent.step * (1 - done / settings.rounds)
-        descent = settings.descent.replace(step=step)
-        model, _ = mce.train(model, data, settings.mspe, descent, seed=seed + done)
-        keywords = model.keywords
-    return keywords
+        wobble(data.patterns.frames, wobbles[data.patterns.keywords], settings.front_end, random)
+        return data, _halfway(keywords, data, settings.xi)
+
+    model = BlockSpotter(start, np.zeros(start.count), settings.xi)
+    # Long steps would fit the voices of a few clips too closely.
+    descent = settings.descent.replace(
+        step=settings.descent.step * min(1, np.sqrt(np.median(clips) / _MANY_CLIPS))
+    )
+    return descend(model, mine, settings.mspe, descent, settings.rounds, seed).keywords
 
 
 def _calibrate(
     trials: Sequence[tuple[Keywords, Bools]],
     material: Material,
     settings: SpotterSettings,
-    budget: float,
 ) -> list[Calibration]:
     """From the peaks of each model in the unchanged audio of its chosen tokens, all pooled."""
     trials = [(model, chosen & ~material.varied) for model, chosen in trials]
@@ -130,13 +132,13 @@ def _calibrate(
     calibrations = []
     for keyword in range(trials[0][0].count):
         scores = np.concatenate([own[keyword] for own in found])
-        if len(scores) < _LEAST_PEAKS:
+        if len(scores) < LEAST_PEAKS:
             raise SpeechMCEError(
                 "The negative audio is too short to set a threshold for keywords of this length. "
                 "Pass more speech without the keywords as --negatives."
             )
         seconds = lengths[material.keywords != keyword].sum() * settings.front_end.frame_seconds
-        calibrations.append(Calibration.of(scores, float(seconds) / 3600, budget))
+        calibrations.append(Calibration.of(scores, float(seconds) / 3600))
     return calibrations
 
 
@@ -151,7 +153,6 @@ def _held_out_scores(rehearsals: Sequence[Keywords], material: Material, clips: 
 def train_keywords(
     material: Material,
     settings: SpotterSettings,
-    budget: float,
     *,
     start: Keywords | None = None,
     seed: int = 0,
@@ -167,12 +168,12 @@ def train_keywords(
 
     def train(seen: Bools) -> Keywords:
         first = start or fit_start(material, seen, settings, seed)
-        return descend(first, material, words & seen, seen, settings, seed)
+        return train_on(first, material, seen, settings, seed)
 
     final, *rehearsals = each(train, [everything, *parts], jobs, "training")
     on_seen = list(zip(rehearsals, parts, strict=True))
     on_unseen = [(model, ~seen) for model, seen in on_seen]
-    calibrate = partial(_calibrate, material=material, settings=settings, budget=budget)
+    calibrate = partial(_calibrate, material=material, settings=settings)
     unseen, seen, own = each(calibrate, [on_unseen, on_seen, [(final, everything)]], jobs)
 
     clips = words & ~material.varied
@@ -184,7 +185,7 @@ def train_keywords(
             odd_clips += material.sources[clips][members][held_out < ordinary].tolist()
         rate = max(_ORDINARY_AN_HOUR, _STEADY_COUNT / tried.hours)
         shift = own[keyword].threshold(rate) - seen[keyword].threshold(rate)
-        calibrations.append(replace(tried.raised(shift), clips=held_out - tried.threshold(budget)))
+        calibrations.append(replace(tried.raised(shift), clips=held_out + shift))
     return Trained(final, calibrations, odd_clips)
 
 
@@ -194,13 +195,13 @@ def carry_over(
     earlier: Sequence[Calibration],
     material: Material,
     settings: SpotterSettings,
+    budget: float,
 ) -> list[Calibration]:
     """Correct for negatives that `start` may have been trained on, which would flatter it.
 
     Thresholds rise by as much as this audio would set `start`'s own below its `earlier` ones.
     """
-    budget = calibrations[0].budget
-    again = _calibrate([(start, np.ones_like(material.varied))], material, settings, budget)
+    again = _calibrate([(start, np.ones_like(material.varied))], material, settings)
     return [
         own.raised(max(0, then.threshold(budget) - now.threshold(budget)))
         for own, then, now in zip(calibrations, earlier, again, strict=True)

@@ -1,0 +1,163 @@
+"""The frames that phoneme spotters learn from: whole recordings, and the marks in them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from speechmce.arrays import Bools, Floats, Ints
+from speechmce.features import Augmentation
+from speechmce.features.live import LiveFrontEnd, spliced
+from speechmce.features.signal import resample
+from speechmce.io.audio import audio_sizes, read_audio
+from speechmce.io.clips import Clip
+from speechmce.jobs import each_reporting_faults
+from speechmce.sequences import Sequences
+from speechmce.spotting.noises import noises
+
+UNMARKED = -1
+_PIECE_SECONDS, _LEAST_PIECES = 30, 40
+_HELD_OUT_RUNS = 4  # Runs keep a speaker's files together, and several sample all of the data.
+_BLOCK_FRAMES = 10_000
+
+
+@dataclass(frozen=True)
+class Windows(Sequences):
+    """Tokens whose frames are joined to their neighbours at `offsets` only when they are used."""
+
+    offsets: Ints
+
+    def __getitem__(self, chosen: Ints | Bools | slice) -> "Windows":
+        return Windows(self.frames, self.starts[chosen], self.lengths[chosen], self.offsets)
+
+    def stacked(self) -> Floats:
+        rows = np.repeat(self.starts, self.lengths) + self.positions()
+        return spliced(self.frames, rows, self.offsets)
+
+
+class _Piece(NamedTuple):
+    """`marks` has a row of start, stop and unit for each."""
+
+    frames: Floats
+    marks: Ints
+
+
+@dataclass(frozen=True)
+class MarkedSpeech:
+    """Recordings end to end. Mark i says that unit `units[i]` fills frames `starts[i] : stops[i]`.
+
+    The first `keywords` units are to be spotted. The others only say what else there is.
+    """
+
+    frames: Floats
+    offsets: Ints
+    starts: Ints
+    stops: Ints
+    units: Ints
+    keywords: int
+
+    @classmethod
+    def of(cls, pieces: Sequence[_Piece], offsets: Ints, keywords: int) -> Self:
+        firsts = np.cumsum([0, *(len(piece.frames) for piece in pieces)])
+        marks = np.concatenate([piece.marks for piece in pieces])
+        marks[:, :2] += np.repeat(firsts[:-1], [len(piece.marks) for piece in pieces])[:, None]
+        starts, stops, units = marks[np.argsort(marks[:, 0], kind="stable")].T
+        frames = np.concatenate([piece.frames for piece in pieces])
+        return cls(frames, offsets, starts, stops, units, keywords)
+
+    def windows(self, rows: Ints) -> Floats:
+        """What the front end gives at these frames."""
+        return spliced(self.frames, rows, self.offsets)
+
+    def stretches(self, starts: Ints, stops: Ints) -> Windows:
+        starts, stops = np.maximum(starts, 0), np.minimum(stops, len(self.frames))
+        return Windows(self.frames, starts, stops - starts, self.offsets)
+
+    def blocks(self) -> Iterator[Floats]:
+        for first in range(0, len(self.frames), _BLOCK_FRAMES):
+            yield self.windows(np.arange(first, min(first + _BLOCK_FRAMES, len(self.frames))))
+
+    def states(self, parts: int) -> Ints:
+        """For each frame, `unit * parts + part` with each mark cut evenly, or `UNMARKED`."""
+        marks, states = self.stretches(self.starts, self.stops), np.full(len(self.frames), UNMARKED)
+        places = marks.positions()
+        starts, lengths, units = (
+            np.repeat(column, marks.lengths) for column in (marks.starts, marks.lengths, self.units)
+        )
+        states[starts + places] = units * parts + (2 * places + 1) * parts // (2 * lengths)
+        return states
+
+    def standardiser(self) -> Floats:
+        """The mean of each value of a window, and the factor that gives it unit variance."""
+        sample = self.frames[:: 1 + len(self.frames) // 100_000].astype(float)
+        moments = [sample.mean(axis=0), 1 / np.sqrt(sample.var(axis=0) + 1e-3)]
+        return np.tile(moments, len(self.offsets)).astype(np.float32)
+
+
+def _stretches(paths: Sequence[Path]) -> tuple[list[Clip], Floats]:
+    """The recordings in pieces, and where the middle of each lies as a share of all the audio."""
+    sizes, pieces, seconds = audio_sizes(paths), [], []
+    longest = min(_PIECE_SECONDS, sum(n / rate for n, rate in sizes.values()) / _LEAST_PIECES)
+    for path, (total, rate) in sizes.items():
+        count = 1 + int(total / rate / max(longest, 2))
+        edges = [total * number // count for number in range(count + 1)]
+        pieces += [Clip(path, "", None, edges[i], edges[i + 1]) for i in range(count)]
+        seconds += [total / rate / count] * count
+    return pieces, (np.cumsum(seconds) - np.divide(seconds, 2)) / sum(seconds)
+
+
+def gather_marked(
+    clips: Sequence[Clip],
+    labels: Sequence[str],
+    negatives: Sequence[Path],
+    false_alarms: Sequence[Path],
+    front_end: LiveFrontEnd,
+    augmentation: Augmentation,
+    held_out: float,
+    seed: int = 0,
+    jobs: int | None = None,
+) -> tuple[MarkedSpeech, MarkedSpeech | None]:
+    """The recordings that `clips` lie in: most with varied copies, and a share that is held out."""
+    bare, shift = front_end.replace(context=0), front_end.bands.shift
+    names = dict.fromkeys([*labels, *sorted({clip.label for clip in clips})])
+    units, rows = {name: unit for unit, name in enumerate(names)}, dict[Path, list[list[float]]]()
+    for clip in clips:
+        stop = np.inf if clip.stop is None else clip.stop
+        rows.setdefault(clip.path, []).append([clip.start, stop, units[clip.label]])
+    tables = {path: np.array(own, float) for path, own in rows.items()}
+    stretches, places = _stretches([*tables, *negatives])
+    unseen = (places * _HELD_OUT_RUNS % 1 > 1 - held_out).tolist()
+    if false_alarms:
+        stretches += _stretches(false_alarms)[0]
+        unseen += [False] * (len(stretches) - len(unseen))
+
+    def work(number: int) -> list[_Piece]:
+        stretch, random = stretches[number], np.random.default_rng([seed, 0, number])
+        original, rate = read_audio(stretch.path, stretch.start, stretch.stop)
+        samples, pieces = resample(original, rate, bare.rate), list[_Piece]()
+        if len(samples) < 2 * bare.bands.window_length:
+            return pieces
+        table = tables.get(stretch.path, np.empty((0, 3)))
+        shares = ((table[:, :2] - stretch.start) / len(original)).clip(0, 1)
+        inside = shares[:, 0] < shares[:, 1]
+        for copy in range(1 + augmentation.copies * (not unseen[number])):
+            changed = augmentation.replace(padding_ms=0).apply(samples, bare.rate, copy, random)
+            frames = bare.features(bare.log_bands(changed.astype(np.float32)))
+            edges = np.rint(
+                (shares[inside] * len(changed) - bare.seconds_at(0) * bare.rate) / shift
+            )
+            starts = edges[:, 0].clip(0, len(frames) - 1)
+            marks = np.c_[starts, edges[:, 1].clip(starts + 1, len(frames)), table[inside, 2]]
+            pieces.append(_Piece(frames, marks.astype(int)))
+        return pieces
+
+    sides: tuple[list[_Piece], list[_Piece]] = [], []
+    read = list(each_reporting_faults(work, range(len(stretches)), jobs, "features"))
+    for pieces, side in zip(read, unseen, strict=True):
+        sides[side].extend(pieces)
+    for frames in noises(bare, np.random.default_rng([seed, 1])):
+        sides[0].append(_Piece(frames, np.empty((0, 3), int)))
+    training, *rest = (MarkedSpeech.of(own, front_end.offsets, len(labels)) for own in sides if own)
+    return training, rest[0] if rest else None

@@ -1,0 +1,137 @@
+"""Phonemes as a network's outputs: a frame scores the log posterior of each part of each."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Annotated, Self
+
+import numpy as np
+from msgspec import Meta
+
+from speechmce import mce
+from speechmce.arrays import Arrays, Floats, Ints
+from speechmce.config import Count, Positive, Settings
+from speechmce.mce.conventional import CrossEntropy
+from speechmce.mce.measures import soft_maximum
+from speechmce.mce.protocols import Gradient
+from speechmce.models.checks import in_blocks, require
+from speechmce.models.network import Network, NetworkSettings, fit_network
+from speechmce.spotting.marked import UNMARKED, MarkedSpeech
+
+_SAMPLE_FRAMES, _LEAST_SAMPLES = 40_000, 8  # Windows are made a sample at a time.
+_MOST_UNITS = 100
+_WEIGHT_RATE = 0.01
+
+
+class PosteriorSettings(Settings, frozen=True):
+    """The network, and its start by cross-entropy on frames, before MSPE.
+
+    hidden: the units in each hidden layer.
+    epochs, step: see `Descent`.
+    """
+
+    hidden: tuple[Annotated[int, Meta(ge=1, le=10_000)], ...] = (256, 256)
+    epochs: Count = 4
+    step: Positive = 3.0
+
+
+class _LogSoftmax(Network):
+    """A network whose scores are log posteriors."""
+
+    def scores(self, patterns: Floats) -> Floats:
+        return in_blocks(lambda block: self.differentiate(block)[0], patterns, self.classes)
+
+    def differentiate(self, patterns: Floats) -> tuple[Floats, Gradient]:
+        potentials, backward = super().differentiate(patterns)
+        log_totals, shares = soft_maximum(potentials, 1, 1.0)
+
+        def gradient(weights: Floats) -> Arrays:
+            return backward(weights - shares * weights.sum(axis=1, keepdims=True))
+
+        return potentials - log_totals[:, None], gradient
+
+
+class _LogLoss(CrossEntropy):
+    """Of log posteriors. The trainer skips small weights, which a softmax's rivals would be."""
+
+    def __call__(self, scores: Floats, targets: Ints) -> tuple[Floats, Floats]:
+        own, weights = (np.arange(len(scores)), targets), np.zeros_like(scores)
+        weights[own] = -1
+        return -scores[own], weights
+
+
+@dataclass(frozen=True, eq=False)
+class Posteriors:
+    """The first `states` outputs are the states. The others stand for all other sound.
+
+    standardiser: the mean of each of a frame's values, and its scale.
+    sizes, weights: see `Network`.
+    """
+
+    standardiser: Floats
+    sizes: Ints
+    weights: Floats
+    states: int
+
+    def validated(self) -> Self:
+        require("phoneme network", {
+            "its states must be among its outputs": isinstance(self.states, int)
+            and 0 < self.states <= self._network.validated().classes,
+            "it needs a finite mean and scale for each value": np.isfinite(self.standardiser).all()
+            and self.standardiser.shape == (2, self.dimensions),
+        })  # fmt: skip
+        return self
+
+    @cached_property
+    def _network(self) -> Network:
+        return _LogSoftmax(self.sizes, self.weights)
+
+    @property
+    def dimensions(self) -> int:
+        return self._network.dimensions
+
+    def scores(self, frames: Floats) -> Floats:
+        return self.differentiate(frames, slice(0, self.states))[0]
+
+    def differentiate(self, frames: Floats, states: slice) -> tuple[Floats, Gradient]:
+        mean, scale = self.standardiser
+        scores, backward = self._network.differentiate((frames - mean) * scale)
+
+        def gradient(weights: Floats) -> Arrays:
+            by_output = np.zeros_like(scores)
+            by_output[:, states] = weights.T
+            return backward(by_output)
+
+        return scores.T[states], gradient
+
+    def parameters(self) -> Arrays:
+        return {"weights": self.weights}
+
+    def with_parameters(self, parameters: Arrays) -> Self:
+        return replace(self, weights=parameters["weights"].astype(np.float32, copy=False))
+
+    def learning_matrix(self) -> dict[str, Floats | float]:
+        return {"weights": _WEIGHT_RATE}
+
+
+def fit_posteriors(
+    speech: MarkedSpeech, parts: int, settings: PosteriorSettings, seed: int
+) -> Posteriors:
+    """Phonemes that are not to be spotted get outputs too, which teaches the network more."""
+    states, other = speech.states(parts), min(speech.units.max() + 1, _MOST_UNITS) * parts
+    states[(states == UNMARKED) | (states > other)] = other
+    mean, scale = standardiser = speech.standardiser()
+    shape, random = NetworkSettings(settings.hidden), np.random.default_rng(seed)
+    start = fit_network(np.zeros((other + 1, len(mean))), np.arange(other + 1), shape, seed=seed)
+    network = _LogSoftmax(start.sizes, start.weights)
+    shuffles = -(-len(states) // _SAMPLE_FRAMES)
+    samples = [
+        rows
+        for _ in range(max(settings.epochs, _LEAST_SAMPLES // shuffles))
+        for rows in np.array_split(random.permutation(len(states)), shuffles)
+    ]
+    for done, rows in enumerate(samples):
+        data = mce.Examples((speech.windows(rows) - mean) * scale, states[rows])
+        step = settings.step * (1 - done / len(samples))
+        descent = mce.Descent(epochs=1, batch=256, step=step, schedule="constant", momentum=0.9)
+        network, _ = mce.train(network, data, _LogLoss(), descent, seed=seed + done)
+    return Posteriors(standardiser, network.sizes, network.weights, speech.keywords * parts)
