@@ -8,10 +8,21 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 import speechmce
-from speechmce.cli.options import AsJson, Assignments, Jobs, Seed
+from speechmce.cli.options import (
+    AsJson,
+    Assignments,
+    Channel,
+    Jobs,
+    Label,
+    Marks,
+    RunCommands,
+    Seed,
+    Tier,
+)
 from speechmce.errors import SpeechMCEError
 from speechmce.io.atomic import check_writable, replacing
 from speechmce.io.hypotheses import Format, check_destination, write_hypotheses
+from speechmce.io.paths import find_audio
 from speechmce.scoring.spotting_tables import expectation_rows, score_rows
 from speechmce.scoring.tables import aligned
 
@@ -58,9 +69,11 @@ def enroll(
         ),
     ] = None,
     keywords: Keywords = None,
-    marks: Annotated[
-        Path | None, Option(help="Time marks, if they do not lie beside the recordings.")
-    ] = None,
+    marks: Marks = None,
+    tier: Tier = None,
+    channel: Channel = None,
+    label: Label = None,
+    run_commands: RunCommands = False,
     model: Annotated[
         str | None,
         Option(
@@ -78,16 +91,20 @@ def enroll(
     seed: Seed = 0,
 ) -> None:
     """Train a spotter of words or phonemes that keeps to a false-alarm budget."""
-    check_writable(out)
+    check_writable(out, data, marks)
+    found = speechmce.read_data(
+        data, marks=marks, tier=tier, channel=channel, label=label, run_commands=run_commands
+    )
+    others, mistakes = find_audio(negatives or ()), find_audio(false_alarms or ())
+    check_writable(out, *{clip.path for clip in found.clips}, *others, *mistakes)
     spotter = speechmce.enroll(
-        data,
-        negatives or (),
+        found,
+        others,
         fa_per_hour=fa_per_hour,
         keywords=keywords or (),
-        marks=marks,
         model=model,
         init=init,
-        false_alarms=false_alarms or (),
+        false_alarms=mistakes,
         settings=assignments or (),
         seed=seed,
         jobs=jobs,
@@ -133,6 +150,7 @@ def spot(
     example: Annotated[
         list[Path] | None, Option(help="A clip to search for, with no model. May be repeated.")
     ] = None,
+    channel: Channel = None,
     rate: Annotated[int, Option(help="Of the PCM on standard input, in Hz.")] = 16_000,
     jobs: Jobs = None,
 ) -> None:  # fmt: skip
@@ -153,7 +171,12 @@ def spot(
             logger.warning(shortfall)
     top = (DEFAULT_MATCHES if example else 0) if top is None else top
     search = scan(
-        spotter, paths, top=top, excerpts=bool(clips or report), pipe_rate=rate, jobs=jobs
+        spotter,
+        find_audio(paths, channel),
+        top=top,
+        excerpts=bool(clips or report),
+        pipe_rate=rate,
+        jobs=jobs,
     )
     check_destination(search.paths, form, out)
     found = matches(search) if example else iter(search)
@@ -179,7 +202,10 @@ def score(
     ecf: Annotated[Path | None, Option(help="NIST's list of excerpts, likewise.")] = None,
     keywords: Keywords = None,
     kwlist: Annotated[Path | None, Option(help="NIST's list of keywords.")] = None,
-    collar: Annotated[float, Option(help="Seconds by which an occurrence is widened.")] = 0.5,
+    tier: Tier = None,
+    collar: Annotated[
+        float, Option(help="Seconds by which an occurrence is widened. Phonemes need about 0.02.")
+    ] = 0.5,
     plot: Annotated[Path | None, Option(help="An .svg, .png or .pdf of the DET curves.")] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -194,6 +220,7 @@ def score(
         ecf=ecf,
         keywords=keywords or (),
         kwlist=kwlist,
+        tier=tier,
         collar=collar,
     )
     if as_json:

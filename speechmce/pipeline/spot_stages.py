@@ -43,7 +43,7 @@ def _says(transcript: str, keyword: str) -> bool:
     return f" {label_key(keyword)} " in f" {label_key(transcript)} "
 
 
-def _as_wav(clips: Sequence[Clip], folder: Path, jobs: int | None) -> list[Clip]:
+def as_wav(clips: Sequence[Clip], folder: Path, jobs: int | None) -> list[Clip]:
     """Each system reads the training audio, and decoding takes longer than all else it does."""
 
     def write(number: int) -> Clip:
@@ -61,7 +61,7 @@ def _save_split(job: Job, words: Sequence[list[Clip]], speech: Sequence[list[Cli
     keywords = {clip.label for clip in words[0]}
     free = [clip for clip in speech[0] if not any(_says(clip.label, word) for word in keywords)]
     for name, clips in ("train-words", words[0]), ("train-speech", free), ("test-words", words[1]):
-        save_clips(_as_wav(clips, job.folder / name, job.jobs), job.folder / name)
+        save_clips(as_wav(clips, job.folder / name, job.jobs), job.folder / name)
     (job.folder / "test-speech").mkdir()
     save_clips(speech[1], job.folder / "test-speech")
 
@@ -210,27 +210,32 @@ def _rows(title: str, named: Mapping[str, Mapping[str, Any]]) -> list[list[str]]
     return [[*heading, *_HARDER.values()], *rows]
 
 
-def _write_report(job: Job, heading: dict[str, Any], test: Path) -> None:
+def heading_of(exp: Experiment, conf: Settings) -> dict[str, Any]:
+    heading = {"recipe": exp.recipe, "corpus": exp.corpus_name, "synthetic": exp.synthetic}
+    return heading | {"speechmce": __version__, "seed": exp.seed, "settings": plain(conf)}
+
+
+def write_results(job: Job, results: dict[str, Any], template: str, **more: object) -> None:
+    """`results.json`, and `report.html` with a panel of DET curves for each keyword."""
     from speechmce.pipeline.plots import as_data_url
     from speechmce.pipeline.spot_pages import det_figure
 
-    systems = json.loads((test / "systems.json").read_bytes())
-    results = heading | {"systems": systems, "table": _rows("System", systems)}
-    (job.folder / "results.json").write_text(json.dumps(results, indent=1) + "\n")
+    systems = results["systems"]
     panels = {
         word: {name: system["keywords"][word] for name, system in systems.items()}
         for word in next(iter(systems.values()))["keywords"]
     }
-    page = render_page(
-        "spotters.html",
-        curves=as_data_url(det_figure(panels)),
-        tables={name: _rows("Keyword", system["keywords"]) for name, system in systems.items()},
-        **results,
-    )
+    (job.folder / "results.json").write_text(json.dumps(results, indent=1) + "\n")
+    page = render_page(template, curves=as_data_url(det_figure(panels)), **results, **more)
     (job.folder / "report.html").write_text(page, encoding="utf-8")
 
 
+def _write_report(job: Job, heading: dict[str, Any], test: Path) -> None:
+    systems = json.loads((test / "systems.json").read_bytes())
+    results = heading | {"systems": systems, "table": _rows("System", systems)}
+    tables = {name: _rows("Keyword", system["keywords"]) for name, system in systems.items()}
+    write_results(job, results, "spotters.html", tables=tables)
+
+
 def report(exp: Experiment, conf: Settings, test: Output) -> None:
-    heading = {"recipe": exp.recipe, "corpus": exp.corpus_name, "synthetic": exp.synthetic}
-    heading |= {"speechmce": __version__, "seed": exp.seed, "settings": plain(conf)}
-    exp.publish(exp.stage("report", _write_report, heading, test))
+    exp.publish(exp.stage("report", _write_report, heading_of(exp, conf), test))

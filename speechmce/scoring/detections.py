@@ -8,7 +8,7 @@ from typing import Any
 
 from speechmce.errors import SpeechMCEError
 from speechmce.io.audio import PathLike, audio_sizes, find_audio
-from speechmce.io.clips import read_clips
+from speechmce.io.datasets import read_clips
 from speechmce.io.hypotheses import Hypothesis
 from speechmce.io.nist import read_ecf, read_kwslist
 from speechmce.io.recordings import Recordings
@@ -22,10 +22,10 @@ def _whole_files(paths: Iterable[Path]) -> list[Span]:
     return [Span(str(path), 0, n / rate, "") for path, (n, rate) in audio_sizes(paths).items()]
 
 
-def _reference(source: Path) -> list[Span]:
+def _reference(source: Path, tier: str | None) -> list[Span]:
     """Time marks, or a folder of clips for each label, in which a clip is one occurrence."""
-    if not source.is_dir() or mark_files(source):
-        return read_marks(source)
+    if not source.is_dir() or mark_files(source, tier):
+        return read_marks(source, tier)
     labels = {clip.path: clip.label for clip in read_clips(source)}
     pairs = zip(_whole_files(labels), labels.values(), strict=True)
     return [span._replace(label=label) for span, label in pairs]
@@ -75,6 +75,7 @@ def score(
     ecf: PathLike | None = None,
     keywords: Sequence[str] = (),
     kwlist: PathLike | None = None,
+    tier: str | None = None,
     collar: float = NIST_COLLAR,
 ) -> dict[str, Any]:
     """What `speechmce score --json` prints.
@@ -82,12 +83,13 @@ def score(
     audio, hours, ecf: what was searched, as files, as a length or as NIST's list of excerpts.
     keywords: those to score. By default, every label of the reference and of the detections.
     kwlist: the keywords of detections in NIST's XML.
+    tier: of the reference: a TextGrid's tier, or "words" or "phones".
     """
     if sum(given is not None for given in (audio, hours, ecf)) != 1:
         raise SpeechMCEError("Say what was searched with one of --audio, --hours and --ecf.")
     if not 0 <= collar < math.inf:
         raise SpeechMCEError(f"The collar is {collar:g}. Give 0 or more seconds, such as 0.5.")
-    marks = _reference(Path(reference))
+    marks = _reference(Path(reference), tier)
     if not isinstance(detections, str) and isinstance(detections, Iterable):
         spans = [
             Span(str(h.file), h.start, h.end, h.label, h.score, h.near_miss) for h in detections

@@ -14,6 +14,7 @@ from speechmce.config import overridden, plain
 from speechmce.errors import SpeechMCEError, raise_together
 from speechmce.io.audio import PathLike, audio_sizes, find_audio
 from speechmce.io.clips import Clip, Data
+from speechmce.io.datasets.listing import DataSet
 from speechmce.spotting.calibration import Calibration, check_budget
 from speechmce.spotting.keywords import Keywords
 from speechmce.spotting.kinds import PHONEME_KINDS, kind_of
@@ -132,9 +133,9 @@ def _train_words(task: _Task, settings: SpotterSettings, budget: float) -> _Resu
 
 def _train_phonemes(task: _Task, settings: PhonemeSettings) -> _Result:
     speech, held_out = gather_marked(
-        task.clips + [clip for clip in task.rest if clip.label],
+        task.clips + task.rest,
         task.labels,
-        [clip.path for clip in (*task.rest, *task.negatives)],
+        [clip.path for clip in task.negatives],
         [clip.path for clip in task.false_alarms],
         settings.front_end,
         settings.augmentation,
@@ -152,12 +153,13 @@ def _train_phonemes(task: _Task, settings: PhonemeSettings) -> _Result:
 
 
 def enroll(
-    data: Data,
+    data: Data | DataSet,
     negatives: Audio = (),
     *,
     fa_per_hour: float | None = None,
     keywords: Sequence[str] = (),
     marks: PathLike | None = None,
+    tier: str | None = None,
     model: str | None = None,
     init: PathLike | Spotter | None = None,
     false_alarms: Audio = (),
@@ -167,12 +169,14 @@ def enroll(
 ) -> Spotter:
     """Train a spotter. Its `expectations()` say how it did on audio that was held out.
 
-    data: a folder of clips for each keyword, or recordings with time marks.
+    data: a folder of clips for each keyword, recordings with time marks, or what `read_data`
+        takes or gives.
     negatives: audio without the keywords, like that which the spotter will hear.
     fa_per_hour: the budget for each keyword: by default that of `init`, or 1 for words.
         Without one, phonemes get the thresholds of the fewest misses plus false alarms.
     keywords: the labels to spot. The rest of `data` is negative audio.
     marks: a file or folder of time marks, if they do not lie beside the recordings.
+    tier: a TextGrid's tier, or "words" or "phones".
     model: "hmm" or "dtw" for words, "network" or "pbmec" for phonemes. The default is "hmm", or
         "network" if the marks are as short as phonemes.
     init: a spotter to go on training.
@@ -184,15 +188,15 @@ def enroll(
     if budget is not None:
         check_budget(budget)
     wanted = keywords or (earlier.labels if earlier else ())
-    clips, rest, other_marks = keyword_clips(data, marks, wanted)
+    clips, other_marks, rest = keyword_clips(data, marks, wanted, tier)
     labels = _labels(clips, earlier)
     others, mistakes = (_without_clips(find_audio(own), clips) for own in (negatives, false_alarms))
     task = _Task(clips, labels, rest, others, mistakes, earlier, seed, jobs)
     model = model or (kind_of(earlier.keywords) if earlier else _usual_model(clips))
     chosen: SpotterSettings | PhonemeSettings
     if model in PHONEME_KINDS:
-        chosen = _settings(PhonemeSettings(model), task, settings)
-        result = _train_phonemes(task._replace(rest=rest + other_marks), chosen)
+        chosen = _settings(PhonemeSettings.of(model), task, settings)
+        result = _train_phonemes(task._replace(rest=other_marks), chosen)
     else:
         chosen, budget = _settings(SpotterSettings(model), task, settings), budget or 1.0
         result = _train_words(task, chosen, budget)

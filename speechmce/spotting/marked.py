@@ -81,10 +81,14 @@ class MarkedSpeech:
 
     def states(self, parts: int) -> Ints:
         """For each frame, `unit * parts + part` with each mark cut evenly, or `UNMARKED`."""
-        marks, states = self.stretches(self.starts, self.stops), np.full(len(self.frames), UNMARKED)
+        # The longest are written last, since a brief mark may have been widened into them.
+        order = np.argsort(self.stops - self.starts, kind="stable")
+        marks = self.stretches(self.starts, self.stops)[order]
+        states = np.full(len(self.frames), UNMARKED)
         places = marks.positions()
         starts, lengths, units = (
-            np.repeat(column, marks.lengths) for column in (marks.starts, marks.lengths, self.units)
+            np.repeat(column, marks.lengths)
+            for column in (marks.starts, marks.lengths, self.units[order])
         )
         states[starts + places] = units * parts + (2 * places + 1) * parts // (2 * lengths)
         return states

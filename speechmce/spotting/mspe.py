@@ -6,7 +6,7 @@ A pattern is a block of frames and a keyword. Its two classes are "absent", whic
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from speechmce.sequences import Sequences
 from speechmce.spotting.keywords import Keywords
 
 _BLOCKS_A_PASS = 64
+_MOMENTUM = 0.9
 _THRESHOLD_RATE = 0.02
 _UNMATCHED = -50.0  # The score of a block that is too short for any path.
 
@@ -151,6 +152,25 @@ class MSPELoss:
         return int(np.count_nonzero((scores[:, 1] >= 0) != targets))
 
 
+@dataclass(frozen=True, eq=False)
+class _Coasting:
+    """A model that keeps most of its last move, which is descent with momentum.
+
+    Raising all scores at once is by far the steepest direction, and would keep plain steps short.
+    """
+
+    model: BlockSpotter
+    velocity: Arrays
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.model, name)
+
+    def with_parameters(self, parameters: Arrays) -> "_Coasting":
+        now = self.model.parameters()
+        moves = {n: parameters[n] - now[n] + _MOMENTUM * self.velocity.get(n, 0) for n in now}
+        return _Coasting(self.model.with_parameters({n: now[n] + moves[n] for n in now}), moves)
+
+
 def descend(
     model: BlockSpotter,
     mine: Callable[[Keywords, int], tuple[mce.Examples, Floats]],
@@ -167,6 +187,6 @@ def descend(
     for done in range(rounds):
         data, thresholds = mine(model.keywords, done)
         own = descent.replace(step=descent.step * (1 - done / rounds))
-        model = replace(model, thresholds=thresholds)
-        model, _ = mce.train(model, data, criterion, own, seed=seed + done)
+        start = _Coasting(replace(model, thresholds=thresholds), {})
+        model = mce.train(start, data, criterion, own, seed=seed + done)[0].model
     return model

@@ -19,7 +19,6 @@ from speechmce.spotting.marked import UNMARKED, MarkedSpeech
 
 _SAMPLE_FRAMES, _LEAST_SAMPLES = 40_000, 8  # Windows are made a sample at a time.
 _MOST_UNITS = 100
-_WEIGHT_RATE = 0.01
 
 
 class PosteriorSettings(Settings, frozen=True):
@@ -31,7 +30,7 @@ class PosteriorSettings(Settings, frozen=True):
 
     hidden: tuple[Annotated[int, Meta(ge=1, le=10_000)], ...] = (256, 256)
     epochs: Count = 4
-    step: Positive = 3.0
+    step: Positive = 0.05
 
 
 class _LogSoftmax(Network):
@@ -110,7 +109,7 @@ class Posteriors:
         return replace(self, weights=parameters["weights"].astype(np.float32, copy=False))
 
     def learning_matrix(self) -> dict[str, Floats | float]:
-        return {"weights": _WEIGHT_RATE}
+        return self._network.learning_matrix()
 
 
 def fit_posteriors(
@@ -132,6 +131,6 @@ def fit_posteriors(
     for done, rows in enumerate(samples):
         data = mce.Examples((speech.windows(rows) - mean) * scale, states[rows])
         step = settings.step * (1 - done / len(samples))
-        descent = mce.Descent(epochs=1, batch=256, step=step, schedule="constant", momentum=0.9)
+        descent = mce.Descent(epochs=1, batch=256, step=step, schedule="constant", adaptive=True)
         network, _ = mce.train(network, data, _LogLoss(), descent, seed=seed + done)
     return Posteriors(standardiser, network.sizes, network.weights, speech.keywords * parts)

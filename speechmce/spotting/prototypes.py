@@ -57,7 +57,8 @@ class PrototypeDistances:
     def _model(self, states: slice) -> PBMEC:
         """The front end has already joined frames into windows."""
         own = self.prototypes[states]
-        return PBMEC(own, np.arange(1), np.arange(len(own)), np.arange(len(own) + 1), self.zeta)
+        bounds = np.arange(len(own) + 1)
+        return PBMEC(own, np.arange(1), bounds[:-1], bounds, bounds[:-1], self.zeta)
 
     @cached_property
     def _whole(self) -> PBMEC:

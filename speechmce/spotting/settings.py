@@ -65,7 +65,7 @@ class SpotterSettings(Settings, frozen=True):
     dtw: KeywordDTWSettings = KeywordDTWSettings()
     mspe: MSPE = MSPE()
     xi: Exponent = 50.0
-    descent: Descent = Descent(epochs=3, batch=256, step=1.0, schedule="constant", momentum=0.9)
+    descent: Descent = Descent(epochs=3, batch=256, step=0.1, schedule="constant")
     rounds: Whole = 4
     mined: Count = 400
     folds: Annotated[int, Meta(ge=2, le=20)] = 3
@@ -95,13 +95,28 @@ class PhonemeSettings(Settings, frozen=True):
     longest_stay: Annotated[int, Meta(ge=1, le=200)] = 12
     stiffness: NonNegative = 0.1
     mspe: MSPE = MSPE()
-    descent: Descent = Descent(epochs=1, batch=512, step=0.3, schedule="constant", momentum=0.9)
+    descent: Descent = Descent(epochs=1, batch=512, step=0.02, schedule="constant")
     rounds: Whole = 2
     mined: Count = 1
     held_out: Annotated[float, Meta(ge=0, le=0.5)] = 0.1
     collar_ms: Annotated[float, Meta(ge=0, le=1000)] = 20.0
     gap_ms: _Wait = 50.0
     wait_ms: _Wait = 150.0
+
+    @classmethod
+    def of(cls, model: str) -> "PhonemeSettings":
+        """The defaults for a model. Prototypes start far worse than a network, and need longer."""
+        own = cls(model)
+        if model != "pbmec":
+            return own
+        bands = own.front_end.bands.replace(deltas=0)
+        return own.replace(
+            front_end=own.front_end.replace(bands=bands, stride=2),
+            augmentation=own.augmentation.replace(copies=0),
+            descent=own.descent.replace(epochs=2, step=0.1),
+            rounds=24,
+            mined=2,
+        )
 
     def check(self) -> None:
         _check_model(self.model, PHONEME_KINDS)

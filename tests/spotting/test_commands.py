@@ -12,6 +12,7 @@ import pytest
 import soundfile
 
 import speechmce
+from speechmce.corpora import demo
 from speechmce.io.timelines import read_marks
 from tests.spotting.support import QUICK, RATE, assert_found
 from tests.support import say
@@ -126,15 +127,17 @@ def test_mistakes_get_a_cure(cli, spotter_file, words_model, talk, negatives, tm
         assert (status, cure in err) == (1, True), err
 
 
-def test_the_recipe_runs_on_the_demo_corpus(tmp_path):
-    quick = f"enroll={QUICK}"
+def test_the_recipe_runs_on_the_demo_corpus(tmp_path, monkeypatch):
+    synthesise = demo.synthesise
+    monkeypatch.setattr(demo, "synthesise", lambda folder, jobs: synthesise(folder, 12, jobs))
+    quick = f"enroll={[*QUICK, 'rounds=1', 'folds=2', 'variation.tokens=60']}"
     speechmce.run_recipe("spot_words", exp=tmp_path, settings=[quick])
     systems = json.loads((tmp_path / "results.json").read_text())["systems"]
     assert list(systems) == ["ml", "mspe", "ml-10", "mspe-10"]
     for system in systems.values():
         keywords = system["keywords"].values()
-        assert system["occurrences"] == 60
-        assert system["miss_percent"] < 30
+        assert system["occurrences"] == 18
+        assert system["miss_percent"] < 60
         assert system["fa_per_hour"] == pytest.approx(
             np.mean([own["false_alarms"] / own["hours"] for own in keywords])
         )

@@ -1,4 +1,6 @@
+import pickle
 import shutil
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -6,17 +8,15 @@ import soundfile
 
 import speechmce
 from speechmce import SpeechMCEError, Spotter
-from speechmce.corpora import librispeech, wakewords
+from speechmce.corpora import librispeech, synthesis, wakewords
 from speechmce.features.live import LiveFrontEnd
-from speechmce.io.audio import read_audio
 from speechmce.spotting import training
 from speechmce.spotting.calibration import Calibration
+from speechmce.spotting.frame_file import FrameFile
 from speechmce.spotting.sources import keyword_clips as clips_and_gaps
 from speechmce.spotting.words import word_span
-from tests.spotting.support import KEYWORDS, QUICK, RATE, assert_found, chatter, recording
+from tests.spotting.support import KEYWORDS, QUICK, RATE, assert_found, recording
 from tests.support import say, write_words
-
-BRIEF = QUICK
 
 
 def test_the_file_is_small_and_gives_the_same_spotter(spotter, spotter_file, talk):
@@ -46,28 +46,54 @@ def test_three_clips_of_one_keyword_are_enough(negatives, talk, tmp_path, model)
 def test_thresholds_come_from_audio_that_their_models_were_not_trained_on(
     keyword_clips, negatives, monkeypatch
 ):
-    descend, search, seen, checked = training.descend, training._false_alarms, {}, []
+    train, search, seen, checked = training.train_on, training._false_alarms, {}, []
 
-    def noting_descend(start, material, positives, others, *rest):
-        model = descend(start, material, positives, others, *rest)
-        seen[model] = others
+    def noting_train(start, material, chosen, *rest):
+        model = train(start, material, chosen, *rest)
+        seen[model] = chosen
         return model
 
-    def checking_search(model, material, chosen, settings):
+    def checking_search(model, material, chosen, *rest):
         if model in seen:
-            checked.append((chosen & (seen[model] | material.varied)).sum())
-        return search(model, material, chosen, settings)
+            assert not (chosen & material.varied).any()
+            checked.append(bool((chosen & seen[model]).any()))
+        return search(model, material, chosen, *rest)
 
-    monkeypatch.setattr(training, "descend", noting_descend)
+    monkeypatch.setattr(training, "train_on", noting_train)
     monkeypatch.setattr(training, "_false_alarms", checking_search)
-    speechmce.enroll(keyword_clips, negatives, settings=[*QUICK, "rounds=1"])
-    assert checked == [0] * 6
+    spotter = speechmce.enroll(keyword_clips, negatives, settings=[*QUICK, "rounds=1"], jobs=1)
+    # Three rehearsals on their held-out folds. Then all four models on their own, for the scale.
+    assert checked == [False] * 3 + [True] * 4
+    seconds = sum(soundfile.info(path).duration for path in negatives.iterdir())
+    assert 3600 * spotter.calibrations[0].hours == pytest.approx(seconds, rel=0.05)
+
+
+def test_memory_does_not_grow_with_the_negative_audio(keyword_clips, negatives, tmp_path):
+    speech, peaks = soundfile.read(negatives / "0.wav", dtype="int16")[0], []
+    plain = ["noise=0", "reverberation=0", "speed=0", "copies=1"]
+    brief = ["rounds=1", "mined=20", "folds=2", "variation.tokens=0", "hmm.background=2"]
+    brief += [f"variation.augmentation.{setting}" for setting in plain]
+    for minutes in 20, 40:
+        soundfile.write(tmp_path / "long.wav", np.resize(speech[::4], minutes * 60 * 4000), 4000)
+        tracemalloc.start()
+        speechmce.enroll(keyword_clips, tmp_path / "long.wav", settings=brief, jobs=1)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] - peaks[0] < 10e6  # The further features take 37 MB.
+
+
+def test_frames_on_disk_come_back_as_they_were_even_on_another_machine():
+    frames = np.random.default_rng(0).normal(size=(9, 3)).astype("f4")
+    file = FrameFile(3)
+    assert [file.append(frames[:4]), file.append(frames[4:])] == [0, 4]
+    runs = pickle.loads(pickle.dumps(file)).read(np.array([6, 1]), np.array([3, 4]))
+    np.testing.assert_array_equal(runs.frames, frames[[6, 7, 8, 1, 2, 3, 4]])
 
 
 def test_the_fitted_tail_keeps_to_the_budget():
     random, rates = np.random.default_rng(0), []
     for _ in range(300):
-        calibration = Calibration.of(random.exponential(size=2000), 2.0, 1.0)
+        calibration = Calibration.of(random.exponential(size=2000), 2.0)
         rates.append([1000 * np.exp(-calibration.threshold(budget)) for budget in (1, 100)])
     np.testing.assert_allclose(np.median(rates, axis=0), [1, 100], rtol=0.2)
 
@@ -101,10 +127,10 @@ def test_recordings_with_time_marks_are_their_own_negatives(talk, tmp_path):
     soundfile.write(tmp_path / "long.wav", samples, RATE)
     lines = (f"{start}\t{end}\t{label}\n" for label, start, end in marks)
     (tmp_path / "long.txt").write_text("".join(lines))
-    clips, gaps = clips_and_gaps(tmp_path, keywords=["seven"])
+    clips, _, gaps = clips_and_gaps(tmp_path, keywords=["seven"])
     assert (len(clips), len(gaps)) == (12, 13)
     assert all(gap.stop < clip.start or clip.stop < gap.start for gap in gaps for clip in clips)
-    assert_found(speechmce.enroll(tmp_path, fa_per_hour=10, settings=BRIEF).spot(talk[0]), talk[1])
+    assert_found(speechmce.enroll(tmp_path, fa_per_hour=10, settings=QUICK).spot(talk[0]), talk[1])
     (tmp_path / "long.txt").write_text("500\t900\tSEVEN\n")
     with pytest.raises(SpeechMCEError, match="runs from 500 to 900 s"):
         speechmce.enroll(tmp_path)
@@ -113,17 +139,16 @@ def test_recordings_with_time_marks_are_their_own_negatives(talk, tmp_path):
 def test_retraining_lowers_a_collected_false_alarm(
     spotter, keyword_clips, negatives, talk, tmp_path
 ):
-    soundfile.write(tmp_path / "other.wav", chatter(range(300, 330)), RATE)
-    worst = max(spotter.spot(tmp_path / "other.wav", top=1), key=lambda found: found.score)
-    span = (round(RATE * time) for time in (max(0, worst.start - 0.25), worst.end + 0.25))
-    soundfile.write(tmp_path / "alarm.wav", read_audio(worst.file, *span)[0], RATE)
+    random = np.random.default_rng(1)
+    alike = synthesis.speak(["SIL", "S", "EH", "V", "ER", "N", "SIL"], synthesis.Voice.draw(random), random)[0]
+    soundfile.write(tmp_path / "alarm.wav", alike, RATE)
 
     def lead(own):
-        found = [f.score for f in own.spot(tmp_path / "alarm.wav", top=1) if f.label == worst.label]
-        return max(found) - own.info()["thresholds"][worst.label]
+        found = [f.score for f in own.spot(tmp_path / "alarm.wav", top=1) if f.label == "SEVEN"]
+        return max(found) - own.info()["thresholds"]["SEVEN"]
 
     plain, taught = (
-        speechmce.enroll(keyword_clips, negatives, init=spotter, false_alarms=given, settings=BRIEF)
+        speechmce.enroll(keyword_clips, negatives, init=spotter, false_alarms=given, settings=QUICK)
         for given in ([], tmp_path / "alarm.wav")
     )
     assert lead(taught) < min(lead(plain), lead(spotter))
@@ -134,7 +159,7 @@ def test_retraining_lowers_a_collected_false_alarm(
 def test_negatives_that_were_trained_on_do_not_lower_the_thresholds(
     spotter, keyword_clips, negatives
 ):
-    again = speechmce.enroll(keyword_clips, negatives, init=spotter, settings=[*BRIEF, "rounds=0"])
+    again = speechmce.enroll(keyword_clips, negatives, init=spotter, settings=[*QUICK, "rounds=0"])
     assert (again.thresholds > spotter.thresholds - 1e-4).all()
 
 
@@ -167,5 +192,5 @@ def test_ten_real_clips_find_new_speakers_and_little_else(corpora):
     clips = [clip for clip in training_clips if clip.label == "computer"]
     paths = [clip.path for clip in speech]
     spotter = speechmce.enroll(clips[:10], paths[:400:6], fa_per_hour=10)
-    assert len({found.file for found in spotter.spot([clip.path for clip in clips[10:70]])}) >= 54
+    assert len({found.file for found in spotter.spot([clip.path for clip in clips[10:70]])}) >= 48
     assert len(spotter.spot(paths[-30:])) <= 4

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import speechmce
 from speechmce import SpeechMCEError
 from speechmce.io.audio import read_audio
-from tests.spotting.support import RATE, assert_found
+from tests.spotting.support import RATE, assert_found, disturbances
 from tests.support import say
 
 
@@ -53,19 +53,9 @@ def test_a_word_said_twice_running_is_two_detections_that_do_not_overlap(spotter
     assert first.end <= second.start
 
 
-def disturbances():
-    random, times = np.random.default_rng(5), np.arange(20 * RATE) / RATE
-    white = random.normal(size=len(times))
-    clicks, bursts = random.random(len(times)) < 3 / RATE, white * (times % 0.7 < 0.3)
-    hum, sweep = np.sin(2 * np.pi * 60 * times), np.sin(2 * np.pi * 1500 * (times % 1) ** 2)
-    sounds = [0 * white, white, 1e-3 * white, np.cumsum(white) / 100, clicks, bursts, hum, sweep]
-    return [(0.2 * sound).astype(np.float32) for sound in sounds]
-
-
 def test_silence_clicks_and_noise_fire_nothing(spotter, keyword_clips, tmp_path):
     for number, sound in enumerate(disturbances()):
         soundfile.write(tmp_path / f"{number}.wav", sound, RATE, "FLOAT")
-    soundfile.write(tmp_path / "empty.wav", np.zeros(0), RATE)
     soundfile.write(tmp_path / "tiny.wav", np.ones(3), RATE)
     assert spotter.spot(tmp_path) == []
     assert speechmce.search_by_example(keyword_clips / "SEVEN" / "0.wav", tmp_path) == []

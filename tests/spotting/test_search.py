@@ -8,9 +8,10 @@ from scipy.stats import norm
 from speechmce.features.live import NATS_A_DECIBEL, LiveFrontEnd
 from speechmce.mce import Descent, Examples, train
 from speechmce.spotting.keywords import Keywords, Search
-from speechmce.spotting.kinds import KINDS
-from speechmce.spotting.mspe import MSPE, Blocks, BlockSpotter, Sigmoid
+from speechmce.spotting.kinds import WORD_KINDS
+from speechmce.spotting.mspe import MSPE, Blocks, BlockSpotter
 from speechmce.spotting.settings import SpotterSettings
+from tests.spotting.support import assert_gradient
 from tests.support import say, tracks
 
 
@@ -68,7 +69,7 @@ def fitted(kind):
     tokens, targets = tracks(60, 3, 6, (12, 20))
     words = [tokens[targets == keyword] for keyword in (0, 1)]
     shape = getattr(SpotterSettings(), kind)
-    keywords = KINDS[kind].fit(words, np.tile(tokens.stacked(), (4, 1)), shape)
+    keywords = WORD_KINDS[kind].fit(words, np.tile(tokens.stacked(), (4, 1)), shape)
     asked = np.arange(60) % 2
     return keywords, Examples(Blocks(tokens, asked), (asked == targets).astype(int))
 
@@ -92,21 +93,11 @@ def test_templates_score_cosines():
     np.testing.assert_allclose(scorer.scores(frames)[:, :37], expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", WORD_KINDS)
 @pytest.mark.parametrize("xi", [3.0, np.inf])
 def test_the_gradient_of_the_loss_matches_finite_differences(kind, xi):
     keywords, data = fitted(kind)
-    model, random = BlockSpotter(keywords, np.zeros(2), xi), np.random.default_rng(0)
-    criterion = MSPE(miss=Sigmoid(2.0, 1.5, 0.2), false_alarm=Sigmoid(0.7, 0.8, -0.1))
-    scores, gradient = model.differentiate(data.patterns)
-    loss = criterion.scaled_to(scores, data.targets)
-    slopes, values = gradient(loss(scores, data.targets)[1]), model.parameters()
-    assert slopes.keys() == values.keys()
-    for name, slope in slopes.items():
-        step = 5e-4 * (np.sign(slope) + 0.5 * random.normal(size=slope.shape))
-        moved = (model.with_parameters(values | {name: values[name] + s}) for s in (step, -step))
-        up, down = (loss(own.scores(data.patterns), data.targets)[0].sum() for own in moved)
-        assert (up - down) / 2 == pytest.approx((slope * step).sum(), rel=0.02), name
+    assert_gradient(BlockSpotter(keywords, np.zeros(2), xi), data)
 
 
 def test_a_block_scores_the_same_alone_as_among_others():
@@ -116,7 +107,7 @@ def test_a_block_scores_the_same_alone_as_among_others():
     np.testing.assert_allclose(alone, model.scores(data.patterns)[:6], atol=1e-5)
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", WORD_KINDS)
 def test_the_shared_trainer_moves_models_and_thresholds_to_fewer_errors(kind):
     keywords, data = fitted(kind)
     scores = BlockSpotter(keywords, np.zeros(2), 50.0).scores(data.patterns)[:, 1]

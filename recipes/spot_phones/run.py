@@ -1,0 +1,32 @@
+"""Komori and Katagiri's 18 consonants in running speech: their spotter, and then our best."""
+
+from speechmce.config import NonNegative, Settings, Whole, overridden
+from speechmce.pipeline.experiment import Experiment
+from speechmce.pipeline.phone_stages import enroll_phonemes, report, run_test, split
+from speechmce.spotting.settings import PhonemeSettings
+
+
+class Config(Settings, frozen=True):
+    phonemes: tuple[str, ...] = ()
+    collar: NonNegative = 0.02
+    paper: tuple[str, ...] = ()
+    paper_rounds: Whole = 24
+    enroll: tuple[str, ...] = ()
+
+    def check(self) -> None:
+        for changes in self.paper, self.enroll:
+            overridden(PhonemeSettings(), changes)
+
+
+def run(exp: Experiment, conf: Config) -> None:
+    data, collar = split(exp), f"collar_ms={1000 * conf.collar}"
+    systems = [
+        exp.stage(name, enroll_phonemes, data, conf.phonemes, model, (collar, *settings))
+        for name, model, settings in [
+            ("paper-kmeans", "pbmec", (*conf.paper, "rounds=0")),
+            ("paper-mspe", "pbmec", (*conf.paper, f"rounds={conf.paper_rounds}")),
+            ("mspe", "network", conf.enroll),
+        ]
+    ]
+    test = exp.stage("test", run_test, data, conf.collar, *systems)
+    report(exp, conf, test, conf.phonemes, conf.collar)

@@ -1,0 +1,42 @@
+"""CMU ARCTIC, speaker slt: one woman reading 1,132 sentences, with automatic phone marks.
+
+Recorded at Carnegie Mellon University, under the licence in its `COPYING`. The layout is
+`wav/arctic_a0001.wav`, with Festival's marks in `lab/arctic_a0001.lab`.
+"""
+
+from pathlib import Path
+
+from speechmce.corpora.download import download_tar
+from speechmce.errors import SpeechMCEError
+from speechmce.io.audio import audio_sizes
+from speechmce.io.paths import audio_under
+from speechmce.io.spans import Span
+from speechmce.io.timelines import read_marks
+
+URL = "http://festvox.org/cmu_arctic/cmu_arctic/packed/cmu_us_slt_arctic-0.95-release.tar.bz2"
+SENTENCES = 1132
+
+
+def phones(folder: Path) -> dict[Path, list[Span]]:
+    """The marks of each recording."""
+    paths = audio_under(folder / "wav")
+    if not paths:
+        raise SpeechMCEError(
+            f"{folder / 'wav'} holds no audio. Restore it, or delete {folder} to download the "
+            "corpus again."
+        )
+    return {path: read_marks(folder / "lab" / f"{path.stem}.lab") for path in paths}
+
+
+def is_for_testing(path: Path) -> bool:
+    """The benchmark trains on set A of the sentences, and tests on set B."""
+    return path.stem.startswith("arctic_b")
+
+
+def verify(folder: Path) -> None:
+    if (count := len(audio_sizes(phones(folder)))) != SENTENCES:
+        raise SpeechMCEError(f"it has {count} sentences, and slt has {SENTENCES}")
+
+
+def download(folder: Path) -> None:
+    download_tar(URL, folder, verify)
