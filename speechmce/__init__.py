@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from speechmce.scoring.detections import score as score
     from speechmce.spotting.enrolment import enroll as enroll
     from speechmce.spotting.example import search_by_example as search_by_example
+    from speechmce.spotting.spelling import spelled_spotter as spelled_spotter
     from speechmce.spotting.spotter import Spotter as Spotter
     from speechmce.words.defaults import train as train
     from speechmce.words.recognizer import Recognizer as Recognizer
@@ -39,6 +40,7 @@ _HOMES = {
     "run_recipe": "pipeline.recipes",
     "score": "scoring.detections",
     "search_by_example": "spotting.example",
+    "spelled_spotter": "spotting.spelling",
     "train": "words.defaults",
     "train_strings": "decoding.defaults",
 }

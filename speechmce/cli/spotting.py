@@ -14,6 +14,7 @@ from speechmce.cli.options import (
     Channel,
     Jobs,
     Label,
+    Lexicon,
     Marks,
     RunCommands,
     Seed,
@@ -21,7 +22,7 @@ from speechmce.cli.options import (
 )
 from speechmce.errors import SpeechMCEError
 from speechmce.io.atomic import check_writable, replacing
-from speechmce.io.hypotheses import Format, check_destination, write_hypotheses
+from speechmce.io.hypotheses import ONE_RECORDING, Format, check_destination, write_hypotheses
 from speechmce.io.paths import find_audio
 from speechmce.scoring.spotting_tables import expectation_rows, score_rows
 from speechmce.scoring.tables import aligned
@@ -129,7 +130,7 @@ def spot(
         list[Path],
         Argument(
             metavar="MODEL AUDIO...",
-            help="A spotter, unless --example is given, then audio files or folders. "
+            help="A model, unless --example is given, then audio files or folders. "
             "- reads 16-bit mono PCM from standard input.",
         ),
     ],
@@ -150,34 +151,50 @@ def spot(
     example: Annotated[
         list[Path] | None, Option(help="A clip to search for, with no model. May be repeated.")
     ] = None,
+    words: Annotated[
+        list[str] | None,
+        Option("--word", metavar="TEXT", help="A word or phrase to search for, with a model that "
+               "was trained on transcripts. May be repeated."),
+    ] = None,
+    phones: Annotated[
+        list[str] | None, Option(metavar="TEXT", help='Likewise, as in "S EH V AH N".')
+    ] = None,
+    lexicon: Lexicon = None,
     channel: Channel = None,
     rate: Annotated[int, Option(help="Of the PCM on standard input, in Hz.")] = 16_000,
     jobs: Jobs = None,
 ) -> None:  # fmt: skip
     """Find keywords in recordings of any length, or in a live stream."""
+    from speechmce.io.model_file import task_of
     from speechmce.spotting.example import DEFAULT_MATCHES, example_spotter, matches
     from speechmce.spotting.scanning import scan
 
     if not example and len(paths) < 2:
         raise SpeechMCEError("Give a model and then the audio to search, or use --example.")
-    if report:
-        check_writable(report)
+    if example and (words or phones or lexicon):
+        raise SpeechMCEError("--example uses no model. Leave it out to search by spelling.")
+    model = None if example else paths.pop(0)
+    audio = find_audio(paths, channel)
+    for target in report, out if form not in ONE_RECORDING else None:
+        if target:
+            check_writable(target, model, lexicon, *(example or ()), *audio)
     if clips:
         check_writable(clips / "clip.wav")
-    spotter = example_spotter(example) if example else speechmce.Spotter.load(paths.pop(0))
+    if model is None:
+        spotter = example_spotter(example or ())
+    elif words or phones or lexicon or task_of(model) == "strings":
+        spotter = speechmce.spelled_spotter(
+            model, words or (), phones=phones or (), lexicon=lexicon
+        )
+    else:
+        spotter = speechmce.Spotter.load(model)
     if fa_per_hour is not None:
         spotter = spotter.at(fa_per_hour)
         if shortfall := _shortfall(spotter):
             logger.warning(shortfall)
     top = (DEFAULT_MATCHES if example else 0) if top is None else top
-    search = scan(
-        spotter,
-        find_audio(paths, channel),
-        top=top,
-        excerpts=bool(clips or report),
-        pipe_rate=rate,
-        jobs=jobs,
-    )
+    excerpts = bool(clips or report)
+    search = scan(spotter, audio, top=top, excerpts=excerpts, pipe_rate=rate, jobs=jobs)
     check_destination(search.paths, form, out)
     found = matches(search) if example else iter(search)
     if clips or report:

@@ -10,7 +10,7 @@ from msgspec import Meta
 
 from speechmce.arrays import Floats, Ints
 from speechmce.config import Positive, Settings
-from speechmce.features.extract import extract
+from speechmce.features.extract import extract, with_context
 from speechmce.features.front_end import FrontEnd
 from speechmce.kernels.frames import fill_deltas
 from speechmce.kernels.lanes import LANES
@@ -18,6 +18,7 @@ from speechmce.kernels.levels import floored_cepstra, nearby_peaks
 
 NATS_A_DECIBEL = math.log(10) / 10
 _FADING_DB_A_SECOND = 20
+_WIDE = 100  # Features. So many, as a neural encoder gives, already span time.
 
 
 def spliced(frames: Floats, rows: Ints, offsets: Ints) -> Floats:
@@ -29,7 +30,8 @@ def spliced(frames: Floats, rows: Ints, offsets: Ints) -> Floats:
 class LiveFrontEnd(Settings, frozen=True):
     """Mel cepstra whose level is measured from the loudest sound nearby.
 
-    bands: the log mel bands, with the deltas to take of the cepstra.
+    bands: the log mel bands, with the deltas to take of the cepstra. If its kind is "given",
+        frames from elsewhere stand in for samples, and only gain deltas and context.
     cepstra: how many. 0 keeps the bands as they are.
     range_db: bands further than this below the loudest sound are raised to that floor, so that
         quiet rooms, noisy ones and digital silence look alike.
@@ -50,12 +52,21 @@ class LiveFrontEnd(Settings, frozen=True):
         return self.bands.rate
 
     @property
+    def given(self) -> bool:
+        return self.bands.kind == "given"
+
+    @property
     def frame_seconds(self) -> float:
-        return self.bands.shift / self.rate
+        return self.bands.shift_ms / 1000 if self.given else self.bands.shift / self.rate
+
+    @property
+    def reach(self) -> int:
+        """The frames beyond `past_ms` and `ahead_ms` on which a frame's features depend."""
+        return self.bands.deltas * self.bands.delta_reach + self.context * self.stride
 
     @property
     def statics(self) -> int:
-        return min(self.cepstra or self.bands.bands, self.bands.bands)
+        return self.bands.columns or min(self.cepstra or self.bands.bands, self.bands.bands)
 
     @property
     def dimensions(self) -> int:
@@ -70,9 +81,14 @@ class LiveFrontEnd(Settings, frozen=True):
 
     def seconds_at(self, frame: int) -> float:
         """The time between a frame's middle and that of the one before."""
-        return (
-            frame * self.bands.shift + (self.bands.window_length - self.bands.shift) / 2
-        ) / self.rate
+        overlap = (self.bands.window_length - self.bands.shift) / self.rate
+        return round(frame * self.frame_seconds + overlap / 2, 7)
+
+    def taking(self, given: FrontEnd) -> "LiveFrontEnd":
+        """The same, for features from elsewhere."""
+        if given.columns >= _WIDE:
+            return self.replace(bands=given, past_ms=0, ahead_ms=0, context=0)
+        return self.replace(bands=given.replace(deltas=1), past_ms=0, ahead_ms=0)
 
     def at_most(self, rate: int) -> "LiveFrontEnd":
         """The same, for audio that may have been sampled at only `rate` Hz."""
@@ -83,11 +99,19 @@ class LiveFrontEnd(Settings, frozen=True):
 
     def log_bands(self, samples: Floats) -> Floats:
         """Of samples at this front end's rate."""
+        if self.given:
+            return samples
         if len(samples) < self.bands.window_length:
             return np.empty((0, self.bands.bands), np.float32)
         return extract(samples, self.rate, _tables(self)[0])
 
     def features(self, log_bands: Floats) -> Floats:
+        features = with_context(log_bands, self.bands) if self.given else self._cepstra(log_bands)
+        return (
+            spliced(features, np.arange(len(features)), self.offsets) if self.context else features
+        )
+
+    def _cepstra(self, log_bands: Floats) -> Floats:
         fading = _FADING_DB_A_SECOND * NATS_A_DECIBEL * self.frame_seconds
         past, ahead = self.frames_in(self.past_ms), self.frames_in(self.ahead_ms)
         floors = nearby_peaks(log_bands, past, ahead, fading) - self.range_db * NATS_A_DECIBEL
@@ -99,9 +123,7 @@ class LiveFrontEnd(Settings, frozen=True):
             features[:, 0] -= floors * math.sqrt(self.bands.bands)
         else:
             features[:, : self.statics] -= floors[:, None]
-        return (
-            spliced(features, np.arange(len(features)), self.offsets) if self.context else features
-        )
+        return features
 
 
 @functools.cache
@@ -123,14 +145,18 @@ class FeatureStream:
     def __init__(self, front_end: LiveFrontEnd, rate: int) -> None:
         self._front_end = front_end
         self._resampler = None
-        if rate != front_end.rate:
+        if rate != front_end.rate and not front_end.given:
             self._resampler = soxr.ResampleStream(rate, front_end.rate, 1, quality="MQ")
-        reach = front_end.bands.deltas * front_end.bands.delta_reach + int(front_end.offsets[-1])
-        self._behind = front_end.frames_in(front_end.past_ms) + reach
-        self._ahead = front_end.frames_in(front_end.ahead_ms) + reach
-        self._samples: Floats = np.empty(0, np.float32)
+        self._behind = front_end.frames_in(front_end.past_ms) + front_end.reach
+        self._ahead = front_end.frames_in(front_end.ahead_ms) + front_end.reach
+        shape = (0, front_end.statics) if front_end.given else 0
+        self._samples: Floats = np.empty(shape, np.float32)
         self._bands = front_end.log_bands(self._samples)
         self._given = 0  # How many of `_bands` are kept only as context.
+
+    def finish(self) -> Floats:
+        """The frames that awaited more audio."""
+        return self.push(self._samples[:0], last=True)
 
     def push(self, samples: Floats, *, last: bool = False) -> Floats:
         """The frames that `samples` complete. `last` also gives those that awaited more audio."""
@@ -138,7 +164,8 @@ class FeatureStream:
             samples = self._resampler.resample_chunk(samples, last)
         samples = np.concatenate([self._samples, samples])
         fresh = self._front_end.log_bands(samples)
-        self._samples = samples[len(fresh) * self._front_end.bands.shift :]
+        step = 1 if self._front_end.given else self._front_end.bands.shift
+        self._samples = samples[len(fresh) * step :]
         bands = self._bands = np.concatenate([self._bands, fresh])
         ready = len(bands) - (0 if last else self._ahead)
         if ready <= self._given:

@@ -55,12 +55,13 @@ def _data_url(kind: str, content: bytes) -> str:
     return f"data:{kind};base64,{base64.b64encode(content).decode()}"
 
 
-def _card(found: "Found", spotter: "Spotter") -> dict[str, Any]:
+def _card(found: "Found") -> dict[str, Any]:
     from matplotlib.image import imsave
 
+    from speechmce.features.live import LiveFrontEnd
     from speechmce.features.signal import resample
 
-    heard, front_end, picture = found.hypothesis, spotter.front_end, io.BytesIO()
+    heard, front_end, picture = found.hypothesis, LiveFrontEnd().at_most(found.rate), io.BytesIO()
     samples = resample(np.asarray(found.samples), found.rate, front_end.rate)
     bands = front_end.log_bands(np.pad(samples, (0, front_end.bands.window_length))).T
     imsave(picture, bands, bands.max() - _SHOWN_NATS, None, "magma", "png", "lower")
@@ -86,7 +87,7 @@ def writing_page(
             near_miss = found.hypothesis.near_miss
             counts[near_miss] += 1
             if counts[near_miss] <= MOST_ON_A_PAGE:
-                cards[near_miss].append(_card(found, spotter))
+                cards[near_miss].append(_card(found))
             yield found
     except Exception:
         if any(counts.values()):  # A faulty file does not cost the others their page.
@@ -96,7 +97,8 @@ def writing_page(
 
 
 def _write_page(path: Path, spotter: "Spotter", cards: object, counts: object) -> None:
-    model = spotter.info()
+    thresholds = dict(zip(spotter.labels, spotter.thresholds.tolist(), strict=True))
+    model = {"labels": spotter.labels, "fa_per_hour": spotter.fa_per_hour, "thresholds": thresholds}
     page = render_page(
         "detections.html", cards=cards, counts=counts, model=model, version=__version__
     )

@@ -12,6 +12,7 @@ import numpy as np
 from speechmce.arrays import Floats
 from speechmce.config import overridden, plain
 from speechmce.errors import SpeechMCEError, raise_together
+from speechmce.features.given import given_front_end
 from speechmce.io.audio import PathLike, audio_sizes, find_audio
 from speechmce.io.clips import Clip, Data
 from speechmce.io.datasets.listing import DataSet
@@ -98,6 +99,8 @@ def _usual_model(clips: Sequence[Clip]) -> str:
 
 def _settings(defaults: _Settings, task: _Task, changes: Iterable[str]) -> _Settings:
     if (earlier := task.earlier) is None:
+        if given := given_front_end(task.clips[0].path):
+            return overridden(defaults.replace(front_end=defaults.front_end.taking(given)), changes)
         paths = (clip.path for clip in (*task.clips, *task.rest, *task.negatives))
         lowest = min(rate for _, rate in audio_sizes(paths).values())
         # A band that only some of the audio has would give the keywords away.

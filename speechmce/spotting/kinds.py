@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from speechmce.arrays import Arrays
+from speechmce.errors import SpeechMCEError
 from speechmce.models import kinds
 from speechmce.spotting.hmm import GaussianStates, fit_keyword_hmms
 from speechmce.spotting.keywords import Keywords
@@ -37,7 +38,10 @@ KINDS = WORD_KINDS | PHONEME_KINDS
 
 
 def kind_of(keywords: Keywords) -> str:
-    return next(name for name, kind in KINDS.items() if type(keywords.scorer) is kind.scorer)
+    for name, kind in KINDS.items():
+        if type(keywords.scorer) is kind.scorer:
+            return name
+    raise SpeechMCEError("A spotter that was spelled has no file. Spell it again from its model.")
 
 
 def to_arrays(keywords: Keywords) -> Arrays:

@@ -9,6 +9,7 @@ from speechmce.arrays import Floats
 from speechmce.errors import SpeechMCEError
 from speechmce.features.live import FeatureStream, LiveFrontEnd
 from speechmce.io.audio import HIGHEST_RATE, LOWEST_RATE
+from speechmce.io.feature_files import LARGEST
 from speechmce.spotting.keywords import Search
 
 BLOCK_SECONDS = 10  # Longer chunks are taken this much at a time, which bounds the memory.
@@ -38,6 +39,16 @@ def _as_samples(chunk: Floats) -> Floats:
     return samples.astype(np.float32, copy=False)
 
 
+def _as_frames(chunk: Floats, columns: int) -> Floats:
+    frames = np.asarray(chunk, np.float32)
+    if frames.shape[1:] != (columns,) or not np.abs(frames).max(initial=0) <= LARGEST:
+        raise SpeechMCEError(
+            f"This spotter takes features, and the chunk has shape {frames.shape}. Pass rows of "
+            f"{columns} finite values each."
+        )
+    return frames
+
+
 class Listener:
     """Get one from `Spotter.listen`. How the audio is cut into chunks changes no detection.
 
@@ -59,24 +70,28 @@ class Listener:
         self.floors = np.array(thresholds, float)
         self._features, self._search = FeatureStream(front_end, rate), search
         self._front_end, self._labels, self._thresholds = front_end, labels, thresholds
-        self._block, self._finished = int(BLOCK_SECONDS * rate), False
+        self._block, self._finished = (
+            int(BLOCK_SECONDS * (1 / front_end.frame_seconds if front_end.given else rate)),
+            False,
+        )
         self._last_stops = [0] * len(labels)
 
     def push(self, chunk: Floats) -> list[Detection]:
-        """The detections that one more chunk of samples settles."""
-        samples = _as_samples(chunk)
+        """The detections that one more chunk of samples, or of given features, settles."""
+        own = self._front_end
+        samples = _as_frames(chunk, own.statics) if own.given else _as_samples(chunk)
         starts = range(0, len(samples), self._block)
         return [found for at in starts for found in self._hear(samples[at : at + self._block])]
 
     def finish(self) -> list[Detection]:
         """The detections that were waiting for more audio. The stream ends here."""
-        return self._hear(np.empty(0, np.float32), last=True)
+        return self._hear(None)
 
-    def _hear(self, samples: Floats, last: bool = False) -> list[Detection]:
+    def _hear(self, samples: Floats | None) -> list[Detection]:
         if self._finished:
             raise SpeechMCEError("This stream has finished. Call `listen` for a new one.")
-        self._finished = last
-        frames = self._features.push(samples, last=last)
+        self._finished = last = samples is None
+        frames = self._features.finish() if samples is None else self._features.push(samples)
         if len(frames) == 0 and not last:
             return []
         peaks, found = self._search.push(frames, last=last), []

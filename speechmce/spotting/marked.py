@@ -15,6 +15,7 @@ from speechmce.io.audio import audio_sizes, read_audio
 from speechmce.io.clips import Clip
 from speechmce.jobs import each_reporting_faults
 from speechmce.sequences import Sequences
+from speechmce.spotting.given import read_frames
 from speechmce.spotting.noises import noises
 
 UNMARKED = -1
@@ -112,6 +113,21 @@ def _stretches(paths: Sequence[Path]) -> tuple[list[Clip], Floats]:
     return pieces, (np.cumsum(seconds) - np.divide(seconds, 2)) / sum(seconds)
 
 
+def _versions(
+    stretch: Clip, front_end: LiveFrontEnd, augmentation: Augmentation, random: np.random.Generator
+) -> Iterator[tuple[Floats, float]]:
+    """The features of a stretch and then of its copies, each with its length in seconds."""
+    if front_end.given:
+        if len(frames := read_frames(stretch, front_end)):
+            yield front_end.features(frames), len(frames) * front_end.frame_seconds
+        return
+    samples = resample(*read_audio(stretch.path, stretch.start, stretch.stop), front_end.rate)
+    if len(samples) >= 2 * front_end.bands.window_length:
+        for copy in range(1 + augmentation.copies):
+            changed = augmentation.apply(samples, front_end.rate, copy, random).astype(np.float32)
+            yield front_end.features(front_end.log_bands(changed)), len(changed) / front_end.rate
+
+
 def gather_marked(
     clips: Sequence[Clip],
     labels: Sequence[str],
@@ -124,7 +140,7 @@ def gather_marked(
     jobs: int | None = None,
 ) -> tuple[MarkedSpeech, MarkedSpeech | None]:
     """The recordings that `clips` lie in: most with varied copies, and a share that is held out."""
-    bare, shift = front_end.replace(context=0), front_end.bands.shift
+    bare = front_end.replace(context=0)
     names = dict.fromkeys([*labels, *sorted({clip.label for clip in clips})])
     units, rows = {name: unit for unit, name in enumerate(names)}, dict[Path, list[list[float]]]()
     for clip in clips:
@@ -139,19 +155,13 @@ def gather_marked(
 
     def work(number: int) -> list[_Piece]:
         stretch, random = stretches[number], np.random.default_rng([seed, 0, number])
-        original, rate = read_audio(stretch.path, stretch.start, stretch.stop)
-        samples, pieces = resample(original, rate, bare.rate), list[_Piece]()
-        if len(samples) < 2 * bare.bands.window_length:
-            return pieces
-        table = tables.get(stretch.path, np.empty((0, 3)))
-        shares = ((table[:, :2] - stretch.start) / len(original)).clip(0, 1)
-        inside = shares[:, 0] < shares[:, 1]
-        for copy in range(1 + augmentation.copies * (not unseen[number])):
-            changed = augmentation.replace(padding_ms=0).apply(samples, bare.rate, copy, random)
-            frames = bare.features(bare.log_bands(changed.astype(np.float32)))
-            edges = np.rint(
-                (shares[inside] * len(changed) - bare.seconds_at(0) * bare.rate) / shift
-            )
+        table, pieces = tables.get(stretch.path, np.empty((0, 3))), []
+        shares = (table[:, :2] - stretch.start) / max((stretch.stop or 0) - stretch.start, 1)
+        inside = (shares[:, 0] < 1) & (shares[:, 1] > 0)
+        own = augmentation.replace(padding_ms=0, copies=augmentation.copies * (not unseen[number]))
+        for frames, seconds in _versions(stretch, bare, own, random):
+            times = shares[inside].clip(0, 1) * seconds - bare.seconds_at(0)
+            edges = np.rint(times / bare.frame_seconds)
             starts = edges[:, 0].clip(0, len(frames) - 1)
             marks = np.c_[starts, edges[:, 1].clip(starts + 1, len(frames)), table[inside, 2]]
             pieces.append(_Piece(frames, marks.astype(int)))

@@ -17,6 +17,7 @@ from speechmce.jobs import each
 from speechmce.kernels.frames import fill_deltas
 from speechmce.sequences import Sequences
 from speechmce.spotting.frame_file import FrameFile
+from speechmce.spotting.given import given_copies, given_pieces, given_word
 from speechmce.spotting.noises import noises
 from speechmce.spotting.settings import SpotterSettings
 from speechmce.spotting.words import CONTEXT_SECONDS, Word, read_word
@@ -143,6 +144,13 @@ def _word_copies(
 ) -> Iterator[tuple[Floats, bool]]:
     """The frames of the clip and then of its copies, each with whether it is a decoy."""
     front_end, shift = settings.front_end, settings.front_end.bands.shift
+    if front_end.given:
+        shares = settings.variation.augmentation.speed, settings.variation.decoys
+        versions = given_copies(
+            given_word(clip, front_end, MARGIN), MARGIN, copies, *shares, random
+        )
+        yield from ((front_end.features(frames), decoy) for frames, decoy in versions)
+        return
     original = read_word(clip, front_end)
 
     def framed(word: Word, copy: int) -> Floats:
@@ -173,6 +181,9 @@ def _for_training_only(
     front_end, copies = settings.front_end, settings.variation.augmentation.copies
     yield from noises(front_end, random)
     for clip in false_alarms:
+        if front_end.given:
+            yield from map(front_end.features, given_pieces(clip, front_end, _PIECE_SECONDS))
+            continue
         for block, rate in audio_blocks(clip.path, _PIECE_SECONDS):
             samples = resample(block, rate, front_end.rate)
             if len(samples) >= 4 * front_end.bands.window_length:
@@ -180,12 +191,15 @@ def _for_training_only(
                     yield _varied(samples, copy, copies, settings, random)[0]
 
 
-def _stretches(negatives: Sequence[Clip]) -> tuple[list[Clip], float]:
-    """The audio cut into jobs of bounded length, and its seconds in all."""
+def _stretches(negatives: Sequence[Clip], dimensions: int) -> tuple[list[Clip], float]:
+    """The audio cut into jobs of bounded size, and its seconds in all."""
     sizes, stretches, seconds = audio_sizes(clip.path for clip in negatives), [], 0.0
     for clip in negatives:
         total, rate = sizes[clip.path]
-        stop, step = total if clip.stop is None else clip.stop, _JOB_SECONDS * rate
+        stop, step = (
+            total if clip.stop is None else clip.stop,
+            _JOB_SECONDS * rate // (1 + dimensions // 100),
+        )
         starts = range(clip.start, stop, step)
         stretches += [clip._replace(start=at, stop=min(at + step, stop)) for at in starts]
         seconds += (stop - clip.start) / rate
@@ -213,12 +227,19 @@ def _negative_tokens(
 
     Folds are runs in the order of the files, so that one speaker's files mostly stay together.
     """
-    front_end, (stretches, total) = settings.front_end, _stretches(negatives)
+    front_end, (stretches, total) = settings.front_end, _stretches(negatives, file.dimensions)
     piece_seconds = min(_PIECE_SECONDS, total / (4 * settings.folds))
     snippet = round(CONTEXT_SECONDS * front_end.rate)
 
     def work(number: int) -> tuple[list[tuple[Floats, bool]], list[Floats], float]:
         clip, random = stretches[number], np.random.default_rng([seed, 0, number])
+        if front_end.given:
+            given = list(map(front_end.features, given_pieces(clip, front_end, piece_seconds)))
+            return (
+                [(own, False) for own in given],
+                [],
+                sum(map(len, given)) * front_end.frame_seconds,
+            )
         pieces, snippets, sounding = [], [], 0.0
         for block, rate in audio_blocks(clip.path, piece_seconds, clip.start, clip.stop):
             samples = resample(block, rate, front_end.rate)
@@ -276,7 +297,7 @@ def gather(
 
     def fault_in(clip: Clip) -> SpeechMCEError | None:
         try:
-            read_word(clip, front_end)
+            given_word(clip, front_end, 0) if front_end.given else read_word(clip, front_end)
         except SpeechMCEError as fault:
             return fault
         return None

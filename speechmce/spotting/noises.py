@@ -10,7 +10,9 @@ from speechmce.features.live import LiveFrontEnd
 
 
 def noises(front_end: LiveFrontEnd, random: np.random.Generator) -> Iterator[Floats]:
-    """The features of silence, hiss, clicks, bursts and tones."""
+    """The features of silence, hiss, clicks, bursts and tones. Given features have none."""
+    if front_end.given:
+        return iter(())
     rate = front_end.rate
     times, sounds = np.arange(2 * rate) / rate, [np.zeros(rate)]
     for _ in range(6):

@@ -13,10 +13,13 @@ from tqdm import tqdm
 
 from speechmce.arrays import Floats
 from speechmce.errors import SpeechMCEError, raise_together
+from speechmce.features.reading import check_band
 from speechmce.io.audio import PathLike, audio_blocks, audio_size, find_audio
+from speechmce.io.clips import Clip
 from speechmce.io.hypotheses import Hypothesis
 from speechmce.io.pipe import pcm_blocks
 from speechmce.jobs import chunks, each
+from speechmce.spotting.given import given_pieces
 from speechmce.spotting.listener import BLOCK_SECONDS, Detection
 
 if TYPE_CHECKING:
@@ -107,7 +110,12 @@ class Scan:
     def _recording(
         self, path: Path, floors: Floats, progress: Callable[[float], object]
     ) -> Iterator[Found]:
-        if path == STANDARD_INPUT:
+        front_end = self._spotter.front_end
+        blocks: Iterable[tuple[Floats, float]]
+        if front_end.given:
+            pieces = given_pieces(Clip(path), front_end, BLOCK_SECONDS)
+            blocks = ((piece, 1 / front_end.frame_seconds) for piece in pieces)
+        elif path == STANDARD_INPUT:
             blocks = pcm_blocks(cast(BufferedIOBase, sys.stdin.buffer), self._pipe_rate)
         else:
             blocks = audio_blocks(path, BLOCK_SECONDS)
@@ -120,7 +128,10 @@ class Scan:
 
         for block, rate in blocks:
             if listener is None:
-                listener, recent = self._spotter.listen(rate), _RecentAudio(rate)
+                if not front_end.given:
+                    check_band(None if path == STANDARD_INPUT else path, rate, front_end.bands)
+                listener = self._spotter.listen(front_end.rate if front_end.given else int(rate))
+                recent = _RecentAudio(int(rate))
                 listener.floors = floors
             if self._excerpts:
                 recent.add(block)
@@ -196,6 +207,8 @@ def scan(
     paths = list(dict.fromkeys(find_audio(audio)))
     if STANDARD_INPUT in paths and len(paths) > 1:
         raise SpeechMCEError('"-" reads standard input until it ends. Give it alone.')
+    if excerpts and spotter.front_end.given:
+        raise SpeechMCEError("Features hold no audio to play. Leave out --clips and --report.")
     if top < 0:
         raise SpeechMCEError(f"top is {top}. Use 0 or more.")
     return Scan(spotter, paths, top, excerpts, pipe_rate, jobs)

@@ -63,8 +63,8 @@ class Spotter:
         rows = zip(self.labels, self.calibrations, self.thresholds.tolist(), strict=False)
         return {label: own.expectation(threshold) for label, own, threshold in rows}
 
-    def listen(self, rate: int) -> Listener:
-        """A detector for one stream of samples at `rate` Hz."""
+    def listen(self, rate: int = 16_000) -> Listener:
+        """A detector for one stream of samples at `rate` Hz, or of frames if it takes those."""
         search = Search(self.keywords, self.wait)
         return Listener(self.front_end, search, self.labels, self.thresholds, rate)
 

@@ -139,8 +139,8 @@ def test_recordings_with_time_marks_are_their_own_negatives(talk, tmp_path):
 def test_retraining_lowers_a_collected_false_alarm(
     spotter, keyword_clips, negatives, talk, tmp_path
 ):
-    random = np.random.default_rng(1)
-    alike = synthesis.speak(["SIL", "S", "EH", "V", "ER", "N", "SIL"], synthesis.Voice.draw(random), random)[0]
+    random, phones = np.random.default_rng(1), ["SIL", "S", "EH", "V", "ER", "N", "SIL"]
+    alike = synthesis.speak(phones, synthesis.Voice.draw(random), random)[0]
     soundfile.write(tmp_path / "alarm.wav", alike, RATE)
 
     def lead(own):
