@@ -10,7 +10,6 @@ from speechmce import SpeechMCEError
 from speechmce.corpora import demo
 from speechmce.io.audio import read_audio
 from speechmce.io.clips import Clip
-from speechmce.io.lexicon import lexicon_text
 from speechmce.io.timelines import read_marks
 from tests.spotting.support import RATE, assert_found, disturbances
 
@@ -26,8 +25,8 @@ def model(tmp_path_factory):
         words.setdefault(mark.recording, []).append(mark.label)
     paths = {path.stem: path for path in root.rglob("*.wav")}
     clips = [Clip(paths[n], " ".join(own), n[:7]) for n, own in words.items() if "SEVEN" not in own]
-    lexicon = {word: [tuple(own.split())] for word, own in demo.LEXICON.items() if word != "SEVEN"}
-    (root / "words.dic").write_text(lexicon_text(lexicon))
+    lines = (f"{word} {own}\n" for word, own in demo.LEXICON.items() if word != "SEVEN")
+    (root / "words.dic").write_text("".join(lines))
     speechmce.train_strings(clips, lexicon=root / "words.dic", settings=_QUICK).save(root / "model")
     return root / "model"
 
