@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from pathlib import PurePosixPath
 
 from speechmce.errors import SpeechMCEError
-from speechmce.io.audio import AUDIO_SUFFIXES
+from speechmce.io.paths import RECORDING_SUFFIXES
 
 
 def _parts(name: str) -> tuple[str, ...]:
     """Last first. CTM cannot hold a space, so one counts as an underscore."""
     path = PurePosixPath("_".join(name.replace("\\", "/").split()))
-    if path.suffix.lower() in AUDIO_SUFFIXES:
+    if path.suffix.lower() in RECORDING_SUFFIXES:
         path = path.with_suffix("")
     return tuple(part for part in reversed(path.parts) if part != "..") or ("",)
 

@@ -84,6 +84,22 @@ def _examples(
     return mce.Examples(blocks, (np.arange(len(owners)) < len(marks)).astype(int))
 
 
+def _corrected(thresholds: Floats, judged: list[_Judged], settings: PhonemeSettings) -> Floats:
+    """Thresholds drawn together and moved as one, by as much as suits held-out audio.
+
+    A model is surer of its own training audio, and surest of the rare phonemes in it.
+    """
+    options, mspe = [], settings.mspe
+    for kept in 1, 0.5, 0:
+        own = kept * thresholds + (1 - kept) * thresholds.mean()
+        tokens = np.concatenate([j.tokens - h for j, h in zip(judged, own, strict=True)])
+        alarms = np.concatenate([j.false_alarms - h for j, h in zip(judged, own, strict=True)])
+        shift = _least_errors(tokens, alarms, settings)
+        cost = mspe.miss.weight * np.sum(tokens < shift)
+        options.append((cost + mspe.false_alarm.weight * np.sum(alarms >= shift), own + shift))
+    return min(options, key=lambda option: option[0])[1]
+
+
 def fit_start(speech: MarkedSpeech, settings: PhonemeSettings, seed: int) -> Keywords:
     """The conventional model, before MSPE: a chain of `parts` states for each phoneme."""
     parts, longest, stays = settings.parts, settings.longest_stay, []
@@ -106,7 +122,7 @@ def train_phonemes(
     """Models, their thresholds, and how they did on `held_out`.
 
     Thresholds descend with the models, and end at the exact minimum of the count that the loss
-    smooths. A model is surer of its own training audio, so `held_out` then moves all by one amount.
+    smooths. Then `held_out` corrects them.
     """
     keywords = start or fit_start(speech, settings, seed)
 
@@ -129,9 +145,7 @@ def train_phonemes(
     judged = _judge(keywords, held_out, settings)
     if min(len(own.false_alarms) for own in judged) < LEAST_PEAKS:
         raise SpeechMCEError("Too little audio is held out to test the thresholds. Mark more.")
-    pairs = list(zip(judged, thresholds, strict=True))
-    leads = (np.concatenate([own[side] - h for own, h in pairs]) for side in (0, 1))
-    thresholds += _least_errors(next(leads), next(leads), settings)
+    thresholds = _corrected(thresholds, judged, settings)
     hours = len(held_out.frames) * settings.front_end.frame_seconds / 3600
     calibrations = [Calibration.of(own.false_alarms, hours, own.tokens) for own in judged]
     return keywords, thresholds, calibrations

@@ -2,7 +2,7 @@
 
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from io import BufferedIOBase
 from pathlib import Path
@@ -152,40 +152,51 @@ class Scan:
                 total += np.divide(*audio_size(path))
         return total
 
-    def __iter__(self) -> Iterator[Found]:
-        best, faults, total = _Best(self._spotter.labels, self._top), [], self._total_seconds()
-        layout = "{desc}: {percentage:3.0f}%|{bar}| {n:.0f} of {total:.0f} s, {remaining} left"
-        bar = tqdm(None, "spot", total, False, disable=not total, delay=0.3, bar_format=layout)
+    def _read(
+        self, paths: Iterable[Path], best: _Best, progress: Callable[[float], object]
+    ) -> Iterator[Found | SpeechMCEError]:
+        """Detections and faults. Near misses go into `best`."""
+        for path in paths:
+            try:
+                for found in self._recording(path, best.floors, progress):
+                    if found.hypothesis.near_miss:
+                        best.add(found)
+                    else:
+                        yield found
+            except SpeechMCEError as fault:
+                yield fault
 
-        def read(paths: Iterable[Path]) -> Iterator[Found | SpeechMCEError]:
-            for path in paths:
-                try:
-                    yield from self._recording(path, best.floors, bar.update)
-                except SpeechMCEError as fault:
-                    yield fault
+    def _job(
+        self, paths: Sequence[Path]
+    ) -> tuple[list[Found | SpeechMCEError], list[Found], dict[Path, float]]:
+        own = Scan(self._spotter, list(paths), self._top, self._excerpts, self._pipe_rate, 1)
+        best = _Best(self._spotter.labels, self._top)
+        return list(own._read(paths, best, float)), best.ranked(), own.seconds
 
-        def read_ahead(paths: Iterable[Path]) -> list[Found | SpeechMCEError]:
-            own, kept = _Best(self._spotter.labels, self._top), []
-            for result in read(paths):
-                if isinstance(result, Found) and result.hypothesis.near_miss:
-                    own.add(result)
-                else:
-                    kept.append(result)
-            return [*kept, *own.ranked()]
-
-        # One recording's detections are given as they are found, so that a pipe is live.
-        results = read(self.paths)
+    def _results(self, best: _Best) -> Iterator[Found | SpeechMCEError]:
         if len(self.paths) > 1 and self._jobs != 1:
             batches = chunks(self.paths, min(_FILES_A_JOB, 1 + len(self.paths) // 64))
-            results = (one for batch in each(read_ahead, batches, self._jobs) for one in batch)
-        with bar:
-            for result in results:
-                if isinstance(result, SpeechMCEError):
-                    faults.append(result)
-                elif result.hypothesis.near_miss:
-                    best.add(result)
-                else:
-                    yield result
+            for results, near_misses, seconds in each(self._job, batches, self._jobs, "spot"):
+                self.seconds |= seconds
+                yield from results
+                for found in near_misses:
+                    best.add(found)
+            return
+        # One recording's detections are given as they are found, so that a pipe is live.
+        total = self._total_seconds()
+        layout = "{desc}: {percentage:3.0f}%|{bar}| {n:.0f} of {total:.0f} s, {remaining} left"
+        with tqdm(
+            None, "spot", total, False, disable=not total, delay=0.3, bar_format=layout
+        ) as bar:
+            yield from self._read(self.paths, best, bar.update)
+
+    def __iter__(self) -> Iterator[Found]:
+        best, faults = _Best(self._spotter.labels, self._top), []
+        for result in self._results(best):
+            if isinstance(result, SpeechMCEError):
+                faults.append(result)
+            else:
+                yield result
         yield from best.ranked()
         raise_together(faults)
 

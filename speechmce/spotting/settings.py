@@ -95,7 +95,7 @@ class PhonemeSettings(Settings, frozen=True):
     longest_stay: Annotated[int, Meta(ge=1, le=200)] = 12
     stiffness: NonNegative = 0.1
     mspe: MSPE = MSPE()
-    descent: Descent = Descent(epochs=1, batch=512, step=0.02, schedule="constant")
+    descent: Descent = Descent(epochs=1, batch=512, step=0.05, schedule="constant")
     rounds: Whole = 2
     mined: Count = 1
     held_out: Annotated[float, Meta(ge=0, le=0.5)] = 0.1

@@ -11,7 +11,6 @@ from speechmce.config import nearest
 from speechmce.decoding.transcriber import Transcriber
 from speechmce.decoding.vocabulary import Vocabulary
 from speechmce.errors import SpeechMCEError, noting, raise_together
-from speechmce.io.lexicon import parse_lexicon
 from speechmce.io.paths import PathLike
 from speechmce.io.transcripts import words_of
 from speechmce.kernels.search import STATES
@@ -66,12 +65,14 @@ def _phone_spelling(text: str, vocabulary: Vocabulary) -> list[list[int]]:
     known = [vocabulary.units[unit] for unit in np.unique(vocabulary.shared)[1:]]
     # Case counts only where the model's own phones differ by it, as in SAMPA.
     folded = {phone.casefold(): phone for phone in known} | {phone: phone for phone in known}
-    query = "\0"  # No lexicon has this word.
-    typed = " ".join(folded.get(p, folded.get(p.casefold(), p)) for p in text.split())
-    ((phones,),) = parse_lexicon(f"word {typed}", "--phones").values()
-    for phone in (phone for phone in phones if phone not in known):
-        raise SpeechMCEError(f'The model has no phone "{phone}". {nearest(phone, known)}')
-    return vocabulary.extended({query: [phones]}).spellings(query)
+    phones = []
+    for typed in text.split():
+        forms = typed, typed.casefold(), typed.casefold().rstrip("012")  # Less CMUdict's stress.
+        phones += [folded[form] for form in forms if form in folded][:1] or [typed]
+        if phones[-1] not in known:
+            raise SpeechMCEError(f'The model has no phone "{typed}". {nearest(typed, known)}')
+    query = " "  # No lexicon has this word.
+    return vocabulary.extended({query: [tuple(phones)]}).spellings(query)
 
 
 def spelled_spotter(

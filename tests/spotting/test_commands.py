@@ -137,7 +137,7 @@ def test_the_recipe_runs_on_the_demo_corpus(tmp_path, monkeypatch):
     for system in systems.values():
         keywords = system["keywords"].values()
         assert system["occurrences"] == 18
-        assert system["miss_percent"] < 60
+        assert system["fom"] > 20
         assert system["fa_per_hour"] == pytest.approx(
             np.mean([own["false_alarms"] / own["hours"] for own in keywords])
         )

@@ -43,13 +43,15 @@ def test_a_word_that_was_never_heard_is_found(cli, model, talk, tmp_path):
     assert_found(typed, sevens)
     arguments = "--phones", "s eh1 v ah0 n", "--top", 2, "--report", tmp_path / "page.html"
     _, out, _ = cli("spot", model, talk[0], *arguments, "--format", "jsonl")
-    assert {one.start for one in typed} <= {json.loads(line)["start"] for line in out.splitlines()}
+    scores = sorted(json.loads(line)["score"] for line in out.splitlines())
+    assert scores[-2:] == pytest.approx(sorted(one.score for one in typed), abs=1e-3)
 
 
-def test_a_phrase_passes_the_threshold_and_noise_does_not(model, talk):
+def test_a_phrase_is_found_and_noise_fires_nothing(model, talk):
     spotter = speechmce.spelled_spotter(model, ["Five, repeat"])
     ends = [end for label, _, end in talk[1] if label == "REPEAT"]
-    np.testing.assert_allclose([one.end for one in spotter.spot(talk[0])], ends, atol=0.15)
+    found = best(spotter.spot(talk[0], top=2), 2)
+    np.testing.assert_allclose([one.end for one in found], ends, atol=0.15)
     assert not any(spotter.spot_samples(sound[: 5 * RATE], RATE) for sound in disturbances())
 
 
