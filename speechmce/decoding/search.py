@@ -25,6 +25,8 @@ from speechmce.kernels.search import (
 from speechmce.models import HMM
 
 BEAM = 240.0
+_WIDEST_BEAM = 10_000.0
+_FILLER_COST = 8.0  # A frame, below its best state: between a right phone and a wrong one.
 _WIDENINGS = 1, 4, 16
 _LAST_STAY = math.log(0.65)  # About what the other states learn.
 _BLOCK = 2048  # Frames whose densities are held at once.
@@ -119,14 +121,22 @@ def best_paths(
 
 @dataclass(frozen=True)
 class Scored:
-    """One utterance's densities, a block at a time so that memory does not grow with its length."""
+    """One utterance's densities, a block at a time so that memory does not grow with its length.
+
+    If `lenient`, the middle of a silence may be any sound, such as speech that a transcript omits.
+    """
 
     model: HMM
     frames: Floats
+    lenient: bool = False
 
     def __iter__(self) -> Iterator[Floats]:
-        starts = range(0, len(self.frames), _BLOCK)
-        return (self.model.log_densities(self.frames[i : i + _BLOCK]) for i in starts)
+        for start in range(0, len(self.frames), _BLOCK):
+            densities = self.model.log_densities(self.frames[start : start + _BLOCK])
+            if self.lenient:
+                middle = densities[:, STATES * SILENCE + 1]
+                np.maximum(middle, densities.max(axis=1) - _FILLER_COST, out=middle)
+            yield densities
 
     def best_paths(self, graph: Graph, count: int = 1, width: float = BEAM) -> list[UnitPath]:
         return best_paths(graph, self.model.log_transitions, self, count, width)
@@ -151,20 +161,23 @@ def only_units(model: HMM, units: Ints) -> HMM:
     )
 
 
-def best_path(model: HMM, graph: Graph, frames: Floats) -> UnitPath | None:
-    """For a graph with few of the model's units. Of a large model, only those are scored."""
-    if model.classes <= _FEW_UNITS:
-        return next(iter(Scored(model, frames).best_paths(graph)), None)
-    used, renumbered = np.unique(
-        np.append(graph.network.units, [NONE, SILENCE]), return_inverse=True
-    )
-    # NONE and SILENCE sort first, so they keep their numbers.
-    graph = graph._replace(network=graph.network._replace(units=renumbered[:-2] - 1))
-    paths = Scored(only_units(model, used[1:]), frames).best_paths(graph)
-    return paths[0]._replace(units=used[1:][paths[0].units]) if paths else None
+def _transcript_path(model: HMM, graph: Graph, frames: Floats, lenient: bool) -> UnitPath | None:
+    """Of a large model, only the graph's units are scored."""
+    used = np.arange(model.classes)
+    if model.classes > _FEW_UNITS:
+        used, units = np.unique(graph.network.units, return_inverse=True)
+        # NONE and SILENCE sort first, so they keep their numbers.
+        used, graph = used[1:], graph._replace(network=graph.network._replace(units=units - 1))
+        model = only_units(model, used)
+    # A longer recording has room for longer detours, and more to lose by one wrong turn.
+    width = min(max(BEAM, len(frames) / 4), _WIDEST_BEAM)
+    paths = Scored(model, frames, lenient).best_paths(graph, 1, width)
+    return paths[0]._replace(units=used[paths[0].units]) if paths else None
 
 
-def force_align(model: HMM, vocabulary: Vocabulary, clip: Clip, frames: Floats) -> UnitPath:
+def force_align(
+    model: HMM, vocabulary: Vocabulary, clip: Clip, frames: Floats, *, lenient: bool = False
+) -> UnitPath:
     """The best path through the clip's transcript, or an error that says why there is none."""
     words = clip.label.split()
     needed = STATES * sum(min(map(len, vocabulary.spellings(word))) for word in words)
@@ -173,7 +186,7 @@ def force_align(model: HMM, vocabulary: Vocabulary, clip: Clip, frames: Floats) 
             f"{clip} cannot be aligned: it has {len(frames)} frames, and its {len(words)} words "
             f"need at least {needed}. Check that the transcript belongs to it."
         )
-    path = best_path(model, transcript_graph(words, vocabulary), frames)
+    path = _transcript_path(model, transcript_graph(words, vocabulary), frames, lenient)
     if path is None:
         raise SpeechMCEError(
             f"{clip} cannot be aligned: the speech strays too far from the transcript. "

@@ -121,7 +121,7 @@ class Transcriber:
 
     def _paths(self, file: Path, best: int) -> tuple[list[UnitPath], float]:
         token, seconds = clip_token(Clip(file), self.front_end, LONGEST_RECORDING)
-        scored = Scored(self.model, *self.adapted_frames([token]))
+        scored = Scored(self.model, self.adapted_frames([token])[0])
         paths = scored.best_paths(self.graph, best, BEAM * (1 if best == 1 else 2))
         if not paths:
             raise SpeechMCEError(f"{file} is too short for any string. Use a longer recording.")
@@ -186,7 +186,7 @@ class Transcriber:
         utterances = self.frames(token for token, _ in read.values()) if read else []
         for (clip, (_, seconds)), frames in zip(read.items(), utterances, strict=True):
             try:
-                path = force_align(self.model, self.vocabulary, clip, frames)
+                path = force_align(self.model, self.vocabulary, clip, frames, lenient=True)
                 outcomes.append(time_marks(path, clip, seconds, self.vocabulary, self.front_end))
             except SpeechMCEError as fault:
                 outcomes.append(fault)

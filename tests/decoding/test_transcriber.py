@@ -80,6 +80,17 @@ def test_spans_and_a_long_recording_get_times_in_the_file(transcriber, corpus, t
     assert np.mean(np.abs(np.subtract([w.start for w in whole.words], expected)) < 0.05) > 0.9
 
 
+def test_alignment_finds_its_place_again_after_speech_that_is_not_transcribed(
+    transcriber, corpus, tmp_path
+):
+    spans = joined(sphinx.utterances(corpus, "test"), tmp_path / "long.wav")
+    kept = spans[:4] + spans[9:]
+    (whole,) = transcriber.align([Clip(spans[0].path, " ".join(span.label for span in kept))])
+    homes = [span for span in kept for _ in span.label.split()]
+    pairs = zip(whole.words, homes, strict=True)
+    assert np.mean([home.start < RATE * word.start < home.stop for word, home in pairs]) > 0.95
+
+
 def test_a_word_never_heard_is_aligned_and_recognised_by_its_phones(transcriber, tmp_path):
     (tmp_path / "more.dic").write_text("FESTIVE  F EH1 S T IH0 V\n")
     (tmp_path / "two.lm").write_text("\\data\\\n\\1-grams:\n-.3 festive\n-.3 SEVEN\n\\end\\\n")
