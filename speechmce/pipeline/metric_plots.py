@@ -90,7 +90,8 @@ def metric_illustrations(data: Path, *stages: Path) -> list[Illustration]:
             "The vowel space",
             "The first split's unseen tokens, on the plane that best parts the training set. Each "
             f"ellipse is the shadow of the points at distance {_ELLIPSE_DISTANCE} from a class's "
-            "reference under its metric. dmd-start is before training, and dmd is after.",
+            "reference under its metric. dmd-start is before training, and dmd is after: the "
+            "same, if the validation speakers showed no clear gain.",
             _space_figure(systems, table[~tests[0]].originals(), table[tests[0]].originals()),
         ),
         Illustration(

@@ -32,6 +32,7 @@ def curves_figure(folds: list[dict[str, Any]]) -> str:
         for fold in (fold for fold in folds if fold[key]):
             values = scale * np.array(fold[key])
             axes.plot(values, marker="o", markevery=[fold["chosen"]], linewidth=1.2, markersize=5)
+        axes.set_visible(bool(axes.lines))
         axes.set_title(title, fontsize=11)
         axes.set_xlabel("Epoch")
         axes.set_ylim(bottom=0)

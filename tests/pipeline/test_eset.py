@@ -39,6 +39,7 @@ def test_results_follow_the_contract(finished):
 def test_report_stands_alone(finished):
     page = (finished[0] / "report.html").read_text()
     assert "synthetic speech" in page
+    assert "dtw is the baseline of dtw-mce, hybrid-squared, hybrid-mce." in page
     assert (page.count('<img src="data:'), page.count('<table class="matrix">')) == (6, 9)
     assert not re.search(r"https?://|<script|<link", page)
 
