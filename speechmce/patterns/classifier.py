@@ -20,7 +20,6 @@ from speechmce.patterns.calibration import Calibration
 from speechmce.patterns.scaling import Scaling
 from speechmce.patterns.table import Table
 from speechmce.scoring.classification import Evaluation
-from speechmce.words.tasks import require_task
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,8 +86,7 @@ class TableClassifier:
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        require_task(Path(path), "table")
-        with reading_model(Path(path)) as (metadata, arrays):
+        with reading_model(Path(path), "table") as (metadata, arrays):
             scaling = Scaling(*(arrays.pop(name) for name in ("centre", "gains", "projection")))
             fields = {name.removeprefix("model/"): array for name, array in arrays.items()}
             return cls(

@@ -96,7 +96,7 @@ def test_a_push_moves_patterns_towards_their_rivals():
 
 def test_a_model_of_another_task_is_named_as_such(words_model, tmp_path):
     fit_table(TRAINING).save(tmp_path / "table.model")
-    with pytest.raises(SpeechMCEError, match="Give it a CSV file"):
+    with pytest.raises(SpeechMCEError, match="is a classifier of a table"):
         Recognizer.load(tmp_path / "table.model")
-    with pytest.raises(SpeechMCEError, match="Give it audio"):
+    with pytest.raises(SpeechMCEError, match="is a recogniser of single words"):
         TableClassifier.load(words_model)
