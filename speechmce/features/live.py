@@ -41,7 +41,7 @@ class LiveFrontEnd(Settings, frozen=True):
 
     bands: FrontEnd = FrontEnd(kind="logmel", low_hz=100, high_hz=6800, floor=10.0)
     cepstra: Annotated[int, Meta(ge=0, le=1024)] = 13
-    range_db: Positive = 40.0
+    range_db: Positive = 50.0
     past_ms: Annotated[float, Meta(ge=0, le=10_000)] = 700.0
     ahead_ms: Annotated[float, Meta(ge=0, le=10_000)] = 100.0
     context: Annotated[int, Meta(ge=0, le=20)] = 0

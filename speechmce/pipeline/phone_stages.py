@@ -17,6 +17,7 @@ from speechmce.io.spans import Span
 from speechmce.io.timelines import read_marks
 from speechmce.pipeline.experiment import Experiment, Job, Output
 from speechmce.pipeline.spot_stages import as_wav, heading_of, write_results
+from speechmce.pipeline.string_stages import marked_corpus
 from speechmce.scoring.spotting import Outcome, rule, summarise
 from speechmce.spotting.enrolment import LEAST_CLIPS, enroll
 from speechmce.spotting.scanning import scan
@@ -44,10 +45,10 @@ def _split_arctic(job: Job, corpus: Path) -> None:
     _save_split(job, arctic_slt.phones(corpus), arctic_slt.is_for_testing)
 
 
-def _split_an4(job: Job, corpus: Path, source: Path) -> None:
+def _split_an4(job: Job, corpus: Path) -> None:
     """By AN4's own test speakers. The demo has none, and gives a quarter of its voices."""
     paths, marks = an4.recordings(corpus), dict[Path, list[Span]]()
-    for span in read_marks(source / "marks" / "phones.ctm"):
+    for span in read_marks(corpus / "marks" / "phones.ctm"):
         if span.recording not in paths:
             raise SpeechMCEError(f'{corpus} has no recording "{span.recording}". Restore it.')
         marks.setdefault(paths[span.recording], []).append(span)
@@ -57,10 +58,10 @@ def _split_an4(job: Job, corpus: Path, source: Path) -> None:
 
 
 def split(exp: Experiment) -> Output:
-    corpus = exp.corpus("arctic-slt", "an4")
+    corpus = marked_corpus(exp, "arctic-slt", "an4")
     if exp.corpus_name == "arctic-slt":
         return exp.stage("split", _split_arctic, corpus)
-    return exp.stage("split", _split_an4, corpus, corpus)
+    return exp.stage("split", _split_an4, corpus)
 
 
 def enroll_phonemes(

@@ -25,7 +25,7 @@ _LEVEL_WEIGHT = 0.7  # Any burst of noise rises and falls as a word does.
 def example_spotter(examples: PathLike | Iterable[PathLike]) -> Spotter:
     """A template for each file, labelled by its stem. Its matches come out as near misses."""
     paths = sorted(find_audio(examples), key=lambda path: path.stem)
-    front_end = LiveFrontEnd().at_most(min(audio_size(path)[1] for path in paths))
+    front_end = LiveFrontEnd(range_db=40).at_most(min(audio_size(path)[1] for path in paths))
     front_end = front_end.replace(bands=front_end.bands.replace(deltas=1))
     tokens, shift = [], front_end.bands.shift
     for path in paths:

@@ -29,7 +29,7 @@ _PIECE_SECONDS, _JOB_SECONDS = 10, 600
 _BLOCK_FRAMES = 30_000  # Read from disk at a time.
 _MOST_VARIED_HOURS = 3  # Negative audio past this is varied enough as it is.
 _SNIPPETS = 400
-_WOBBLE_SECONDS = 0.03
+_WOBBLE_SECONDS, _WIDEST_WOBBLE = 0.03, 1.8
 _NO_PAUSE = 0.6  # The share of words in speech that follow it at once.
 _USUAL_LENGTHS = 0.6, 1.5  # As shares of a keyword's median.
 
@@ -111,7 +111,7 @@ def wobble(
 ) -> None:
     """Add a slow random drift to tokens that lie end to end, as if others had said them.
 
-    `strengths` gives each token's drift as a share of the features' deviations.
+    `strengths` gives each token's typical drift as a share of the features' deviations.
     """
     from scipy.ndimage import gaussian_filter1d
 
@@ -121,6 +121,7 @@ def wobble(
     slow = gaussian_filter1d(white, _WOBBLE_SECONDS / front_end.frame_seconds, axis=0, truncate=2.5)
     drift[:, :statics] = slow * (tokens.frames[:, :statics].std(axis=0) / slow.std())
     fill_deltas(drift, statics, front_end.bands.delta_reach)
+    strengths = strengths * random.uniform(0, _WIDEST_WOBBLE, len(strengths))
     drift *= np.repeat(strengths, tokens.lengths)[:, None]
     tokens.frames[:] += spliced(drift, np.arange(len(drift)), front_end.offsets)
 

@@ -12,7 +12,7 @@ from speechmce.features.live import LiveFrontEnd
 from speechmce.mce import Descent
 from speechmce.spotting.hmm import KeywordHMMSettings
 from speechmce.spotting.kinds import KINDS, PHONEME_KINDS, WORD_KINDS
-from speechmce.spotting.mspe import MSPE
+from speechmce.spotting.mspe import MSPE, Sigmoid
 from speechmce.spotting.posteriors import PosteriorSettings
 from speechmce.spotting.prototypes import PrototypeSettings
 from speechmce.spotting.templates import KeywordDTWSettings
@@ -42,7 +42,7 @@ class Variation(Settings, frozen=True):
     augmentation: Augmentation = Augmentation(
         copies=6, speed=0.3, reverberation=0.3, noise=0.5, snr_db=(8.0, 35.0)
     )
-    in_speech: Share = 0.5
+    in_speech: Share = 0.7
     decoys: Share = 0.5
     colour_db: NonNegative = 4.0
     wobble: NonNegative = 0.6
@@ -63,10 +63,10 @@ class SpotterSettings(Settings, frozen=True):
     variation: Variation = Variation()
     hmm: KeywordHMMSettings = KeywordHMMSettings()
     dtw: KeywordDTWSettings = KeywordDTWSettings()
-    mspe: MSPE = MSPE()
+    mspe: MSPE = MSPE(miss=Sigmoid(weight=1.5, slope=3.0))
     xi: Exponent = 50.0
     descent: Descent = Descent(epochs=3, batch=256, step=0.1, schedule="constant")
-    rounds: Whole = 4
+    rounds: Whole = 5
     mined: Count = 400
     folds: Annotated[int, Meta(ge=2, le=20)] = 3
     wait_ms: _Wait = 200.0
