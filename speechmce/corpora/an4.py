@@ -12,9 +12,10 @@ from pathlib import Path
 
 from speechmce.corpora.download import download_zip
 from speechmce.errors import SpeechMCEError
-from speechmce.io.audio import audio_size, audio_under
+from speechmce.io.audio import audio_size
 from speechmce.io.clips import Clip
-from speechmce.io.marks import read_ctm
+from speechmce.io.paths import audio_under
+from speechmce.io.timelines import read_marks
 
 URL = "https://github.com/cmusphinx/an4/archive/b567d132f43304e70a2b2eca6077f22255311812.zip"
 UTTERANCES, SPEAKERS = 1078, 84
@@ -60,7 +61,7 @@ def word_clips(
             f"Save its {tier} there with `speechmce align --format ctm --tier {tier}`."
         )
     clips = []
-    for mark in read_ctm(source):
+    for mark in read_marks(source):
         if mark.label not in words:
             continue
         if mark.recording not in paths:

@@ -11,7 +11,7 @@ import soundfile
 
 from speechmce.corpora.synthesis import RATE, Voice, speak
 from speechmce.io.arpa import END, START
-from speechmce.io.marks import Mark, ctm_line
+from speechmce.io.spans import Span, ctm_line
 from speechmce.jobs import each
 
 SPEAKERS = 40
@@ -34,7 +34,7 @@ _DIGITS = ["ZERO", "ONE", "TWO", "THREE", "FOUR", "FIVE", "SIX", "SEVEN", "EIGHT
 
 def _utterance(
     path: Path, words: list[str], voice: Voice, random: np.random.Generator
-) -> tuple[list[Mark], list[Mark]]:
+) -> tuple[list[Span], list[Span]]:
     """Write one recording, and return its word and phone marks."""
     phones, spans = ["SIL"], []
     for word in words:
@@ -47,14 +47,14 @@ def _utterance(
     soundfile.write(path, samples, RATE, "PCM_16")
     times = [0, *(end / RATE for end in ends)]
     word_marks = [
-        Mark(path.stem, times[first], times[last], word)
+        Span(path.stem, times[first], times[last], word)
         for word, (first, last) in zip(words, spans, strict=True)
     ]
-    phone_marks = [Mark(path.stem, times[i], times[i + 1], phone) for i, phone in enumerate(phones)]
+    phone_marks = [Span(path.stem, times[i], times[i + 1], phone) for i, phone in enumerate(phones)]
     return word_marks, [mark for mark in phone_marks if mark.label != "SIL"]
 
 
-def _write_etc(folder: Path, utterances: list[list[Mark]]) -> None:
+def _write_etc(folder: Path, utterances: list[list[Span]]) -> None:
     """The lexicon, a word loop, and the transcripts. The last quarter of them is the test set."""
     folder.mkdir(exist_ok=True)
     (folder / "demo.dic").write_text("".join(f"{word} {own}\n" for word, own in LEXICON.items()))
@@ -73,7 +73,7 @@ def _write_etc(folder: Path, utterances: list[list[Mark]]) -> None:
 def synthesise(folder: Path, speakers: int = SPEAKERS, jobs: int | None = None) -> None:
     """Write the corpus. Each voice says every word once, the E-set twice, and then a number."""
 
-    def record(number: int) -> list[tuple[list[Mark], list[Mark]]]:
+    def record(number: int) -> list[tuple[list[Span], list[Span]]]:
         random, name = np.random.default_rng(number), f"voice{number:02}"
         voice, home = Voice.draw(random), folder / "wav" / "demo" / name
         home.mkdir(parents=True, exist_ok=True)

@@ -11,8 +11,9 @@ from pathlib import Path
 
 from speechmce.corpora.download import download_zip
 from speechmce.errors import SpeechMCEError
-from speechmce.io.audio import audio_size, audio_under
+from speechmce.io.audio import audio_size
 from speechmce.io.clips import Clip
+from speechmce.io.paths import audio_under
 from speechmce.io.text import read_text
 
 URL = (

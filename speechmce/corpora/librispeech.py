@@ -8,8 +8,9 @@ from pathlib import Path
 
 from speechmce.corpora.download import download_tar
 from speechmce.errors import SpeechMCEError
-from speechmce.io.audio import audio_sizes, audio_under
+from speechmce.io.audio import audio_sizes
 from speechmce.io.clips import Clip
+from speechmce.io.paths import audio_under
 from speechmce.io.text import read_text
 
 URL = "https://www.openslr.org/resources/31/train-clean-5.tar.gz"

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from speechmce.corpora.download import download_zip
 from speechmce.errors import SpeechMCEError
-from speechmce.io.audio import audio_under, read_audio
+from speechmce.io.audio import read_audio
 from speechmce.io.clips import Clip
+from speechmce.io.paths import audio_under
 
 URL = (
     "https://github.com/Picovoice/wake-word-benchmark/archive/"

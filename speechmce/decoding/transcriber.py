@@ -28,6 +28,7 @@ from speechmce.io.clips import Clip, Data
 from speechmce.io.datasets import read_utterances
 from speechmce.io.hypotheses import Hypothesis
 from speechmce.io.lexicon import Lexicon, read_lexicon
+from speechmce.io.model_fields import checked
 from speechmce.io.model_file import FORMAT, reading_model, write_model
 from speechmce.io.paths import PathLike, find_audio
 from speechmce.jobs import each, each_reporting_faults
@@ -226,7 +227,7 @@ class Transcriber:
         }
 
     def save(self, path: PathLike) -> None:
-        arrays = {f"model/{name}": array for name, array in kinds.to_arrays(self.model).items()}
+        arrays = kinds.to_arrays(self.model)
         # These can run to megabytes, so they stay out of the metadata that `info` prints.
         tables = json.dumps([self.vocabulary.lexicon, self.vocabulary.units, self.language])
         arrays |= {
@@ -239,18 +240,14 @@ class Transcriber:
     @classmethod
     def load(cls, path: PathLike) -> Self:
         with reading_model(Path(path), "strings") as (metadata, arrays):
-            moments, projection = Moments(*arrays.pop("moments")), arrays.pop("projection")
             layout = tuple[Lexicon, list[str], LanguageModel]
-            lexicon, units, language = msgspec.json.decode(
-                arrays.pop("tables").tobytes(), type=layout
-            )
-            fields = {name.removeprefix("model/"): array for name, array in arrays.items()}
-            model = kinds.from_arrays("hmm", fields)
+            lexicon, units, language = msgspec.json.decode(arrays["tables"].tobytes(), type=layout)
+            model = kinds.from_arrays("hmm", arrays)
             assert isinstance(model, HMM)
             return cls(
                 msgspec.convert(metadata["front_end"], FrontEnd),
-                moments,
-                projection,
+                Moments.from_arrays(arrays),
+                checked(arrays, "projection", Floats),
                 model,
                 Vocabulary(lexicon, units, bool(metadata["has_phones"])),
                 language,

@@ -14,12 +14,7 @@ from speechmce.features.augment import Augmentation
 from speechmce.features.extract import extract
 from speechmce.features.front_end import FrontEnd
 from speechmce.features.normalise import Moments, normalise
-from speechmce.features.reading import (
-    LONGEST_CLIP,
-    check_clip_length,  # noqa: F401
-    check_not_silent,  # noqa: F401
-    read_clip,
-)
+from speechmce.features.reading import LONGEST_CLIP, read_clip
 from speechmce.io.clips import Clip, load_clips, save_clips
 from speechmce.jobs import chunks, each
 from speechmce.sequences import Sequences, stack_blocks

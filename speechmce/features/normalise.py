@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from speechmce.arrays import Floats, Ints
+from speechmce.arrays import Arrays, Floats, Ints
 from speechmce.errors import SpeechMCEError
 from speechmce.features.front_end import FrontEnd
+from speechmce.io.model_fields import checked
 from speechmce.kernels.frames import group_moments, standardise, standardise_causally
 from speechmce.sequences import Sequences, Tokens, stack_blocks
 
@@ -27,6 +28,14 @@ class Moments(NamedTuple):
     def of(cls, tokens: Sequences) -> "Moments":
         means, variances = _group_moments(tokens, np.zeros(len(tokens), np.int64), None, 0)
         return cls(means[0], variances[0])
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> "Moments":
+        """From a model file."""
+        rows = checked(arrays, "moments", Floats)
+        if not (rows.ndim == 2 and np.isfinite(rows).all() and (rows[1] > 0).all()):
+            raise ValueError("its moments are not means and variances")
+        return cls(*rows)
 
     @classmethod
     def of_sums(cls, sums: Floats) -> "Moments":

@@ -16,8 +16,8 @@ from speechmce.io.hypotheses import (
     textgrid,
     until_fault,
 )
-from speechmce.io.marks import Mark, ctm_line
 from speechmce.io.naming import mirrored
+from speechmce.io.spans import Span, ctm_line
 
 Tier: TypeAlias = Literal["words", "phones"]
 
@@ -62,7 +62,7 @@ def _text(recordings: Sequence[Alignment], form: Format, tier: Tier, files: Sequ
         file: file.stem if uses[file.stem] == 1 else place.as_posix()
         for file, place in zip(files, places, strict=True)
     }
-    return "".join(ctm_line(Mark(names[one.file], one.start, one.end, one.label)) for one in marks)
+    return "".join(ctm_line(Span(names[one.file], one.start, one.end, one.label)) for one in marks)
 
 
 def write_alignments(

@@ -11,15 +11,7 @@ from speechmce.arrays import Floats
 from speechmce.errors import SpeechMCEError, noting, raise_together
 from speechmce.io.decoders import Decoder, open_decoder, unreadable
 from speechmce.io.feature_files import TICKS_A_SECOND, feature_shape
-from speechmce.io.paths import (
-    AUDIO_SUFFIXES,  # noqa: F401
-    PathLike,
-    audio_under,  # noqa: F401
-    find_audio,  # noqa: F401
-    holds_features,
-    is_hidden,  # noqa: F401
-    split_channel,
-)
+from speechmce.io.paths import PathLike, holds_features, split_channel
 
 LOWEST_RATE, HIGHEST_RATE = 1000, 384_000
 MOST_CHANNELS = 64

@@ -1,4 +1,4 @@
-"""Labelled clips, and the data sets that list them."""
+"""Labelled clips."""
 
 import json
 import os
@@ -24,12 +24,6 @@ class Clip(NamedTuple):
 
 
 Data: TypeAlias = PathLike | Iterable[Clip]
-
-
-def read_clips(data: Data) -> list[Clip]:
-    from speechmce.io.datasets import read_clips
-
-    return read_clips(data)
 
 
 def save_clips(clips: Iterable[Clip], folder: Path) -> None:

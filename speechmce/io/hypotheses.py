@@ -9,15 +9,14 @@ from typing import Literal, NamedTuple, TypeAlias, TypeVar
 
 from speechmce.errors import SpeechMCEError, raise_together
 from speechmce.io.atomic import check_writable, write_text
-from speechmce.io.marks import Mark, ctm_line
 from speechmce.io.naming import mirrored
+from speechmce.io.spans import NEAR_MISS, Span, ctm_line
 
 Format: TypeAlias = Literal["text", "jsonl", "csv", "ctm", "textgrid", "audacity"]
 Result = TypeVar("Result")
 
 # Formats in which a file describes one recording, and their suffixes.
 ONE_RECORDING = {"textgrid": ".TextGrid", "audacity": ".labels.txt"}
-NEAR_MISS = "(near-miss)"  # Follows the label, in formats that have no field for it.
 
 
 class Hypothesis(NamedTuple):
@@ -62,7 +61,7 @@ def _line(heard: Hypothesis, form: Format, spotted: bool, timed: bool) -> str:
     if form == "csv":
         return csv_line(file, heard.label, score, start, end, *[int(heard.near_miss)] * spotted)
     if form == "ctm":
-        return ctm_line(Mark(heard.file.stem, heard.start, heard.end, label), *[score] * spotted)
+        return ctm_line(Span(heard.file.stem, heard.start, heard.end, label), *[score] * spotted)
     if form == "audacity":
         return f"{heard.start:.6f}\t{heard.end:.6f}\t{_one_line(label)}\n"
     times = f"{heard.start:.2f}\t{heard.end:.2f}\t" * (spotted or timed)

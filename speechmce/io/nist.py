@@ -6,7 +6,8 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from speechmce.errors import SpeechMCEError
-from speechmce.io.timelines import Span, checked_span
+from speechmce.io.naming import existing
+from speechmce.io.spans import Span, checked_span
 
 
 @contextmanager
@@ -34,10 +35,10 @@ def _span(element: ElementTree.Element, file: str, label: str) -> Span:
 def read_kwslist(path: Path, kwlist: Path | None = None) -> tuple[list[Span], list[str]]:
     """The detections, and all keywords. `kwlist` defaults to the file that `path` names."""
     with _reading(path, "kwslist") as root:
-        kwlist = kwlist or path.parent / Path(root.get("kwlist_filename", "")).name
-        if not kwlist.is_file():
+        wanted = kwlist or path.parent / Path(root.get("kwlist_filename", "")).name
+        if not (kwlist := existing(wanted.name, wanted.parent)):
             raise SpeechMCEError(
-                f"{path} needs its list of keywords, which is not at {kwlist}. Give --kwlist."
+                f"{path} needs its list of keywords, which is not at {wanted}. Give --kwlist."
             )
         with _reading(kwlist, "kwlist") as terms:
             texts = {

@@ -45,3 +45,10 @@ def checked_span(
     if not (0 <= span.start <= span.end < _LATEST and math.isfinite(score) and plain):
         raise ValueError
     return span
+
+
+def ctm_line(mark: Span, *confidence: float) -> str:
+    """Fields are split at spaces, so spaces within one become underscores."""
+    recording, label = ("_".join(text.split()) for text in (mark.recording, mark.label))
+    fields = [recording, "1", f"{mark.start:.3f}", f"{mark.end - mark.start:.3f}", label]
+    return " ".join(fields + [f"{value:.4f}" for value in confidence]) + "\n"

@@ -9,7 +9,7 @@ from speechmce.errors import SpeechMCEError, noting, raise_together
 from speechmce.io.mark_formats import lab, lines, sheets
 from speechmce.io.mark_formats.textgrid import read_textgrid, tier_kind
 from speechmce.io.paths import files_under, recordings_among
-from speechmce.io.spans import Entry, Span, checked_span, label_key  # noqa: F401
+from speechmce.io.spans import Entry, Span, label_key
 
 _LONGEST_PAUSE = 0.5  # Seconds between the words of a phrase, as NIST has it.
 # Where a recording has several files of marks, the first of these is read.

@@ -3,8 +3,6 @@
 import re
 import unicodedata
 
-from speechmce.io.clips import Clip, Data
-
 _SEPARATORS = re.compile(r"[\s—–…，、。]+|--+")
 _SENTENCE_MARKS = {"<s>", "</s>", "<sil>"}
 
@@ -22,9 +20,3 @@ def words_of(text: str) -> list[str]:
         if token not in _SENTENCE_MARKS and token.strip(marks):
             words.append(token.strip(marks))
     return words
-
-
-def read_utterances(data: Data) -> list[Clip]:
-    from speechmce.io.datasets import read_utterances
-
-    return read_utterances(data)

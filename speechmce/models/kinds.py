@@ -1,13 +1,11 @@
 """The kinds of model: the name of each, how it is fitted, and how it is stored."""
 
-import dataclasses
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol, Self
 
-import numpy as np
-
 from speechmce.arrays import Arrays, Ints
 from speechmce.config import Settings
+from speechmce.io import model_fields
 from speechmce.mce import Discriminant
 from speechmce.models.dmd import DMD
 from speechmce.models.dmd_training import DMDSettings, fit_dmd
@@ -61,12 +59,10 @@ def fit(patterns: Any, targets: Ints, settings: Settings, seed: int) -> Model:
     return kind.fit(patterns, targets, settings, seed=seed)
 
 
-def to_arrays(model: Any) -> Arrays:
-    fields = dataclasses.fields(model)
-    return {field.name: np.asarray(getattr(model, field.name)) for field in fields}
+def to_arrays(model: Model) -> Arrays:
+    return model_fields.to_arrays(model, "model/")
 
 
 def from_arrays(kind: str, arrays: Arrays) -> Model:
-    values = {name: array if array.ndim else array.item() for name, array in arrays.items()}
-    model: Model = KINDS[kind].model(**values)
+    model: Model = model_fields.from_arrays(KINDS[kind].model, arrays, "model/")
     return model.validated()

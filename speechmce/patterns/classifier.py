@@ -1,7 +1,7 @@
 """A trained classifier of fixed-size patterns."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,8 +12,9 @@ from numpy.typing import ArrayLike
 from speechmce.arrays import Floats
 from speechmce.config import nearest
 from speechmce.errors import SpeechMCEError, raise_together
-from speechmce.io.audio import PathLike
+from speechmce.io import model_fields
 from speechmce.io.model_file import FORMAT, reading_model, write_model
+from speechmce.io.paths import PathLike
 from speechmce.models import kinds
 from speechmce.models.checks import in_blocks, patterns_of
 from speechmce.patterns.calibration import Calibration
@@ -39,10 +40,13 @@ class TableClassifier:
     history: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        widths = {len(self.scaling.centre), len(self.scaling.gains)}
-        widths.add(len(self.scaling.projection) or len(self.columns))
-        sizes = self.model.dimensions, self.model.classes
-        if widths != {len(self.columns)} or sizes != (self.scaling.dimensions, len(self.labels)):
+        scaling, width = self.scaling, (len(self.columns),)
+        if not (
+            scaling.centre.shape == scaling.gains.shape == width
+            and scaling.projection.shape[:-1] in (width, (0,))
+            and self.model.dimensions == scaling.dimensions
+            and self.model.classes == len(self.labels)
+        ):
             raise SpeechMCEError("The model does not match its columns or its labels.")
 
     def scores(self, values: ArrayLike) -> Floats:
@@ -81,18 +85,16 @@ class TableClassifier:
         }
 
     def save(self, path: PathLike) -> None:
-        arrays = {f"model/{name}": array for name, array in kinds.to_arrays(self.model).items()}
-        write_model(Path(path), self.info(), arrays | asdict(self.scaling))
+        arrays = kinds.to_arrays(self.model)
+        write_model(Path(path), self.info(), arrays | model_fields.to_arrays(self.scaling))
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
         with reading_model(Path(path), "table") as (metadata, arrays):
-            scaling = Scaling(*(arrays.pop(name) for name in ("centre", "gains", "projection")))
-            fields = {name.removeprefix("model/"): array for name, array in arrays.items()}
             return cls(
                 msgspec.convert(metadata["columns"], list[str]),
-                scaling,
-                kinds.from_arrays(metadata["kind"], fields),
+                model_fields.from_arrays(Scaling, arrays),
+                kinds.from_arrays(metadata["kind"], arrays),
                 msgspec.convert(metadata["labels"], list[str]),
                 Calibration(**msgspec.convert(metadata["calibration"], dict[str, float])),
                 msgspec.convert(metadata["history"], dict),

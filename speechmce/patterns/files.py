@@ -11,9 +11,9 @@ import numpy as np
 
 from speechmce.config import overridden
 from speechmce.errors import SpeechMCEError
-from speechmce.io.audio import PathLike
 from speechmce.io.csv_table import CSVTable
 from speechmce.io.hypotheses import csv_line
+from speechmce.io.paths import PathLike
 from speechmce.patterns.classifier import TableClassifier
 from speechmce.patterns.settings import preset
 from speechmce.patterns.table import Table

@@ -102,6 +102,7 @@ def check(
         label for c in clips for label in (words_of(c.label) if found.transcribed else [c.label])
     )
     rates = Counter(rate for _, rate, _ in results if rate)
+    stand_ins = {None, *(str(path.absolute()) for path in by_path)}
     notes = [f"{path} has no time marks." for path in found.unused]
     notes += [] if found.transcribed else _spelling_notes(list(labels))
     if len(rates) > 1 and min(rates) < 16_000:
@@ -111,7 +112,7 @@ def check(
         "clips": len(clips),
         "test_clips": len(tested),
         "recordings": len(by_path),
-        "speakers": len({clip.speaker for clip in clips} - {None}),
+        "speakers": len({clip.speaker for clip in clips} - stand_ins),
         "hours": sum(seconds for seconds, _, _ in results) / 3600,
         "rates": dict(sorted(rates.items())),
         "labels": dict(sorted(labels.items())),

@@ -15,7 +15,7 @@ import filelock
 import speechmce
 from speechmce.config import Settings, nearest, overridden, updated
 from speechmce.errors import SpeechMCEError
-from speechmce.io.audio import PathLike
+from speechmce.io.paths import PathLike
 from speechmce.io.text import read_text
 from speechmce.pipeline.experiment import Experiment, Stopped
 

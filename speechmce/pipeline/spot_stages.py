@@ -21,8 +21,8 @@ from speechmce.features.live import LiveFrontEnd
 from speechmce.features.signal import loudest_rms, resample
 from speechmce.io.audio import read_audio
 from speechmce.io.clips import Clip, load_clips, save_clips
-from speechmce.io.marks import read_ctm
-from speechmce.io.timelines import Span, label_key
+from speechmce.io.spans import Span, label_key
+from speechmce.io.timelines import read_marks
 from speechmce.jobs import each
 from speechmce.pipeline.experiment import Experiment, Job, Output
 from speechmce.pipeline.report import render_page
@@ -73,7 +73,7 @@ def _split_real(job: Job, words: Path, speech: Path) -> None:
 def _split_demo(job: Job, corpus: Path) -> None:
     """Half of the voices train, and the other half test."""
     transcripts: dict[str, str] = {}
-    for mark in read_ctm(corpus / "marks" / "words.ctm"):
+    for mark in read_marks(corpus / "marks" / "words.ctm"):
         transcripts[mark.recording] = f"{transcripts.get(mark.recording, '')} {mark.label}"
     paths = an4.recordings(corpus)
     speech = [Clip(path, transcripts[name], path.parent.name) for name, path in paths.items()]

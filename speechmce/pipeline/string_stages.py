@@ -25,7 +25,7 @@ from speechmce.io.alignments import Tier, write_alignments
 from speechmce.io.arpa import read_arpa
 from speechmce.io.clips import Clip
 from speechmce.io.lexicon import read_lexicon
-from speechmce.io.marks import read_ctm
+from speechmce.io.timelines import read_marks
 from speechmce.pipeline.experiment import Experiment, Job, Output
 from speechmce.scoring.boundaries import boundary_agreement
 
@@ -102,7 +102,7 @@ def compare_marks(job: Job, corpus: Path, system: Path) -> None:
     _write_marks(job, Transcriber.load(system / "final.model"), _all_utterances(corpus), job.folder)
     given, agreement = corpus / "marks" / "words.ctm", None
     if given.is_file():
-        agreement = boundary_agreement(read_ctm(given), read_ctm(job.folder / "words.ctm"))
+        agreement = boundary_agreement(read_marks(given), read_marks(job.folder / "words.ctm"))
     (job.folder / "agreement.json").write_text(json.dumps(agreement))
 
 

@@ -5,19 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from speechmce.io.marks import Mark
+from speechmce.io.spans import Span
 
 TOLERANCES_MS = 20, 50, 100
 
 
-def _by_recording(marks: Iterable[Mark]) -> dict[str, list[Mark]]:
-    grouped: dict[str, list[Mark]] = {}
+def _by_recording(marks: Iterable[Span]) -> dict[str, list[Span]]:
+    grouped: dict[str, list[Span]] = {}
     for mark in sorted(marks):
         grouped.setdefault(mark.recording, []).append(mark)
     return grouped
 
 
-def boundary_agreement(reference: Iterable[Mark], found: Iterable[Mark]) -> dict[str, Any]:
+def boundary_agreement(reference: Iterable[Span], found: Iterable[Span]) -> dict[str, Any]:
     """Of the starts and ends in `reference`, how many have their match within each tolerance.
 
     In a recording whose labels differ, none has.

@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from speechmce.errors import SpeechMCEError
-from speechmce.io.audio import PathLike, audio_sizes, find_audio
+from speechmce.io.audio import audio_sizes
 from speechmce.io.datasets import read_clips
 from speechmce.io.hypotheses import Hypothesis
 from speechmce.io.nist import read_ecf, read_kwslist
+from speechmce.io.paths import PathLike, find_audio
 from speechmce.io.recordings import Recordings
-from speechmce.io.timelines import Span, label_key, mark_files, occurrences, read_marks
+from speechmce.io.spans import Span, label_key
+from speechmce.io.timelines import mark_files, occurrences, read_marks
 from speechmce.scoring.spotting import NIST_COLLAR, Outcome, rule, summarise
 
 logger = logging.getLogger(__name__)

@@ -8,6 +8,7 @@ import numpy as np
 
 from speechmce.arrays import Arrays, Floats
 from speechmce.errors import SpeechMCEError
+from speechmce.io import model_fields
 from speechmce.models.checks import require
 from speechmce.scoring.intervals import poisson_interval, wilson_percent
 
@@ -42,14 +43,14 @@ class Calibration:
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, prefix: str) -> Self:
-        peaks, clips = (arrays[prefix + name].astype(float) for name in ("false_alarms", "clips"))
-        hours = float(arrays[prefix + "hours"])
+        stored = model_fields.from_arrays(cls, arrays, prefix)
+        peaks, clips, hours = stored.false_alarms, stored.clips, stored.hours
         require("calibration", {
             "it needs finite peaks": peaks.ndim == clips.ndim == 1 and len(peaks) > 1
             and np.isfinite(peaks).all(),
             "its hours must be positive": hours > 0,
         })  # fmt: skip
-        return cls(peaks, hours, clips)
+        return stored
 
     def raised(self, amount: float) -> Self:
         """As if every false alarm had scored `amount` more."""

@@ -13,9 +13,10 @@ from speechmce.arrays import Floats
 from speechmce.config import overridden, plain
 from speechmce.errors import SpeechMCEError, raise_together
 from speechmce.features.given import given_front_end
-from speechmce.io.audio import PathLike, audio_sizes, find_audio
+from speechmce.io.audio import audio_sizes
 from speechmce.io.clips import Clip, Data
 from speechmce.io.datasets.listing import DataSet
+from speechmce.io.paths import PathLike, find_audio
 from speechmce.spotting.calibration import Calibration, check_budget
 from speechmce.spotting.keywords import Keywords
 from speechmce.spotting.kinds import PHONEME_KINDS, kind_of

@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from speechmce.features.live import LiveFrontEnd
-from speechmce.io.audio import PathLike, audio_size, find_audio
+from speechmce.io.audio import audio_size
 from speechmce.io.clips import Clip
 from speechmce.io.hypotheses import Hypothesis
+from speechmce.io.paths import PathLike, find_audio
 from speechmce.spotting.scanning import Found, scan
 from speechmce.spotting.spotter import Spotter
 from speechmce.spotting.templates import FRAMES_A_STATE, as_keywords

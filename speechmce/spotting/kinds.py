@@ -3,11 +3,9 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from speechmce.arrays import Arrays
 from speechmce.errors import SpeechMCEError
-from speechmce.models import kinds
+from speechmce.io import model_fields
 from speechmce.spotting.hmm import GaussianStates, fit_keyword_hmms
 from speechmce.spotting.keywords import Keywords
 from speechmce.spotting.posteriors import Posteriors, fit_posteriors
@@ -45,17 +43,10 @@ def kind_of(keywords: Keywords) -> str:
 
 
 def to_arrays(keywords: Keywords) -> Arrays:
-    own = {f"model/{name}": array for name, array in kinds.to_arrays(keywords.scorer).items()}
-    names = "bounds", "owners", "stay_scores", "gap"
-    return own | {name: np.asarray(getattr(keywords, name)) for name in names}
+    chains = model_fields.to_arrays(keywords, without="scorer")
+    return chains | model_fields.to_arrays(keywords.scorer, "model/")
 
 
 def from_arrays(kind: str, arrays: Arrays) -> Keywords:
-    fields: dict[str, Any] = {
-        name.removeprefix("model/"): array if np.ndim(array) else array.item()
-        for name, array in arrays.items()
-        if name.startswith("model/")
-    }
-    scorer = KINDS[kind].scorer(**fields).validated()
-    chains = arrays["bounds"], arrays["owners"], arrays["stay_scores"]
-    return Keywords(scorer, *chains, int(arrays["gap"])).validated()
+    scorer = model_fields.from_arrays(KINDS[kind].scorer, arrays, "model/").validated()
+    return model_fields.from_arrays(Keywords, arrays, scorer=scorer).validated()

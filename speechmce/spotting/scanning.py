@@ -14,9 +14,10 @@ from tqdm import tqdm
 from speechmce.arrays import Floats
 from speechmce.errors import SpeechMCEError, raise_together
 from speechmce.features.reading import check_band
-from speechmce.io.audio import PathLike, audio_blocks, audio_size, find_audio
+from speechmce.io.audio import audio_blocks, audio_size
 from speechmce.io.clips import Clip
 from speechmce.io.hypotheses import Hypothesis
+from speechmce.io.paths import PathLike, find_audio
 from speechmce.io.pipe import pcm_blocks
 from speechmce.jobs import chunks, each
 from speechmce.spotting.given import given_pieces

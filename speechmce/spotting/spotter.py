@@ -11,9 +11,10 @@ import numpy as np
 from speechmce.arrays import Floats
 from speechmce.errors import SpeechMCEError
 from speechmce.features.live import LiveFrontEnd
-from speechmce.io.audio import PathLike
+from speechmce.io import model_fields
 from speechmce.io.hypotheses import Hypothesis
 from speechmce.io.model_file import FORMAT, reading_model, write_model
+from speechmce.io.paths import PathLike
 from speechmce.spotting import kinds
 from speechmce.spotting.calibration import Calibration, check_budget
 from speechmce.spotting.keywords import Keywords, Search
@@ -98,7 +99,7 @@ class Spotter:
     def save(self, path: PathLike) -> None:
         arrays = kinds.to_arrays(self.keywords)
         for number, calibration in enumerate(self.calibrations):
-            arrays |= {f"calibration/{number}/{name}": v for name, v in vars(calibration).items()}
+            arrays |= model_fields.to_arrays(calibration, f"calibration/{number}/")
         write_model(Path(path), self.info(), arrays)
 
     @classmethod

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from speechmce.arrays import Floats
-from speechmce.features.clip_features import check_clip_length, check_not_silent
 from speechmce.features.live import NATS_A_DECIBEL, LiveFrontEnd
+from speechmce.features.reading import check_clip_length, check_not_silent
 from speechmce.features.signal import resample
 from speechmce.io.audio import audio_size, read_audio
 from speechmce.io.clips import Clip

@@ -11,10 +11,14 @@ import numpy as np
 from speechmce.config import Settings, nearest, overridden
 from speechmce.errors import SpeechMCEError, raise_together
 from speechmce.features import Augmentation, FrontEnd, extract
-from speechmce.features.clip_features import ClipFeatures, read_clip
-from speechmce.io.audio import PathLike, audio_size
-from speechmce.io.clips import Clip, Data, read_clips
+from speechmce.features.clip_features import ClipFeatures
+from speechmce.features.given import given_front_end
+from speechmce.features.reading import read_clip
+from speechmce.io.audio import audio_sizes
+from speechmce.io.clips import Clip, Data
+from speechmce.io.datasets import read_clips
 from speechmce.io.lexicon import read_lexicon
+from speechmce.io.paths import PathLike
 from speechmce.mce import MCE, Descent
 from speechmce.models import DTWSettings, HMMSettings, PBMECSettings
 from speechmce.models.kinds import kind_of
@@ -46,17 +50,6 @@ class WordSettings(Settings, frozen=True):
     descent: Descent
 
 
-def _lowest_rate(clips: Sequence[Clip]) -> int:
-    rates, faults = set(), []
-    for path in dict.fromkeys(clip.path for clip in clips):
-        try:
-            rates.add(audio_size(path)[1])
-        except SpeechMCEError as fault:
-            faults.append(fault)
-    raise_together(faults)
-    return min(rates)
-
-
 def _word_frames(clips: Sequence[Clip], front_end: FrontEnd) -> float:
     """The typical length of a word, without the silence around it."""
     tight, lengths = front_end.replace(trim_margin_ms=0), []
@@ -71,9 +64,10 @@ def _word_frames(clips: Sequence[Clip], front_end: FrontEnd) -> float:
 def choose_settings(clips: Sequence[Clip], model: str = "hmm") -> WordSettings:
     """What worked best on words, letters and vowels, from 3 clips a label to hundreds."""
     per_label = float(np.median(list(Counter(clip.label for clip in clips).values())))
-    front_end = FrontEnd(
+    rates = [rate for _, rate in audio_sizes(clip.path for clip in clips).values()]
+    front_end = given_front_end(clips[0].path) or FrontEnd(
         # A band that only some clips have would give their labels away.
-        rate=min(_lowest_rate(clips), _WIDE_BAND),
+        rate=min(*rates, _WIDE_BAND),
         trim=True,
         # An HMM has states for the background. For the others, clips are cut closer.
         trim_margin_ms=100 if model == "hmm" else 30,

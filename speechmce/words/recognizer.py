@@ -122,18 +122,16 @@ class Recognizer:
         }
 
     def save(self, path: PathLike) -> None:
-        arrays = {f"model/{name}": array for name, array in kinds.to_arrays(self.model).items()}
+        arrays = kinds.to_arrays(self.model)
         write_model(Path(path), self.info(), arrays | {"moments": np.stack(self.moments)})
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
         with reading_model(Path(path), "words") as (metadata, arrays):
-            moments = Moments(*arrays.pop("moments"))
-            fields = {name.removeprefix("model/"): array for name, array in arrays.items()}
             return cls(
                 msgspec.convert(metadata["front_end"], FrontEnd),
-                moments,
-                kinds.from_arrays(metadata["kind"], fields),
+                Moments.from_arrays(arrays),
+                kinds.from_arrays(metadata["kind"], arrays),
                 msgspec.convert(metadata["labels"], list[str]),
                 msgspec.convert(metadata["history"], dict),
             )

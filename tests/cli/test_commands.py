@@ -10,7 +10,7 @@ from praatio import textgrid
 
 from speechmce.features import PRESETS, extract
 from speechmce.io.audio import read_audio
-from speechmce.io.marks import read_ctm
+from speechmce.io.timelines import read_marks
 
 
 def test_help_loads_no_numba():
@@ -45,7 +45,7 @@ def test_recognize_in_every_format(cli, words_model, unseen_clips, tmp_path):
     assert next(csv.DictReader(output("csv").splitlines())) == {k: str(v) for k, v in heard.items()}
     assert output("audacity") == f"0.000000\t{heard['end']:.6f}\tGO\n"
     output("ctm"), output("textgrid")
-    assert read_ctm(tmp_path / "ctm") == [("100", 0, heard["end"], "GO")]
+    assert read_marks(tmp_path / "ctm") == [("100", 0, heard["end"], "GO", 0, False)]
     tier = textgrid.openTextgrid(str(tmp_path / "textgrid"), False).getTier("words")
     assert [tuple(entry) for entry in tier.entries] == [(0, heard["end"], "GO")]
 

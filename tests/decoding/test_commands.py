@@ -5,7 +5,7 @@ import pytest
 from praatio import textgrid
 
 from speechmce import Transcriber
-from speechmce.io.marks import read_ctm
+from speechmce.io.timelines import read_marks
 from tests.decoding.conftest import QUICK
 
 
@@ -45,7 +45,7 @@ def test_textgrids_have_words_over_phones(cli, model, pair, tmp_path):
 
 def test_ctm_keeps_recordings_of_one_name_apart(cli, model, pair, tmp_path):
     cli("align", model, pair, "--format", "ctm", "--tier", "phones", "-o", tmp_path / "all.ctm")
-    marks = read_ctm(tmp_path / "all.ctm")
+    marks = read_marks(tmp_path / "all.ctm")
     assert {mark.recording for mark in marks} == {"a/one", "b/one"}
     assert "IY" in {mark.label for mark in marks}
     assert cli("align", model, pair / "a", "--format", "ctm")[1].startswith("one 1 ")

@@ -1,6 +1,6 @@
 import pytest
 
-from speechmce.io.marks import Mark
+from speechmce.io.spans import Span
 from speechmce.scoring.boundaries import boundary_agreement
 from speechmce.scoring.word_errors import WordErrors, paired_test
 
@@ -27,7 +27,7 @@ def test_the_sign_test_counts_utterances_that_get_better_or_worse():
 
 
 def test_boundaries_of_a_missing_recording_count_as_wrong():
-    truth = [Mark("one", 0.1, 0.5, "a"), Mark("one", 0.5, 1.0, "b"), Mark("two", 0.0, 1.0, "c")]
-    found = [Mark("one", 0.55, 1.2, "b"), Mark("one", 0.11, 0.43, "a")]
+    truth = [Span("one", 0.1, 0.5, "a"), Span("one", 0.5, 1.0, "b"), Span("two", 0.0, 1.0, "c")]
+    found = [Span("one", 0.55, 1.2, "b"), Span("one", 0.11, 0.43, "a")]
     expected = {"boundaries": 6, "within_ms": {"20": 1, "50": 2, "100": 3}}
     assert boundary_agreement(truth, found) == expected

@@ -10,8 +10,8 @@ from speechmce.corpora import sphinx
 from speechmce.corpora.synthesis import RATE, Voice, speak
 from speechmce.features import extract
 from speechmce.io.clips import Clip
-from speechmce.io.marks import read_ctm
 from speechmce.io.model_file import write_model
+from speechmce.io.timelines import read_marks
 from speechmce.scoring.word_errors import WordErrors
 from tests.decoding.conftest import QUICK
 
@@ -25,7 +25,7 @@ def test_new_speakers_are_recognised(transcriber, corpus, transcribed):
 def test_marks_lie_where_the_synthesiser_put_them(transcriber, corpus, tier):
     clips = sphinx.utterances(corpus, "test")
     stems = {clip.path.stem for clip in clips}
-    truth = [mark for mark in read_ctm(corpus / f"marks/{tier}.ctm") if mark.recording in stems]
+    truth = [mark for mark in read_marks(corpus / f"marks/{tier}.ctm") if mark.recording in stems]
     found = [mark for one in transcriber.align(clips, jobs=2) for mark in getattr(one, tier)]
     assert [mark.label for mark in found] == [mark.label for mark in truth]
     misses = [(a.start - b.start, a.end - b.end) for a, b in zip(found, truth, strict=True)]
@@ -53,7 +53,7 @@ def test_features_from_elsewhere_are_learned_and_aligned(corpus, tmp_path):
         np.save(clips[-1].path, extract(*soundfile.read(clip.path))[:, :13])
     options = {"lexicon": corpus / "etc/demo.dic", "settings": [*QUICK, "mce.descent.epochs=0"]}
     (aligned,) = speechmce.train_strings(clips, jobs=1, **options).align(clips[:1])
-    truth = read_ctm(corpus / "marks/words.ctm")[: len(aligned.words)]
+    truth = read_marks(corpus / "marks/words.ctm")[: len(aligned.words)]
     assert np.median([abs(a.end - b.end) for a, b in zip(aligned.words, truth, strict=True)]) < 0.05
 
 

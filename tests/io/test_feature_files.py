@@ -6,10 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
+import speechmce
 from speechmce import SpeechMCEError
 from speechmce.io import kaldi_archives
 from speechmce.io.feature_files import feature_shape, read_features, write_features
 from speechmce.io.paths import find_audio
+from tests.support import write_words
 
 MATRICES = arrays(
     np.float32, array_shapes(min_dims=2, max_dims=2), elements=st.floats(-1e6, 1e6, width=32)
@@ -99,3 +101,15 @@ def test_conversion_keeps_values_and_spacing(cli, training_clips, tmp_path):
     assert feature_shape(entry).shift == 200_000
     assert "would be lost" in cli("features", tmp_path / "a", "-o", tmp_path / "a")[2]
     assert "another spacing" in cli("features", training_clips, "-o", tmp_path / "a")[2]
+
+
+def test_features_train_and_are_recognised_like_audio(tmp_path):
+    for part, voices in ("train", range(6)), ("test", range(6, 8)):
+        audio = write_words(tmp_path / f"{part}-audio", voices)
+        speechmce.extract_files(audio, tmp_path / part)
+    speechmce.train(tmp_path / "train").save(tmp_path / "model")
+    recognizer = speechmce.Recognizer.load(tmp_path / "model")
+    assert recognizer.front_end.kind == "given"
+    assert recognizer.evaluate(tmp_path / "test").error_percent < 20
+    with pytest.raises(SpeechMCEError, match="features"):
+        recognizer.recognize(tmp_path / "test-audio")

@@ -112,3 +112,9 @@ def test_damage_gives_only_our_errors(name, samples):
         raise
     finally:
         path.write_bytes(clean)
+
+
+def test_a_name_too_long_for_the_file_system_is_our_error(tmp_path):
+    (tmp_path / "found.xml").write_text(f'<kwslist kwlist_filename="{"x" * 5000}"/>')
+    with pytest.raises(SpeechMCEError, match="needs its list of keywords"):
+        read_kwslist(tmp_path / "found.xml")

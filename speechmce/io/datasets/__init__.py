@@ -63,9 +63,10 @@ def _survey_files(
     # A few stray notes or grids among labelled clips do not change what the folder is.
     depth = len(root.parts)
     labels = {path.parts[depth:-1][:1] for path in audio}
-    least = len(audio) / 2 if len(labels) > 1 and () not in labels else 1
+    foldered = len(labels) > 1 and () not in labels
+    least = len(audio) / 2 if foldered else 1
     of_many = any(path.suffix.lower() in (".ctm", ".rttm", ".mlf") for path in sources)
-    if transcripts and (texts or not sources):
+    if transcripts and (texts or not (sources or foldered)):
         return folders.read_transcribed(root, audio, texts)
     if of_many or len(sources) >= least or (sources and tier):
         return read_marked(root, audio, sources, tier)

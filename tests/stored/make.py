@@ -1,0 +1,98 @@
+"""Adds a small model of each kind that has none here, with the answers that it gives.
+
+A model that is here is never made again: it stands for the files that users already have.
+"""
+
+import json
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+import speechmce
+from speechmce.corpora import demo
+from speechmce.features.clip_features import ClipFeatures
+from speechmce.io.model_file import task_of
+from speechmce.models.metric_hmm import MetricHMMSettings
+from speechmce.patterns import TableClassifier, train_table
+from speechmce.words.training import fit_baseline
+from tests.support import WORDS, say, write_words
+
+HERE = Path(__file__).parent
+SPEECH = HERE / "seven.flac"
+ROWS = np.random.RandomState(0).normal(size=(30, 3)) + np.arange(30)[:, None] % 3
+
+
+def answers(model):
+    """Labels and numbers that depend on all of a model."""
+    task = task_of(model)
+    if task == "table":
+        classifier = TableClassifier.load(model)
+        return [classifier.classify(ROWS[:3]), classifier.probabilities(ROWS[:3]).ravel().tolist()]
+    if task == "spotter":
+        found = speechmce.Spotter.load(model).spot(SPEECH, top=1)
+    else:
+        kind = speechmce.Recognizer if task == "words" else speechmce.Transcriber
+        found = kind.load(model).recognize(SPEECH)
+    labels = [heard.label + "?" * heard.near_miss for heard in found]
+    return [labels, [value for heard in found for value in (heard.score, heard.start, heard.end)]]
+
+
+def _makers(scratch):
+    clips = write_words(scratch / "clips", range(4))
+    table, lexicon = scratch / "table.csv", scratch / "words.dic"
+    rows = (f"{n % 3},{','.join(map(str, row))}\n" for n, row in enumerate(ROWS))
+    table.write_text("label,x,y,z\n" + "".join(rows))
+    lexicon.write_text("".join(f"{word} {demo.LEXICON[word]}\n" for word in WORDS))
+    negatives = write_words(scratch / "other", range(10), ["ONE", "TWO", "HELP", "NINE"])
+    demo.synthesise(scratch / "demo", 3)
+    narrow = ["front_end.cepstra=6", "front_end.deltas=1", "hmm.states=5"]
+    live = ["front_end.cepstra=6"]
+
+    def metric_hmm():
+        front_end = words("hmm").front_end.replace(deltas=0)
+        features = ClipFeatures.extract(speechmce.read_data(clips).clips, front_end)
+        return fit_baseline(features, MetricHMMSettings())
+
+    def words(kind):
+        return speechmce.train(clips, model=kind, settings=narrow)
+
+    def keywords(kind):
+        settings = [*live, "hmm.gaussians=1", "hmm.background=4", "rounds=1"]
+        return speechmce.enroll(clips, negatives, keywords=["SEVEN"], model=kind, settings=settings)
+
+    def phonemes(kind):
+        settings = [*live, "network.hidden=[8]", "pbmec.prototypes=2", "rounds=1"]
+        options = {"tier": "phones", "keywords": ["S", "N"], "model": kind, "settings": settings}
+        return speechmce.enroll(scratch / "demo", **options)
+
+    def strings(_):
+        settings = ["units.gaussians=1", "units.dimensions=8", "units.reach=1"]
+        return speechmce.train_strings(clips, lexicon=lexicon, settings=settings)
+
+    return {
+        "words": {"hmm": words, "dtw": words, "pbmec": words, "metric-hmm": lambda _: metric_hmm()},
+        "strings": {"hmm": strings},
+        "spotter": {"hmm": keywords, "dtw": keywords, "network": phonemes, "pbmec": phonemes},
+        "table": {
+            "dmd": lambda _: train_table(table),
+            "lvq": lambda _: train_table(table, model="lvq"),
+            "network": lambda _: train_table(table, model="mlp", settings=["network.hidden=[4]"]),
+        },
+    }
+
+
+def main():
+    if not SPEECH.exists():
+        soundfile.write(SPEECH, np.pad(say("SEVEN", 1), 3000), 16_000)
+    with tempfile.TemporaryDirectory() as scratch:
+        for task, kinds in _makers(Path(scratch)).items():
+            for kind, make in kinds.items():
+                if not (model := HERE / f"{task}-{kind}.model").exists():
+                    make(kind).save(model)
+                    model.with_suffix(".json").write_text(json.dumps(answers(model)) + "\n")
+
+
+if __name__ == "__main__":
+    main()
