@@ -9,16 +9,17 @@ from speechmce.spotting.settings import SpotterSettings
 class Config(Settings, frozen=True):
     fa_per_hour: Positive = 1.0
     few: Count = 10
+    model: str = SpotterSettings().model
     enroll: tuple[str, ...] = ()
 
     def check(self) -> None:
-        overridden(SpotterSettings(), self.enroll)
+        overridden(SpotterSettings.of(self.model), self.enroll)
 
 
 def run(exp: Experiment, conf: Config) -> None:
     data, systems = split(exp), []
     for suffix, clips in ("", None), (f"-{conf.few}", conf.few):
         for name, settings in ("ml", (*conf.enroll, "rounds=0")), ("mspe", conf.enroll):
-            stage = exp.stage(name + suffix, enroll_first, data, clips, conf.fa_per_hour, settings)
-            systems.append(stage)
+            choices = clips, conf.fa_per_hour, conf.model, settings
+            systems.append(exp.stage(name + suffix, enroll_first, data, *choices))
     report(exp, conf, exp.stage("test", run_test, data, *systems))

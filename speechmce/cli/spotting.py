@@ -78,8 +78,8 @@ def enroll(
     model: Annotated[
         str | None,
         Option(
-            help="hmm or dtw for words, network or pbmec for phonemes. [default: hmm, or "
-            "network if the marks are as short as phonemes]"
+            help="neural, hmm or dtw for words, network or pbmec for phonemes. [default: neural, "
+            "or network if the marks are as short as phonemes]"
         ),
     ] = None,
     init: Annotated[Path | None, Option(help="A spotter to go on training.")] = None,

@@ -1,4 +1,4 @@
-"""Features of a stream. Each frame depends only on the second of audio around it."""
+"""Features of a stream. Each frame depends only on the two seconds of audio around it."""
 
 import functools
 import math
@@ -14,10 +14,12 @@ from speechmce.features.extract import extract, with_context
 from speechmce.features.front_end import FrontEnd
 from speechmce.kernels.frames import fill_deltas
 from speechmce.kernels.lanes import LANES
-from speechmce.kernels.levels import floored_cepstra, nearby_peaks
+from speechmce.kernels.levels import centre_cepstra, floored_cepstra, nearby_peaks
 
 NATS_A_DECIBEL = math.log(10) / 10
 _FADING_DB_A_SECOND = 20
+_SPEECH_RANGE_DB = 30  # A frame this far below the loudest has no say in the mean.
+_UNCENTRED_MS = 350  # The mean of less speech than this tells more of its sounds than of the room.
 _WIDE = 100  # Features. So many, as a neural encoder gives, already span time.
 
 
@@ -36,6 +38,8 @@ class LiveFrontEnd(Settings, frozen=True):
     range_db: bands further than this below the loudest sound are raised to that floor, so that
         quiet rooms, noisy ones and digital silence look alike.
     past_ms, ahead_ms: how far to look for the loudest sound. Looking ahead delays detections.
+    centred: whether cepstra lose their mean over the speech in `past_ms`, and so most of what
+        the microphone and the room add.
     context, stride: a frame is joined to so many on each side, so far apart.
     """
 
@@ -44,6 +48,7 @@ class LiveFrontEnd(Settings, frozen=True):
     range_db: Positive = 50.0
     past_ms: Annotated[float, Meta(ge=0, le=10_000)] = 700.0
     ahead_ms: Annotated[float, Meta(ge=0, le=10_000)] = 100.0
+    centred: bool = False
     context: Annotated[int, Meta(ge=0, le=20)] = 0
     stride: Annotated[int, Meta(ge=1, le=20)] = 1
 
@@ -114,7 +119,8 @@ class LiveFrontEnd(Settings, frozen=True):
     def _cepstra(self, log_bands: Floats) -> Floats:
         fading = _FADING_DB_A_SECOND * NATS_A_DECIBEL * self.frame_seconds
         past, ahead = self.frames_in(self.past_ms), self.frames_in(self.ahead_ms)
-        floors = nearby_peaks(log_bands, past, ahead, fading) - self.range_db * NATS_A_DECIBEL
+        own, peaks = nearby_peaks(log_bands, past, ahead, fading)
+        floors = peaks - self.range_db * NATS_A_DECIBEL
         features = np.empty((len(log_bands), self.statics * (1 + self.bands.deltas)), np.float32)
         floored_cepstra(log_bands, floors, _tables(self)[1], self.statics, features)
         fill_deltas(features, self.statics, self.bands.delta_reach)
@@ -123,6 +129,9 @@ class LiveFrontEnd(Settings, frozen=True):
             features[:, 0] -= floors * math.sqrt(self.bands.bands)
         else:
             features[:, : self.statics] -= floors[:, None]
+        if self.centred:
+            speech = (1 + (own - peaks) / (_SPEECH_RANGE_DB * NATS_A_DECIBEL)).clip(0, 1)
+            centre_cepstra(features, self.statics, speech, past, self.frames_in(_UNCENTRED_MS))
         return features
 
 
@@ -147,7 +156,9 @@ class FeatureStream:
         self._resampler = None
         if rate != front_end.rate and not front_end.given:
             self._resampler = soxr.ResampleStream(rate, front_end.rate, 1, quality="MQ")
-        self._behind = front_end.frames_in(front_end.past_ms) + front_end.reach
+        # A mean is of past frames, each of which has a past of its own.
+        past = front_end.frames_in(front_end.past_ms) * (1 + front_end.centred)
+        self._behind = past + front_end.reach
         self._ahead = front_end.frames_in(front_end.ahead_ms) + front_end.reach
         shape = (0, front_end.statics) if front_end.given else 0
         self._samples: Floats = np.empty(shape, np.float32)

@@ -7,10 +7,43 @@ both are rows of coefficients times a panel of those powers.
 import numpy as np
 
 from speechmce.arrays import Floats
-from speechmce.kernels.jit import kernel
+from speechmce.kernels.jit import inlined, kernel
 from speechmce.kernels.lane_math import aligned_zeros, exp, log, round_up
 from speechmce.kernels.lanes import LANES, broadcast, load, maximum, store, where
 from speechmce.kernels.tile import TILE, tile_product
+
+
+@inlined
+def _fill_lanes(frames: Floats, block: int, panel: Floats) -> None:
+    for lane in range(min(LANES, len(frames) - block * LANES)):
+        frame = frames[block * LANES + lane]
+        for d in range(len(frame)):
+            panel[d, lane] = frame[d]
+
+
+@kernel
+def plain_panels(frames: Floats) -> Floats:
+    """Panels of (x, 1), as (blocks, depth, lanes)."""
+    length, dimensions = frames.shape
+    panels = aligned_zeros((round_up(length, LANES) // LANES, dimensions + 1, LANES))
+    for block in range(len(panels)):
+        _fill_lanes(frames, block, panels[block])
+        store(1, panels, block, dimensions, 0)
+    return panels
+
+
+@kernel
+def rectified_products(panels: Floats, rows: Floats, width: int) -> Floats:
+    """A network's layer: panels of (max(rows @ panel, 0), 1). `rows` has a tile to spare."""
+    blocks, depth, _ = panels.shape
+    units, flat = aligned_zeros((blocks, width + 1, LANES)), panels.reshape(-1, LANES)
+    for block in range(blocks):
+        for first in range(0, width, TILE):
+            products = tile_product(rows, first, flat, block * depth, depth)
+            for i in range(min(TILE, width - first)):
+                store(maximum(products[i], 0), units, block, first + i, 0)
+        store(1, units, block, width, 0)
+    return units
 
 
 @kernel
@@ -25,10 +58,7 @@ def frame_panels(frames: Floats, projection: Floats, width: int, squares: bool) 
     inputs = aligned_zeros((dimensions + 1, LANES))
     store(1, inputs, dimensions)
     for block in range(len(panels)):
-        for lane in range(min(LANES, length - block * LANES)):
-            frame = frames[block * LANES + lane]
-            for d in range(dimensions):
-                inputs[d, lane] = frame[d]
+        _fill_lanes(frames, block, inputs)
         panel = panels[block]
         for first in range(0, width, TILE):
             products = tile_product(projection, first, inputs, 0, dimensions + 1)

@@ -35,6 +35,7 @@ from speechmce.spotting.words import word_span
 _DEMO_KEYWORDS = "REPEAT", "SEVEN", "STOP"
 _RATE = 16_000
 _HARDER = {"after_speech": "After speech", "noise": "In noise"}
+_OF_HARDER = "misses", "miss_percent", "fa_per_hour"
 _NOISE_DB = 10
 _CURVE_FA_PER_HOUR = 200  # How far below the thresholds the DET curves reach.
 
@@ -94,7 +95,7 @@ def split(exp: Experiment) -> Output:
 
 
 def enroll_first(
-    job: Job, data: Path, most: int | None, fa_per_hour: float, settings: Sequence[str]
+    job: Job, data: Path, most: int | None, budget: float, model: str, settings: Sequence[str]
 ) -> None:
     """Write `spotter.model`, from the first `most` training clips of each keyword, or from all."""
     taken, clips = Counter[str](), []
@@ -103,7 +104,13 @@ def enroll_first(
         clips += [clip] * (most is None or taken[clip.label] <= most)
     negatives = [clip.path for clip in load_clips(data / "train-speech")]
     spotter = enroll(
-        clips, negatives, fa_per_hour=fa_per_hour, settings=settings, seed=job.seed, jobs=job.jobs
+        clips,
+        negatives,
+        fa_per_hour=budget,
+        model=model,
+        settings=settings,
+        seed=job.seed,
+        jobs=job.jobs,
     )
     spotter.save(job.folder / "spotter.model")
 
@@ -133,21 +140,19 @@ def _hear(
     return heard
 
 
+def _in_noise(samples: Floats, level: float, random: np.random.Generator) -> Floats:
+    noise = add_noise(samples, _RATE, 0, random) - samples
+    return samples + noise * (level / noise.std() * 10 ** (-_NOISE_DB / 20))
+
+
 def _harder(word: Floats, speech: Floats, random: np.random.Generator) -> list[Floats]:
     """The word straight after another person's speech at its own level, and the word in noise."""
     start, stop = word_span(word, LiveFrontEnd())
-    # Cut at a loud sample, so that there is no pause.
-    cut = (
-        _RATE // 2 + int(np.abs(speech[_RATE // 2 : 3 * _RATE]).argmax())
-        if speech[_RATE:].size
-        else None
-    )
-    before = speech[:cut] * (
-        loudest_rms(word[start:stop], _RATE) / loudest_rms(speech[:cut], _RATE)
-    )
-    noise = add_noise(word, _RATE, 0, random) - word
-    noise *= word[start:stop].std() / noise.std() * 10 ** (-_NOISE_DB / 20)
-    return [np.concatenate([before, word[start:]]), word + noise]
+    # The speech is cut at a loud sample of its second half, so that there is no pause.
+    half = len(speech) // 2
+    before = speech[: half + int(np.abs(speech[half:]).argmax())]
+    before = before * (loudest_rms(word[start:stop], _RATE) / loudest_rms(speech, _RATE))
+    return [np.concatenate([before, word[start:]]), _in_noise(word, word[start:stop].std(), random)]
 
 
 def _outcome(keyword: str, system: int, trials: Sequence[_Trial]) -> Outcome:
@@ -171,9 +176,13 @@ def run_test(job: Job, data: Path, *systems: Path) -> None:
     words, speech = load_clips(data / "test-words"), load_clips(data / "test-speech")
     free = [c for c in speech if not any(_says(c.label, word) for word in spotters[0].labels)]
 
-    def try_speech(clip: Clip) -> _Trial:
-        samples = _read(clip)
-        return _Trial(None, clip.label, len(samples) / _RATE, _hear(spotters, floors, samples))
+    def try_speech(number: int) -> list[_Trial]:
+        clip, samples = speech[number], _read(speech[number])
+        noisy = _in_noise(samples, samples.std(), np.random.default_rng([1, number]))
+        return [
+            _Trial(None, clip.label, len(samples) / _RATE, _hear(spotters, floors, version))
+            for version in (samples, noisy)
+        ]
 
     def try_word(number: int) -> list[_Trial]:
         clip, random = words[number], np.random.default_rng(number)
@@ -184,20 +193,19 @@ def run_test(job: Job, data: Path, *systems: Path) -> None:
             for version in (samples, *_harder(samples, other, random))
         ]
 
-    background = list(each(try_speech, speech, job.jobs, "speech"))
-    clips, *harder = zip(*each(try_word, range(len(words)), job.jobs, "clips"), strict=True)
+    quiet, noisy = zip(*each(try_speech, range(len(speech)), job.jobs, "speech"), strict=True)
+    clips = zip(*each(try_word, range(len(words)), job.jobs, "clips"), strict=True)
+    trials = [[*other, *own] for other, own in zip((quiet, quiet, noisy), clips, strict=True)]
     results = {}
     for number, (system, spotter) in enumerate(zip(systems, spotters, strict=True)):
         plain_case, *cases = (
-            summarise(
-                {word: _outcome(word, number, [*background, *own]) for word in spotter.labels}
-            )
-            for own in (clips, *harder)
+            summarise({word: _outcome(word, number, own) for word in spotter.labels})
+            for own in trials
         )
         for name, case in zip(_HARDER, cases, strict=True):
-            plain_case[name] = {key: case[key] for key in ("misses", "miss_percent")}
+            plain_case[name] = {key: case[key] for key in _OF_HARDER}
             for word, own in plain_case["keywords"].items():
-                own[name] = {key: case["keywords"][word][key] for key in ("misses", "miss_percent")}
+                own[name] = {key: case["keywords"][word][key] for key in _OF_HARDER}
         size = (system / "spotter.model").stat().st_size
         results[system.name] = plain_case | {"expected": spotter.expectations(), "bytes": size}
     (job.folder / "systems.json").write_text(json.dumps(results))
@@ -207,7 +215,8 @@ def _rows(title: str, named: Mapping[str, Mapping[str, Any]]) -> list[list[str]]
     heading, *rows = (row[:-2] for row in score_rows(title, named.items()))
     for row, own in zip(rows, named.values(), strict=True):
         row += [f"{own[name]['miss_percent']:.1f}%" for name in _HARDER]
-    return [[*heading, *_HARDER.values()], *rows]
+        row.append(f"{own['noise']['fa_per_hour']:.2f}")
+    return [[*heading, *_HARDER.values(), "Its false alarms an hour"], *rows]
 
 
 def heading_of(exp: Experiment, conf: Settings) -> dict[str, Any]:

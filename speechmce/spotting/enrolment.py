@@ -95,7 +95,7 @@ def _usual_model(clips: Sequence[Clip]) -> str:
     marks = [clip for clip in clips if clip.stop is not None]
     sizes = audio_sizes(clip.path for clip in marks)
     seconds = [((clip.stop or 0) - clip.start) / sizes[clip.path][1] for clip in marks]
-    return "network" if marks and np.median(seconds) < _LONGEST_PHONEME else "hmm"
+    return "network" if marks and np.median(seconds) < _LONGEST_PHONEME else "neural"
 
 
 def _settings(defaults: _Settings, task: _Task, changes: Iterable[str]) -> _Settings:
@@ -181,11 +181,11 @@ def enroll(
     keywords: the labels to spot. The rest of `data` is negative audio.
     marks: a file or folder of time marks, if they do not lie beside the recordings.
     tier: a TextGrid's tier, or "words" or "phones".
-    model: "hmm" or "dtw" for words, "network" or "pbmec" for phonemes. The default is "hmm", or
-        "network" if the marks are as short as phonemes.
+    model: "neural", "hmm" or "dtw" for words, "network" or "pbmec" for phonemes. The default is
+        "neural", or "network" if the marks are as short as phonemes.
     init: a spotter to go on training.
     false_alarms: audio that fired a spotter wrongly. It is trained on, and sets no threshold.
-    settings: changes to `SpotterSettings` or `PhonemeSettings`, such as "hmm.gaussians=4".
+    settings: changes to `SpotterSettings` or `PhonemeSettings`, such as "rounds=8".
     """
     earlier = init if init is None or isinstance(init, Spotter) else Spotter.load(init)
     budget = earlier.fa_per_hour if earlier and fa_per_hour is None else fa_per_hour
@@ -202,7 +202,7 @@ def enroll(
         chosen = _settings(PhonemeSettings.of(model), task, settings)
         result = _train_phonemes(task._replace(rest=other_marks), chosen)
     else:
-        chosen, budget = _settings(SpotterSettings(model), task, settings), budget or 1.0
+        chosen, budget = _settings(SpotterSettings.of(model), task, settings), budget or 1.0
         result = _train_words(task, chosen, budget)
     history = {
         "clips": dict(Counter(clip.label for clip in clips)),

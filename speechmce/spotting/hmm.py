@@ -154,23 +154,23 @@ class GaussianStates:
         return {"means": variances, "log_deviations": _DEVIATION_RATE, "log_weights": 1.0}
 
 
-def _fit_one(tokens: Sequences, projection: Floats, settings: HMMSettings) -> HMM:
+def _fit_one(tokens: Sequences, projection: Floats, settings: HMMSettings, seed: int) -> HMM:
     tokens = project(tokens[:: -(-len(tokens) // _MOST_TOKENS)], projection)
-    return fit_hmm(tokens, np.zeros(len(tokens), int), settings)
+    return fit_hmm(tokens, np.zeros(len(tokens), int), settings, seed=seed)
 
 
 def fit_keyword_hmms(
-    words: Sequence[Sequences], speech: Floats, settings: KeywordHMMSettings
+    words: Sequence[Sequences], speech: Floats, settings: KeywordHMMSettings, seed: int
 ) -> Keywords:
     """By maximum likelihood, from the tokens of each keyword and from frames of other sound."""
     projection = fit_projection(words, speech, settings.dimensions)
     size = int(np.clip(len(speech) // _FRAMES_A_BACKGROUND_GAUSSIAN, 1, settings.background))
     runs = Sequences.of(np.array_split(speech, -(-len(speech) // 256)))
-    other = _fit_one(runs, projection, HMMSettings(states=1, gaussians=size, smoothing=20))
+    other = _fit_one(runs, projection, HMMSettings(states=1, gaussians=size, smoothing=20), seed)
     shape = HMMSettings(gaussians=settings.gaussians, smoothing=settings.smoothing)
     counts = [state_count(tokens, settings.frames_a_state) for tokens in words]
     models = [
-        _fit_one(tokens, projection, shape.replace(states=count))
+        _fit_one(tokens, projection, shape.replace(states=count), seed)
         for tokens, count in zip(words, counts, strict=True)
     ]
     means, log_deviations, log_weights = (

@@ -1,5 +1,6 @@
 """Keyword models of any kind: chains of states, and something that scores frames against them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol, Self
 
@@ -11,6 +12,7 @@ from speechmce.kernels.lane_math import IMPOSSIBLE
 from speechmce.kernels.lanes import LANES
 from speechmce.mce.protocols import Gradient
 from speechmce.models.checks import require
+from speechmce.sequences import Sequences
 
 UNWANTED = np.empty((0, 0), np.float32)  # For a kernel's optional output.
 _FRAMES_A_PASS = 512  # The scores of this many frames stay in the cache.
@@ -58,6 +60,15 @@ def even_stays(states: int, usual: float, longest: int, stiffness: float) -> Flo
     return np.tile(-stiffness * np.log(np.arange(1, longest + 1) / usual) ** 2, (states, 1))
 
 
+class _Paths(NamedTuple):
+    """One keyword's best path to each frame. `trace` is `trace_chains` for weights on those."""
+
+    states: slice
+    totals: Floats
+    trace: Callable[[Floats], tuple[Floats, Floats]]
+    through_scorer: Gradient
+
+
 @dataclass(frozen=True, eq=False)
 class Keywords:
     """A model for each keyword. A keyword scores what the best of its chains does.
@@ -95,13 +106,7 @@ class Keywords:
     def count(self) -> int:
         return int(self.owners[-1]) + 1
 
-    def differentiate(
-        self, frames: Floats, keyword: int, barriers: Ints
-    ) -> tuple[Floats, Gradient]:
-        """One keyword's score for ending at each frame, and their weighted gradient.
-
-        No path crosses the frames in `barriers`, of which frame 0 must be one.
-        """
+    def _paths(self, frames: Floats, keyword: int, barriers: Ints) -> _Paths:
         first, last = np.searchsorted(self.owners, [keyword, keyword + 1])
         states = slice(int(self.bounds[first]), int(self.bounds[last]))
         bounds, longest = self.bounds[first : last + 1] - states.start, self.stay_scores.shape[1]
@@ -114,14 +119,37 @@ class Keywords:
             scores, len(frames), bounds, stay_scores, _shares(longest), carry, stays
         )
 
-        def gradient(weights: Floats) -> Arrays:
+        def trace(weights: Floats) -> tuple[Floats, Floats]:
             by_chain = (np.arange(len(totals))[:, None] == totals.argmax(axis=0)) * weights
             by_score, by_stay = trace_chains(stays, bounds, by_chain, longest)
-            by_stays = np.zeros(self.stay_scores.shape)
-            by_stays[states] = by_stay
-            return through_scorer(by_score[:, : raw.shape[1]]) | {"stay_scores": by_stays}
+            return by_score[:, : raw.shape[1]], by_stay
 
-        return totals.max(axis=0), gradient
+        return _Paths(states, totals.max(axis=0), trace, through_scorer)
+
+    def differentiate(
+        self, frames: Floats, keyword: int, barriers: Ints
+    ) -> tuple[Floats, Gradient]:
+        """One keyword's score for ending at each frame, and their weighted gradient.
+
+        No path crosses the frames in `barriers`, of which frame 0 must be one.
+        """
+        paths = self._paths(frames, keyword, barriers)
+
+        def gradient(weights: Floats) -> Arrays:
+            by_stays = np.zeros(self.stay_scores.shape)
+            by_score, by_stays[paths.states] = paths.trace(weights)
+            return paths.through_scorer(by_score) | {"stay_scores": by_stays}
+
+        return paths.totals, gradient
+
+    def align(self, tokens: Sequences, keyword: int) -> tuple[Floats, Ints]:
+        """The frames on the keyword's best path in each token, and the state of each."""
+        frames, firsts = tokens.stacked(), tokens.lengths.cumsum() - tokens.lengths
+        paths, weights = self._paths(frames, keyword, firsts), np.zeros(len(frames))
+        ends = firsts + [own.argmax() for own in np.split(paths.totals, firsts[1:])]
+        weights[ends] = paths.totals[ends] > 1e-10 * IMPOSSIBLE
+        states, rows = np.nonzero(paths.trace(weights)[0])
+        return frames[rows], paths.states.start + states
 
     def parameters(self) -> Arrays:
         return self.scorer.parameters() | {"stay_scores": self.stay_scores}

@@ -8,6 +8,7 @@ from speechmce.errors import SpeechMCEError
 from speechmce.io import model_fields
 from speechmce.spotting.hmm import GaussianStates, fit_keyword_hmms
 from speechmce.spotting.keywords import Keywords
+from speechmce.spotting.neural import NeuralStates, fit_neural_keywords
 from speechmce.spotting.posteriors import Posteriors, fit_posteriors
 from speechmce.spotting.prototypes import PrototypeDistances, fit_prototype_distances
 from speechmce.spotting.templates import TemplateFrames, fit_keyword_templates
@@ -16,17 +17,19 @@ from speechmce.spotting.templates import TemplateFrames, fit_keyword_templates
 class Kind(NamedTuple):
     """`fit` gets the group of settings that is named after the kind.
 
-    For words, `fit(words, speech, settings)` gives `Keywords`. For phonemes,
-    `fit(marked_speech, parts, settings, seed)` gives a scorer.
+    For words, `fit(words, speech, settings, seed)` gives `Keywords`, from up to `speech_frames`
+    of other sound. For phonemes, `fit(marked_speech, parts, settings, seed)` gives a scorer.
     """
 
     scorer: type[Any]
     fit: Callable[..., Any]
+    speech_frames: int = 30_000
 
 
 WORD_KINDS = {
     "dtw": Kind(TemplateFrames, fit_keyword_templates),
     "hmm": Kind(GaussianStates, fit_keyword_hmms),
+    "neural": Kind(NeuralStates, fit_neural_keywords, 500_000),
 }
 PHONEME_KINDS = {
     "network": Kind(Posteriors, fit_posteriors),

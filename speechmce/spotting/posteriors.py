@@ -1,8 +1,9 @@
 """Phonemes as a network's outputs: a frame scores the log posterior of each part of each."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Annotated, Self
+from typing import Annotated, Self, TypeAlias
 
 import numpy as np
 from msgspec import Meta
@@ -20,6 +21,8 @@ from speechmce.spotting.marked import UNMARKED, MarkedSpeech
 _SAMPLE_FRAMES, _LEAST_SAMPLES = 40_000, 8  # Windows are made a sample at a time.
 _MOST_UNITS = 100
 
+Layers: TypeAlias = Annotated[tuple[Annotated[int, Meta(ge=1, le=10_000)], ...], Meta(min_length=1)]
+
 
 class PosteriorSettings(Settings, frozen=True):
     """The network, and its start by cross-entropy on frames, before MSPE.
@@ -28,7 +31,7 @@ class PosteriorSettings(Settings, frozen=True):
     epochs, step: see `Descent`.
     """
 
-    hidden: tuple[Annotated[int, Meta(ge=1, le=10_000)], ...] = (256, 256)
+    hidden: Layers = (256, 256)
     epochs: Count = 4
     step: Positive = 0.05
 
@@ -73,8 +76,8 @@ class Posteriors:
 
     def validated(self) -> Self:
         require("phoneme network", {
-            "its states must be among its outputs": isinstance(self.states, int)
-            and 0 < self.states <= self._network.validated().classes,
+            "its states must be among its outputs":
+            0 < self.states <= self._network.validated().classes,
             "it needs a finite mean and scale for each value": np.isfinite(self.standardiser).all()
             and self.standardiser.shape == (2, self.dimensions),
         })  # fmt: skip
@@ -112,6 +115,31 @@ class Posteriors:
         return self._network.learning_matrix()
 
 
+def fit_frame_classifier(
+    examples: Callable[[Ints], mce.Examples],
+    shape: tuple[int, ...],
+    classes: int,
+    settings: PosteriorSettings,
+    seed: int,
+) -> Network:
+    """By cross-entropy. `examples` gives any rows of a matrix of frames that has this `shape`."""
+    count, dimensions = shape
+    layers, random = NetworkSettings(settings.hidden), np.random.default_rng(seed)
+    start = fit_network(np.zeros((classes, dimensions)), np.arange(classes), layers, seed=seed)
+    network = _LogSoftmax(start.sizes, start.weights)
+    shuffles = -(-count // _SAMPLE_FRAMES)
+    samples = [
+        rows
+        for _ in range(max(settings.epochs, _LEAST_SAMPLES // shuffles))
+        for rows in np.array_split(random.permutation(count), shuffles)
+    ]
+    for done, rows in enumerate(samples):
+        step = settings.step * (1 - done / len(samples))
+        descent = mce.Descent(epochs=1, batch=256, step=step, schedule="constant", adaptive=True)
+        network, _ = mce.train(network, examples(rows), _LogLoss(), descent, seed=seed + done)
+    return network
+
+
 def fit_posteriors(
     speech: MarkedSpeech, parts: int, settings: PosteriorSettings, seed: int
 ) -> Posteriors:
@@ -119,18 +147,9 @@ def fit_posteriors(
     states, other = speech.states(parts), min(speech.units.max() + 1, _MOST_UNITS) * parts
     states[(states == UNMARKED) | (states > other)] = other
     mean, scale = standardiser = speech.standardiser()
-    shape, random = NetworkSettings(settings.hidden), np.random.default_rng(seed)
-    start = fit_network(np.zeros((other + 1, len(mean))), np.arange(other + 1), shape, seed=seed)
-    network = _LogSoftmax(start.sizes, start.weights)
-    shuffles = -(-len(states) // _SAMPLE_FRAMES)
-    samples = [
-        rows
-        for _ in range(max(settings.epochs, _LEAST_SAMPLES // shuffles))
-        for rows in np.array_split(random.permutation(len(states)), shuffles)
-    ]
-    for done, rows in enumerate(samples):
-        data = mce.Examples((speech.windows(rows) - mean) * scale, states[rows])
-        step = settings.step * (1 - done / len(samples))
-        descent = mce.Descent(epochs=1, batch=256, step=step, schedule="constant", adaptive=True)
-        network, _ = mce.train(network, data, _LogLoss(), descent, seed=seed + done)
+
+    def examples(rows: Ints) -> mce.Examples:
+        return mce.Examples((speech.windows(rows) - mean) * scale, states[rows])
+
+    network = fit_frame_classifier(examples, (len(states), len(mean)), other + 1, settings, seed)
     return Posteriors(standardiser, network.sizes, network.weights, speech.keywords * parts)

@@ -13,6 +13,7 @@ from speechmce.mce import Descent
 from speechmce.spotting.hmm import KeywordHMMSettings
 from speechmce.spotting.kinds import KINDS, PHONEME_KINDS, WORD_KINDS
 from speechmce.spotting.mspe import MSPE, Sigmoid
+from speechmce.spotting.neural import NeuralSettings
 from speechmce.spotting.posteriors import PosteriorSettings
 from speechmce.spotting.prototypes import PrototypeSettings
 from speechmce.spotting.templates import KeywordDTWSettings
@@ -49,7 +50,7 @@ class Variation(Settings, frozen=True):
 
 
 class SpotterSettings(Settings, frozen=True):
-    """Of `hmm` and `dtw`, the one that `model` names applies.
+    """Of `neural`, `hmm` and `dtw`, the one that `model` names applies.
 
     xi: ξ, how sharply a block's best frame outweighs the rest.
     rounds: of mining false alarms and descending on them. 0 leaves the model as first fitted.
@@ -58,18 +59,33 @@ class SpotterSettings(Settings, frozen=True):
     wait_ms: how long a match must stay the best before it is reported.
     """
 
-    model: str = "hmm"
-    front_end: LiveFrontEnd = LiveFrontEnd()
+    model: str = "neural"
+    front_end: LiveFrontEnd = LiveFrontEnd(
+        LiveFrontEnd().bands.replace(delta_reach=3), cepstra=12, centred=True
+    )
     variation: Variation = Variation()
+    neural: NeuralSettings = NeuralSettings()
     hmm: KeywordHMMSettings = KeywordHMMSettings()
     dtw: KeywordDTWSettings = KeywordDTWSettings()
-    mspe: MSPE = MSPE(miss=Sigmoid(weight=1.5, slope=3.0))
+    mspe: MSPE = MSPE(miss=Sigmoid(weight=1.5, slope=8.0), false_alarm=Sigmoid(slope=8.0))
     xi: Exponent = 50.0
-    descent: Descent = Descent(epochs=3, batch=256, step=0.1, schedule="constant")
-    rounds: Whole = 5
+    descent: Descent = Descent(epochs=1, batch=256, step=0.002, schedule="constant", adaptive=True)
+    rounds: Whole = 2
     mined: Count = 400
     folds: Annotated[int, Meta(ge=2, le=20)] = 3
     wait_ms: _Wait = 200.0
+
+    @classmethod
+    def of(cls, model: str) -> "SpotterSettings":
+        """The defaults for a model. Only a network has seen the negatives before MSPE begins."""
+        own = cls(model)
+        if model == "neural":
+            return own
+        return own.replace(
+            mspe=MSPE(miss=Sigmoid(weight=1.5, slope=3.0)),
+            descent=own.descent.replace(epochs=3, step=0.1, adaptive=False),
+            rounds=5,
+        )
 
     def check(self) -> None:
         _check_model(self.model, WORD_KINDS)

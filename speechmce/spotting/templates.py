@@ -97,14 +97,14 @@ def as_keywords(projection: Floats, templates: Sequence[Floats], owners: Ints) -
 
 
 def fit_keyword_templates(
-    words: Sequence[Sequences], speech: Floats, settings: KeywordDTWSettings
+    words: Sequence[Sequences], speech: Floats, settings: KeywordDTWSettings, seed: int
 ) -> Keywords:
     """By clustering the tokens of each keyword. `speech` holds frames of other sound."""
     projection = fit_projection(words, speech, settings.dimensions)
     templates, owners = [], []
     for keyword, tokens in enumerate(words):
         shape = DTWSettings(settings.templates, frames=state_count(tokens, FRAMES_A_STATE))
-        model = fit_dtw(project(tokens, projection), np.zeros(len(tokens), int), shape)
+        model = fit_dtw(project(tokens, projection), np.zeros(len(tokens), int), shape, seed=seed)
         templates += np.split(model.frames, len(model.lengths))
         owners += [keyword] * len(model.lengths)
     return as_keywords(projection, templates, np.array(owners))

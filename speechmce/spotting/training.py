@@ -15,14 +15,16 @@ from speechmce.sequences import Sequences
 from speechmce.spotting.calibration import KEPT_PEAKS, LEAST_PEAKS, Calibration
 from speechmce.spotting.keywords import Keywords, Search
 from speechmce.spotting.kinds import KINDS
-from speechmce.spotting.material import MARGIN, NO_KEYWORD, Material, wobble
+from speechmce.spotting.material import EVERY_FOLD, MARGIN, NO_KEYWORD, Material, wobble
 from speechmce.spotting.mspe import Blocks, BlockSpotter, descend
 from speechmce.spotting.settings import SpotterSettings
 
-_SPEECH_FRAMES = 30_000
+_MOST_SPEECH_VALUES, _DECOY_SHARE = 30_000_000, 0.2
 _FEW_CLIPS, _MANY_CLIPS = 10, 60
 # A score that other audio reaches this often is ordinary. Enough peaks do so to measure it well.
 _ORDINARY_AN_HOUR, _STEADY_COUNT = 100, 20
+# Where plain audio gives this many false alarms, its copies may give so many times more.
+_GUARDED_COUNT, _VARIED_ALLOWANCE = 4, 2
 
 # Peaks, best first: the score of each, and a block of frames around it.
 _Highest: TypeAlias = list[tuple[float, Floats]]
@@ -83,10 +85,14 @@ def _halfway(keywords: Keywords, data: mce.Examples, xi: float) -> Floats:
 
 def fit_start(material: Material, seen: Bools, settings: SpotterSettings, seed: int) -> Keywords:
     """The conventional model of the chosen tokens, before MSPE."""
-    others = seen & (material.keywords == NO_KEYWORD)
-    speech = material.sample(others, _SPEECH_FRAMES, np.random.default_rng(seed))
-    shape = getattr(settings, settings.model)
-    return KINDS[settings.model].fit(material.words(seen), speech, shape)
+    kind, random = KINDS[settings.model], np.random.default_rng(seed)
+    count = min(kind.speech_frames, _MOST_SPEECH_VALUES // material.file.dimensions)
+    others, from_clips = seen & (material.keywords == NO_KEYWORD), material.sources >= 0
+    speech = material.sample(others & ~from_clips, round(count * (1 - _DECOY_SHARE)), random)
+    if (decoys := others & from_clips).any():
+        more = material.sample(decoys, round(count * _DECOY_SHARE), random)
+        speech = random.permutation(np.concatenate([speech, more]))
+    return kind.fit(material.words(seen), speech, getattr(settings, settings.model), seed)
 
 
 def train_on(
@@ -119,8 +125,7 @@ def _calibrate(
     material: Material,
     settings: SpotterSettings,
 ) -> list[Calibration]:
-    """From the peaks of each model in the unchanged audio of its chosen tokens, all pooled."""
-    trials = [(model, chosen & ~material.varied) for model, chosen in trials]
+    """From the peaks of each model in its chosen tokens, all pooled."""
     found = [
         [
             [score for score, _ in own]
@@ -150,6 +155,15 @@ def _held_out_scores(rehearsals: Sequence[Keywords], material: Material, clips: 
     return scores[clips]
 
 
+def _guarded(plain: Calibration, varied: Calibration) -> Calibration:
+    """Raise the thresholds if noisy and echoing copies of the negatives fire far more often.
+
+    A model of few clips can reject clean speech firmly, and still take any blur for its word.
+    """
+    rate = _GUARDED_COUNT / plain.hours
+    return plain.raised(max(0, varied.threshold(_VARIED_ALLOWANCE * rate) - plain.threshold(rate)))
+
+
 def train_keywords(
     material: Material,
     settings: SpotterSettings,
@@ -171,21 +185,36 @@ def train_keywords(
         return train_on(first, material, seen, settings, seed)
 
     final, *rehearsals = each(train, [everything, *parts], jobs, "training")
-    on_seen = list(zip(rehearsals, parts, strict=True))
-    on_unseen = [(model, ~seen) for model, seen in on_seen]
-    calibrate = partial(_calibrate, material=material, settings=settings)
-    unseen, seen, own = each(calibrate, [on_unseen, on_seen, [(final, everything)]], jobs)
+
+    def calibrate(audio: Bools) -> list[tuple[Calibration, float]]:
+        """For each keyword, the peaks in unseen `audio`, and their shift to the final scale."""
+        trials = [
+            [(model, audio & ~seen) for model, seen in zip(rehearsals, parts, strict=True)],
+            [(model, audio & seen) for model, seen in zip(rehearsals, parts, strict=True)],
+            [(final, audio)],
+        ]
+        found, shifts = (
+            each(partial(_calibrate, material=material, settings=settings), trials, jobs),
+            [],
+        )
+        for unseen, seen, own in zip(*found, strict=True):
+            rate = max(_ORDINARY_AN_HOUR, _STEADY_COUNT / unseen.hours)
+            shifts.append((unseen, own.threshold(rate) - seen.threshold(rate)))
+        return shifts
 
     clips = words & ~material.varied
     scores, calibrations, odd_clips = _held_out_scores(rehearsals, material, clips), [], []
-    for keyword, tried in enumerate(unseen):
+    for keyword, (tried, shift) in enumerate(calibrate(~material.varied)):
         members = material.keywords[clips] == keyword
         held_out, ordinary = scores[members], tried.threshold(_ORDINARY_AN_HOUR)
         if np.median(held_out) > ordinary:
             odd_clips += material.sources[clips][members][held_out < ordinary].tolist()
-        rate = max(_ORDINARY_AN_HOUR, _STEADY_COUNT / tried.hours)
-        shift = own[keyword].threshold(rate) - seen[keyword].threshold(rate)
         calibrations.append(replace(tried.raised(shift), clips=held_out + shift))
+    if (copies := material.varied & (material.sources < 0) & (material.folds != EVERY_FOLD)).any():
+        calibrations = [
+            _guarded(own, tried.raised(shift))
+            for own, (tried, shift) in zip(calibrations, calibrate(copies), strict=True)
+        ]
     return Trained(final, calibrations, odd_clips)
 
 
@@ -201,7 +230,7 @@ def carry_over(
 
     Thresholds rise by as much as this audio would set `start`'s own below its `earlier` ones.
     """
-    again = _calibrate([(start, np.ones_like(material.varied))], material, settings)
+    again = _calibrate([(start, ~material.varied)], material, settings)
     return [
         own.raised(max(0, then.threshold(budget) - now.threshold(budget)))
         for own, then, now in zip(calibrations, earlier, again, strict=True)

@@ -33,7 +33,7 @@ def test_the_same_seed_gives_the_same_model_on_any_count_of_cores(
     assert again.info() == spotter.info()
 
 
-@pytest.mark.parametrize("model", ["hmm", "dtw"])
+@pytest.mark.parametrize("model", ["neural", "hmm", "dtw"])
 def test_three_clips_of_one_keyword_are_enough(negatives, talk, tmp_path, model):
     clips = write_words(tmp_path, range(3), ["SEVEN"])
     spotter = speechmce.enroll(clips, negatives, fa_per_hour=30, model=model, settings=QUICK)

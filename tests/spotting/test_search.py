@@ -7,6 +7,7 @@ from scipy.stats import norm
 
 from speechmce.features.live import NATS_A_DECIBEL, LiveFrontEnd
 from speechmce.mce import Descent, Examples, train
+from speechmce.sequences import Sequences
 from speechmce.spotting.keywords import Keywords, Search
 from speechmce.spotting.kinds import WORD_KINDS
 from speechmce.spotting.mspe import MSPE, Blocks, BlockSpotter
@@ -69,7 +70,7 @@ def fitted(kind):
     tokens, targets = tracks(60, 3, 6, (12, 20))
     words = [tokens[targets == keyword] for keyword in (0, 1)]
     shape = getattr(SpotterSettings(), kind)
-    keywords = WORD_KINDS[kind].fit(words, np.tile(tokens.stacked(), (4, 1)), shape)
+    keywords = WORD_KINDS[kind].fit(words, np.tile(tokens.stacked(), (4, 1)), shape, 0)
     asked = np.arange(60) % 2
     return keywords, Examples(Blocks(tokens, asked), (asked == targets).astype(int))
 
@@ -83,6 +84,21 @@ def test_hmm_states_score_their_lead_over_the_background():
     leads = own.T - (np.c_[z, z**2, np.ones(37)] @ scorer.background.T).max(axis=1)
     expected = leads / (1 + np.abs(leads) / scorer.limit)
     np.testing.assert_allclose(scorer.scores(frames)[:, :37], expected, atol=1e-3)
+
+
+def test_a_networks_kernels_match_its_matrix_products():
+    keywords, data = fitted("neural")
+    scorer, frames = keywords.scorer, data.patterns.frames.frames[:37]
+    expected = scorer.differentiate(frames, slice(None))[0]
+    np.testing.assert_allclose(scorer.scores(frames)[:, :37], expected, atol=1e-4)
+
+
+def test_an_alignment_visits_each_state_in_order():
+    scores = np.eye(3, dtype="f4")[[2, 0, 0, 1, 2, 2, 0]] * 2 - 1
+    keywords = Keywords(Given(3), np.array([0, 3]), np.array([0]), np.tile([0, 0.1, 0], (3, 1)))
+    frames, states = keywords.align(Sequences.of([scores, scores[:2]]), 0)
+    assert states.tolist() == [0, 0, 1, 2, 2]
+    np.testing.assert_array_equal(frames, scores[1:6])
 
 
 def test_templates_score_cosines():
@@ -127,3 +143,15 @@ def test_live_features_match_plain_numpy_and_ignore_the_level():
     np.testing.assert_allclose(front_end.features(bands)[:, :26], expected, atol=1e-4)
     loud, quiet = (LiveFrontEnd().features(bands - drop) for drop in (0, 7))
     np.testing.assert_allclose(loud, quiet, atol=1e-3)
+
+
+def test_centring_takes_away_the_mean_of_recent_speech():
+    plain = LiveFrontEnd(past_ms=100, ahead_ms=0)
+    bands = plain.log_bands(say("SEVEN", 0))
+    lags, own = np.arange(len(bands))[:, None] - np.arange(len(bands)), bands.max(axis=1)
+    recent = (lags >= 0) & (lags <= 10)
+    peaks = np.where(recent, own - 0.2 * NATS_A_DECIBEL * lags, -np.inf).max(axis=1)
+    weights = recent * (1 + (own - peaks) / (30 * NATS_A_DECIBEL)).clip(0, 1)
+    expected = plain.features(bands)
+    expected[:, 1:13] -= weights @ expected[:, 1:13] / (weights.sum(axis=1, keepdims=True) + 35)
+    np.testing.assert_allclose(plain.replace(centred=True).features(bands), expected, atol=1e-4)

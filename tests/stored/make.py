@@ -59,7 +59,7 @@ def _makers(scratch):
         return speechmce.train(clips, model=kind, settings=narrow)
 
     def keywords(kind):
-        settings = [*live, "hmm.gaussians=1", "hmm.background=4", "rounds=1"]
+        settings = [*live, "hmm.gaussians=1", "hmm.background=4", "neural.hidden=[16]", "rounds=1"]
         return speechmce.enroll(clips, negatives, keywords=["SEVEN"], model=kind, settings=settings)
 
     def phonemes(kind):
@@ -74,7 +74,13 @@ def _makers(scratch):
     return {
         "words": {"hmm": words, "dtw": words, "pbmec": words, "metric-hmm": lambda _: metric_hmm()},
         "strings": {"hmm": strings},
-        "spotter": {"hmm": keywords, "dtw": keywords, "network": phonemes, "pbmec": phonemes},
+        "spotter": {
+            "neural": keywords,
+            "hmm": keywords,
+            "dtw": keywords,
+            "network": phonemes,
+            "pbmec": phonemes,
+        },
         "table": {
             "dmd": lambda _: train_table(table),
             "lvq": lambda _: train_table(table, model="lvq"),
