@@ -31,6 +31,8 @@ _MOST_VARIED_HOURS = 3  # Negative audio past this is varied enough as it is.
 _SNIPPETS = 400
 _WOBBLE_SECONDS, _WIDEST_WOBBLE = 0.03, 1.8
 _NO_PAUSE = 0.6  # The share of words in speech that follow it at once.
+FEW_CLIPS, _LEAST_SPEED_SHARE = 10, 0.6
+_SPARED_NOISE = 0.7  # The loudest share of the range of noise, which a lone clip would not get.
 _USUAL_LENGTHS = 0.6, 1.5  # As shares of a keyword's median.
 
 
@@ -134,6 +136,21 @@ def _decoy(word: Word, random: np.random.Generator) -> Word:
     half = (stop - start) // 2
     cut = start + half * (random.random() < 0.5)
     return Word(np.delete(samples, slice(cut, cut + half)), start, stop - half)
+
+
+def _suited(settings: SpotterSettings, clips: int) -> SpotterSettings:
+    """The settings for a keyword with this many clips.
+
+    From a few clips buried in noise, a model would learn that noise is the word. Many clips
+    need less change of speed, since they have voices enough.
+    """
+    variation, usual = settings.variation, settings.variation.augmentation
+    low, high = sorted(usual.snr_db)
+    own = usual.replace(
+        snr_db=(low + (high - low) * _SPARED_NOISE / clips**0.5, high),
+        speed=usual.speed * min(1, max(_LEAST_SPEED_SHARE, (FEW_CLIPS / clips) ** 0.25)),
+    )
+    return settings.replace(variation=variation.replace(augmentation=own))
 
 
 def _word_copies(
@@ -312,7 +329,8 @@ def gather(
     def work(number: int) -> list[tuple[Floats, bool]]:
         keyword, random = keywords[number], np.random.default_rng([seed, 1, number])
         copies = max(variation.augmentation.copies, min(variation.tokens // counts[keyword], 200))
-        return list(_word_copies(clips[number], copies, snippets, settings, random))
+        own = _suited(settings, int(counts[keyword]))
+        return list(_word_copies(clips[number], copies, snippets, own, random))
 
     for number, versions in enumerate(each(work, range(len(clips)), jobs, "clips")):
         for place, (frames, decoy) in enumerate(versions):

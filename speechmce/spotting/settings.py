@@ -61,7 +61,7 @@ class SpotterSettings(Settings, frozen=True):
 
     model: str = "neural"
     front_end: LiveFrontEnd = LiveFrontEnd(
-        LiveFrontEnd().bands.replace(delta_reach=3), cepstra=12, centred=True
+        LiveFrontEnd().bands.replace(delta_reach=3), cepstra=12, range_db=60, centred=True
     )
     variation: Variation = Variation()
     neural: NeuralSettings = NeuralSettings()
@@ -129,7 +129,8 @@ class PhonemeSettings(Settings, frozen=True):
         return own.replace(
             front_end=own.front_end.replace(bands=bands, stride=2),
             augmentation=own.augmentation.replace(copies=0),
-            descent=own.descent.replace(epochs=2, step=0.1),
+            mspe=MSPE(Sigmoid(slope=8.0), Sigmoid(slope=8.0)),
+            descent=own.descent.replace(epochs=2),
             rounds=24,
             mined=2,
         )

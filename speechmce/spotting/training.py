@@ -15,12 +15,12 @@ from speechmce.sequences import Sequences
 from speechmce.spotting.calibration import KEPT_PEAKS, LEAST_PEAKS, Calibration
 from speechmce.spotting.keywords import Keywords, Search
 from speechmce.spotting.kinds import KINDS
-from speechmce.spotting.material import EVERY_FOLD, MARGIN, NO_KEYWORD, Material, wobble
+from speechmce.spotting.material import EVERY_FOLD, FEW_CLIPS, MARGIN, NO_KEYWORD, Material, wobble
 from speechmce.spotting.mspe import Blocks, BlockSpotter, descend
 from speechmce.spotting.settings import SpotterSettings
 
 _MOST_SPEECH_VALUES, _DECOY_SHARE = 30_000_000, 0.2
-_FEW_CLIPS, _MANY_CLIPS = 10, 60
+_MANY_CLIPS = 60
 # A score that other audio reaches this often is ordinary. Enough peaks do so to measure it well.
 _ORDINARY_AN_HOUR, _STEADY_COUNT = 100, 20
 # Where plain audio gives this many false alarms, its copies may give so many times more.
@@ -101,7 +101,7 @@ def train_on(
     """MSPE on the chosen tokens: the keywords among them, and the false alarms in them."""
     positives, random = seen & (material.keywords != NO_KEYWORD), np.random.default_rng(seed)
     clips = np.bincount(material.keywords[(material.keywords != NO_KEYWORD) & ~material.varied])
-    wobbles = settings.variation.wobble * np.sqrt(np.minimum(_FEW_CLIPS / clips, 1))
+    wobbles = settings.variation.wobble * np.sqrt(np.minimum(FEW_CLIPS / clips, 1))
     mined: list[_Highest] = [[] for _ in range(start.count)]
 
     def mine(keywords: Keywords, done: int) -> tuple[mce.Examples, Floats]:
