@@ -3,6 +3,7 @@
 A job returns its results and changes nothing that it shares, since it may run on another machine.
 """
 
+import functools
 import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -60,10 +61,18 @@ def _in_order(
             future.cancel()
 
 
+@functools.cache
+def _libraries() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
 def _on_threads(
     work: Callable[[Item], Result], items: Sequence[Item], count: int
 ) -> Iterator[Result]:
-    with ThreadPoolExecutor(count) as pool:
+    # With threads of its own as well, BLAS would keep cores spinning while others wait for them.
+    with _libraries().limit(limits=1, user_api="blas"), ThreadPoolExecutor(count) as pool:
         yield from _in_order(lambda item: pool.submit(work, item), items, count)
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import speechmce.cli  # Before numpy, so that BLAS has one thread, as in a command.
 from tests.support import write_words
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
@@ -35,8 +36,6 @@ def unseen_clips(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def words_model(training_clips, tmp_path_factory):
-    import speechmce
-
     path = tmp_path_factory.mktemp("model") / "words.model"
     speechmce.train(training_clips).save(path)
     return path

@@ -1,5 +1,6 @@
 """Runs the manual's `sh` and `python` blocks, page by page, and follows its links."""
 
+import pkgutil
 import re
 import shlex
 import shutil
@@ -42,6 +43,14 @@ def readers_files(tmp_path_factory, training_clips, unseen_clips):
     shutil.copy(unseen_clips / "SEVEN/100.wav", home / "query.wav")
     write_speech(home / "negatives", range(200, 220), FILLERS)
     write_speech(home / "speech", range(300, 312), [*WORDS, *FILLERS])
+    write_speech(home / "new-speech", range(400, 402), [*WORDS, *FILLERS])
+    (home / "new.arpa").write_text(
+        "\\data\\\n\\1-grams:\n-1 <s>\n-1 </s>\n-1 ONE\n-2 TWO\n\\end\\\n"
+    )
+    for seed, name in enumerate(["table.csv", "new-table.csv"]):
+        rows = np.random.default_rng(seed).normal(size=(60, 2)) + np.arange(60)[:, None] % 3
+        lines = (f"{n % 3},{x},{y}\n" for n, (x, y) in enumerate(rows))
+        (home / name).write_text("label,x,y\n" + "".join(lines))
     (home / "words.dic").write_text("".join(f"{w} {p}\n" for w, p in demo.LEXICON.items()))
     (home / "recordings").mkdir()
     takes = [(word, np.pad(say(word, voice), 4000)) for voice in range(20, 24) for word in WORDS]
@@ -84,3 +93,11 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_the_functions_that_the_method_names_exist():
+    text = (ROOT / "docs/method.md").read_text("utf-8")
+    names = re.findall(r"`((?:mce|models|kernels|spotting|decoding)\.\w+\.[\w.]+)`", text)
+    assert len(names) > 20
+    for name in names:
+        pkgutil.resolve_name(f"speechmce.{name}")

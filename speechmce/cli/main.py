@@ -1,7 +1,6 @@
 """The `speechmce` command."""
 
 import logging
-import os
 import sys
 from typing import Annotated
 
@@ -36,8 +35,6 @@ def _options(
 
 
 def main() -> None:
-    # `--jobs` decides how many cores are used, so BLAS gets no threads of its own.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     handler = logging.StreamHandler()
     handler.setLevel(logging.INFO)
     logger = logging.getLogger("speechmce")

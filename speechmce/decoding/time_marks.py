@@ -19,9 +19,8 @@ def time_marks(
     if clip.start or clip.stop is not None:
         length, rate = audio_size(clip.path)
         start, duration = clip.start / rate, length / rate
-    # A boundary lies midway between the centres of two frames.
-    offset = (front_end.window_length - front_end.shift) / 2
-    within = (path.bounds[1:-1] * front_end.shift + offset) / front_end.rate
+    # A frame is timed by its start, as in other aligners. Timed by its centre, marks come late.
+    within = path.bounds[1:-1] * front_end.shift / front_end.rate
     # Whole milliseconds, so that a start and a duration in a file add up to the next start.
     times = np.minimum(np.round(start + np.r_[0, within, seconds], 3), duration).tolist()
     totals, bounds = path.totals.tolist(), path.bounds.tolist()

@@ -10,6 +10,7 @@ from speechmce.io.transcripts import spelling
 
 Lexicon: TypeAlias = dict[str, list[tuple[str, ...]]]
 
+MOST_LINES = 2_000_000
 _VARIANT = re.compile(r"(?<=.)\(\d+\)$")
 _COMMENT = re.compile(r"^;;;.*|(^|\s)#(\s.*)?$")
 # Only ARPAbet's vowels lose their digit. In other phone sets a digit may be a tone.
@@ -18,6 +19,10 @@ _SCORE = re.compile(r"[01][.,]\d+")
 
 
 def parse_lexicon(text: str, source: object) -> Lexicon:
+    if text.count("\n") > MOST_LINES:
+        raise SpeechMCEError(
+            f"{source} is over the limit of {MOST_LINES:,} lines. Keep the words that you need."
+        )
     lexicon: Lexicon = {}
     faults = []
     for number, line in enumerate(text.split("\n"), 1):

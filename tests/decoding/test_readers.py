@@ -89,3 +89,9 @@ def test_a_language_must_have_words_that_can_be_said_and_not_too_many(caplog):
             vocabulary.check_language(LanguageModel.word_loop(listed), "my.lm")
     vocabulary.check_language(LanguageModel.word_loop(["w1", "yak"]), "my.lm")
     assert "left out: yak" in caplog.text
+
+
+def test_a_lexicon_past_the_limit_is_refused(tmp_path):
+    (tmp_path / "huge.dic").write_text("A AH\n" * 2_000_001)
+    with pytest.raises(SpeechMCEError, match=r"huge\.dic is over the limit"):
+        read_lexicon(tmp_path / "huge.dic")
