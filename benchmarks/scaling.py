@@ -14,7 +14,7 @@ from benchmarks.harness import Row, timed
 from benchmarks.support import workspace
 from speechmce.jobs import cores
 
-_QUICK = ["rounds=1", "rehearse=false", "variation.tokens=100"]  # The model's size is the same.
+_QUICK = ["rounds=1", "folds=2", "variation.tokens=100"]  # The model's size is the same.
 
 
 def _two_cores(name: str, work: Callable[[int], Any], result: Callable[[Any], object]) -> Row:

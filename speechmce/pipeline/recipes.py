@@ -109,11 +109,11 @@ def run_recipe(
         stages=[],
     )
     if experiment.synthetic:
-        logger.info("The demo corpus is synthetic speech. Use --corpus for real speech.")
+        logger.info("The demo's data is synthetic. Use --corpus for real speech.")
     experiment.check_publishable()
     try:
         home.mkdir(parents=True, exist_ok=True)
-        with filelock.FileLock(home / ".lock", timeout=0):
+        with filelock.FileLock(home / ".speechmce.lock", timeout=0):
             module.run(experiment, conf)
     except Stopped:
         return None

@@ -13,7 +13,7 @@ from speechmce.models.checks import require
 from speechmce.scoring.intervals import poisson_interval, wilson_percent
 
 LEAST_PEAKS, KEPT_PEAKS = 4, 1000
-_TAIL, _TAIL_SHARE = 20, 0.25  # The tail is fitted to this many peaks, or this share if fewer.
+_TAIL, _TAIL_SHARE = 40, 0.25  # The tail is fitted to this many peaks, or this share if fewer.
 # No false alarm in T hours bounds the rate only at 3 / T, with 95% confidence.
 ALARMS_TO_SHOW = 3
 
@@ -39,7 +39,9 @@ class Calibration:
 
     @classmethod
     def of(cls, peaks: Floats, hours: float, clips: Floats | None = None) -> Self:
-        return cls(-np.sort(-peaks)[:KEPT_PEAKS], hours, np.empty(0) if clips is None else clips)
+        return cls(
+            -np.sort(-peaks)[:KEPT_PEAKS], float(hours), np.empty(0) if clips is None else clips
+        )
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, prefix: str) -> Self:

@@ -18,6 +18,7 @@ from speechmce.io.clips import Clip, Data
 from speechmce.io.datasets.listing import DataSet
 from speechmce.io.paths import PathLike, find_audio
 from speechmce.spotting.calibration import Calibration, check_budget
+from speechmce.spotting.cross_fitting import carry_over, train_keywords
 from speechmce.spotting.keywords import Keywords
 from speechmce.spotting.kinds import PHONEME_KINDS, kind_of
 from speechmce.spotting.marked import gather_marked
@@ -26,7 +27,6 @@ from speechmce.spotting.phonemes import train_phonemes
 from speechmce.spotting.settings import PhonemeSettings, SpotterSettings
 from speechmce.spotting.sources import keyword_clips
 from speechmce.spotting.spotter import Spotter
-from speechmce.spotting.training import carry_over, train_keywords
 
 logger = logging.getLogger(__name__)
 

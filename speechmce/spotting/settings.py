@@ -103,15 +103,15 @@ class PhonemeSettings(Settings, frozen=True):
     """
 
     model: str = "network"
-    front_end: LiveFrontEnd = LiveFrontEnd(range_db=60, context=2, stride=3)
+    front_end: LiveFrontEnd = LiveFrontEnd(range_db=60, centred=True, context=2, stride=3)
     augmentation: Augmentation = Augmentation(copies=2, speed=0.1, noise=0.3, snr_db=(20.0, 50.0))
     network: PosteriorSettings = PosteriorSettings()
     pbmec: PrototypeSettings = PrototypeSettings()
     parts: Annotated[int, Meta(ge=1, le=20)] = 3
     longest_stay: Annotated[int, Meta(ge=1, le=200)] = 12
     stiffness: NonNegative = 0.1
-    mspe: MSPE = MSPE()
-    descent: Descent = Descent(epochs=1, batch=512, step=0.05, schedule="constant")
+    mspe: MSPE = MSPE(Sigmoid(slope=8.0), Sigmoid(slope=8.0))
+    descent: Descent = Descent(epochs=1, batch=512, step=0.02, schedule="constant")
     rounds: Whole = 2
     mined: Count = 1
     held_out: Annotated[float, Meta(ge=0, le=0.5)] = 0.1
@@ -127,10 +127,9 @@ class PhonemeSettings(Settings, frozen=True):
             return own
         bands = own.front_end.bands.replace(deltas=0)
         return own.replace(
-            front_end=own.front_end.replace(bands=bands, stride=2),
+            front_end=own.front_end.replace(bands=bands, centred=False, stride=2),
             augmentation=own.augmentation.replace(copies=0),
-            mspe=MSPE(Sigmoid(slope=8.0), Sigmoid(slope=8.0)),
-            descent=own.descent.replace(epochs=2),
+            descent=own.descent.replace(epochs=2, step=0.05),
             rounds=24,
             mined=2,
         )

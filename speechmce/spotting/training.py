@@ -1,44 +1,27 @@
-"""MSPE on mined false alarms, cross-fitted so that thresholds come from unseen negative audio."""
+"""Training keyword models: the conventional start, then MSPE on mined false alarms."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
 from speechmce import mce
 from speechmce.arrays import Bools, Floats
-from speechmce.errors import SpeechMCEError
-from speechmce.jobs import each
 from speechmce.sequences import Sequences
-from speechmce.spotting.calibration import KEPT_PEAKS, LEAST_PEAKS, Calibration
 from speechmce.spotting.keywords import Keywords, Search
 from speechmce.spotting.kinds import KINDS
-from speechmce.spotting.material import EVERY_FOLD, FEW_CLIPS, MARGIN, NO_KEYWORD, Material, wobble
+from speechmce.spotting.material import FEW_CLIPS, MARGIN, NO_KEYWORD, Material, wobble
 from speechmce.spotting.mspe import Blocks, BlockSpotter, descend
 from speechmce.spotting.settings import SpotterSettings
 
 _MOST_SPEECH_VALUES, _DECOY_SHARE = 30_000_000, 0.2
 _MANY_CLIPS = 60
-# A score that other audio reaches this often is ordinary. Enough peaks do so to measure it well.
-_ORDINARY_AN_HOUR, _STEADY_COUNT = 100, 20
-# Where plain audio gives this many false alarms, its copies may give so many times more.
-_GUARDED_COUNT, _VARIED_ALLOWANCE = 4, 2
 
 # Peaks, best first: the score of each, and a block of frames around it.
 _Highest: TypeAlias = list[tuple[float, Floats]]
 
 
-class Trained(NamedTuple):
-    """`odd_clips` numbers the clips that a model of the others took for ordinary speech."""
-
-    keywords: Keywords
-    calibrations: list[Calibration]
-    odd_clips: list[int]
-
-
-def _false_alarms(
+def false_alarms(
     keywords: Keywords, material: Material, chosen: Bools, settings: SpotterSettings, most: int
 ) -> list[_Highest]:
     """Each keyword's `most` highest peaks in the chosen tokens.
@@ -69,13 +52,13 @@ def _examples(material: Material, positives: Bools, mined: Sequence[_Highest]) -
     return mce.Examples(Blocks(frames, owners), np.repeat([1, 0], [positives.sum(), len(false)]))
 
 
-def _best_scores(keywords: Keywords, blocks: Blocks, xi: float = np.inf) -> Floats:
+def best_scores(keywords: Keywords, blocks: Blocks, xi: float = np.inf) -> Floats:
     return BlockSpotter(keywords, np.zeros(keywords.count), xi).scores(blocks)[:, 1]
 
 
 def _halfway(keywords: Keywords, data: mce.Examples, xi: float) -> Floats:
     """Thresholds to start from: between each keyword's median token and median false alarm."""
-    scores = _best_scores(keywords, data.patterns, xi)
+    scores = best_scores(keywords, data.patterns, xi)
     thresholds = []
     for keyword in range(keywords.count):
         sides = (scores[(data.patterns.keywords == keyword) & (data.targets == t)] for t in (0, 1))
@@ -106,7 +89,7 @@ def train_on(
 
     def mine(keywords: Keywords, done: int) -> tuple[mce.Examples, Floats]:
         # Earlier false alarms stay, or a model drifts back to making them.
-        fresh = _false_alarms(keywords, material, seen, settings, settings.mined)
+        fresh = false_alarms(keywords, material, seen, settings, settings.mined)
         mined[:] = [old + new for old, new in zip(mined, fresh, strict=True)]
         data = _examples(material, positives, mined)
         wobble(data.patterns.frames, wobbles[data.patterns.keywords], settings.front_end, random)
@@ -118,120 +101,3 @@ def train_on(
         step=settings.descent.step * min(1, np.sqrt(np.median(clips) / _MANY_CLIPS))
     )
     return descend(model, mine, settings.mspe, descent, settings.rounds, seed).keywords
-
-
-def _calibrate(
-    trials: Sequence[tuple[Keywords, Bools]],
-    material: Material,
-    settings: SpotterSettings,
-) -> list[Calibration]:
-    """From the peaks of each model in its chosen tokens, all pooled."""
-    found = [
-        [
-            [score for score, _ in own]
-            for own in _false_alarms(model, material, chosen, settings, KEPT_PEAKS)
-        ]
-        for model, chosen in trials
-    ]
-    lengths = material.lengths * np.sum([chosen for _, chosen in trials], axis=0)
-    calibrations = []
-    for keyword in range(trials[0][0].count):
-        scores = np.concatenate([own[keyword] for own in found])
-        if len(scores) < LEAST_PEAKS:
-            raise SpeechMCEError(
-                "The negative audio is too short to set a threshold for keywords of this length. "
-                "Pass more speech without the keywords as --negatives."
-            )
-        seconds = lengths[material.keywords != keyword].sum() * settings.front_end.frame_seconds
-        calibrations.append(Calibration.of(scores, float(seconds) / 3600))
-    return calibrations
-
-
-def _held_out_scores(rehearsals: Sequence[Keywords], material: Material, clips: Bools) -> Floats:
-    scores = np.zeros(len(clips))
-    for fold, model in enumerate(rehearsals):
-        own = clips & (material.folds == fold)
-        scores[own] = _best_scores(model, Blocks(material.read(own), material.keywords[own]))
-    return scores[clips]
-
-
-def _guarded(plain: Calibration, varied: Calibration) -> Calibration:
-    """Raise the thresholds if noisy and echoing copies of the negatives fire far more often.
-
-    A model of few clips can reject clean speech firmly, and still take any blur for its word.
-    """
-    rate = _GUARDED_COUNT / plain.hours
-    return plain.raised(max(0, varied.threshold(_VARIED_ALLOWANCE * rate) - plain.threshold(rate)))
-
-
-def train_keywords(
-    material: Material,
-    settings: SpotterSettings,
-    *,
-    start: Keywords | None = None,
-    seed: int = 0,
-    jobs: int | None = None,
-) -> Trained:
-    """Train on everything, and rehearse that without each fold to see how it goes on unseen audio.
-
-    The rehearsals' scores on their held-out folds set the thresholds. They are carried to the
-    final model's scale by comparing what each model scores on its own training audio.
-    """
-    words, everything = material.keywords != NO_KEYWORD, np.ones_like(material.varied)
-    parts = [material.folds != fold for fold in range(settings.folds)]
-
-    def train(seen: Bools) -> Keywords:
-        first = start or fit_start(material, seen, settings, seed)
-        return train_on(first, material, seen, settings, seed)
-
-    final, *rehearsals = each(train, [everything, *parts], jobs, "training")
-
-    def calibrate(audio: Bools) -> list[tuple[Calibration, float]]:
-        """For each keyword, the peaks in unseen `audio`, and their shift to the final scale."""
-        trials = [
-            [(model, audio & ~seen) for model, seen in zip(rehearsals, parts, strict=True)],
-            [(model, audio & seen) for model, seen in zip(rehearsals, parts, strict=True)],
-            [(final, audio)],
-        ]
-        found, shifts = (
-            each(partial(_calibrate, material=material, settings=settings), trials, jobs),
-            [],
-        )
-        for unseen, seen, own in zip(*found, strict=True):
-            rate = max(_ORDINARY_AN_HOUR, _STEADY_COUNT / unseen.hours)
-            shifts.append((unseen, own.threshold(rate) - seen.threshold(rate)))
-        return shifts
-
-    clips = words & ~material.varied
-    scores, calibrations, odd_clips = _held_out_scores(rehearsals, material, clips), [], []
-    for keyword, (tried, shift) in enumerate(calibrate(~material.varied)):
-        members = material.keywords[clips] == keyword
-        held_out, ordinary = scores[members], tried.threshold(_ORDINARY_AN_HOUR)
-        if np.median(held_out) > ordinary:
-            odd_clips += material.sources[clips][members][held_out < ordinary].tolist()
-        calibrations.append(replace(tried.raised(shift), clips=held_out + shift))
-    if (copies := material.varied & (material.sources < 0) & (material.folds != EVERY_FOLD)).any():
-        calibrations = [
-            _guarded(own, tried.raised(shift))
-            for own, (tried, shift) in zip(calibrations, calibrate(copies), strict=True)
-        ]
-    return Trained(final, calibrations, odd_clips)
-
-
-def carry_over(
-    calibrations: Sequence[Calibration],
-    start: Keywords,
-    earlier: Sequence[Calibration],
-    material: Material,
-    settings: SpotterSettings,
-    budget: float,
-) -> list[Calibration]:
-    """Correct for negatives that `start` may have been trained on, which would flatter it.
-
-    Thresholds rise by as much as this audio would set `start`'s own below its `earlier` ones.
-    """
-    again = _calibrate([(start, ~material.varied)], material, settings)
-    return [
-        own.raised(max(0, then.threshold(budget) - now.threshold(budget)))
-        for own, then, now in zip(calibrations, earlier, again, strict=True)
-    ]

@@ -13,6 +13,7 @@ import soundfile
 
 import speechmce
 from speechmce.corpora import demo
+from speechmce.io.clips import load_clips
 from speechmce.io.timelines import read_marks
 from tests.spotting.support import QUICK, RATE, assert_found
 from tests.support import say
@@ -136,7 +137,7 @@ def test_the_recipe_runs_on_the_demo_corpus(tmp_path, monkeypatch):
     assert list(systems) == ["ml", "mspe", "ml-10", "mspe-10"]
     for system in systems.values():
         keywords = system["keywords"].values()
-        assert system["occurrences"] == 18
+        assert system["occurrences"] == len(load_clips(tmp_path / "split/test-words"))
         assert system["fom"] > 20
         assert system["fa_per_hour"] == pytest.approx(
             np.mean([own["false_alarms"] / own["hours"] for own in keywords])

@@ -46,7 +46,7 @@ def test_three_clips_of_one_keyword_are_enough(negatives, talk, tmp_path, model)
 def test_thresholds_come_from_audio_that_their_models_were_not_trained_on(
     keyword_clips, negatives, monkeypatch
 ):
-    train, search, seen, checked = training.train_on, training._false_alarms, {}, []
+    train, search, seen, checked = training.train_on, training.false_alarms, {}, []
 
     def noting_train(start, material, chosen, *rest):
         model = train(start, material, chosen, *rest)
@@ -60,11 +60,11 @@ def test_thresholds_come_from_audio_that_their_models_were_not_trained_on(
         return search(model, material, chosen, *rest)
 
     monkeypatch.setattr(training, "train_on", noting_train)
-    monkeypatch.setattr(training, "_false_alarms", checking_search)
+    monkeypatch.setattr(training, "false_alarms", checking_search)
     spotter = speechmce.enroll(keyword_clips, negatives, settings=[*QUICK, "rounds=1"], jobs=1)
-    # Three rehearsals on their held-out folds. Then all four models on their own, for the scale.
+    # All four models on their own audio, for the scale, then three on their held-out folds.
     # And the same again on the varied copies.
-    assert checked == ([False] * 3 + [True] * 4) * 2
+    assert checked == ([True] * 4 + [False] * 3) * 2
     seconds = sum(soundfile.info(path).duration for path in negatives.iterdir())
     assert 3600 * spotter.calibrations[0].hours == pytest.approx(seconds, rel=0.05)
 
@@ -74,13 +74,13 @@ def test_memory_does_not_grow_with_the_negative_audio(keyword_clips, negatives, 
     plain = ["noise=0", "reverberation=0", "speed=0", "copies=1"]
     brief = ["rounds=1", "mined=20", "folds=2", "variation.tokens=0", "hmm.background=2"]
     brief += [f"variation.augmentation.{setting}" for setting in plain]
-    for minutes in 10, 20:
+    for minutes in 20, 40:
         soundfile.write(tmp_path / "long.wav", np.resize(speech[::4], minutes * 60 * 4000), 4000)
         tracemalloc.start()
         speechmce.enroll(keyword_clips, tmp_path / "long.wav", model="hmm", settings=brief, jobs=1)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[1] - peaks[0] < 6e6  # The further features take 17 MB.
+    assert peaks[1] - peaks[0] < 10e6  # The further features take 35 MB.
 
 
 def test_frames_on_disk_come_back_as_they_were_even_on_another_machine():
