@@ -16,6 +16,7 @@ LEAST_PEAKS, KEPT_PEAKS = 4, 1000
 _TAIL, _TAIL_SHARE = 40, 0.25  # The tail is fitted to this many peaks, or this share if fewer.
 # No false alarm in T hours bounds the rate only at 3 / T, with 95% confidence.
 ALARMS_TO_SHOW = 3
+_SAFETY, _SPARE = 3, 0.01  # Up to so many times fewer false alarms, for this share of the tokens.
 
 
 def check_budget(fa_per_hour: float) -> None:
@@ -68,6 +69,15 @@ class Calibration:
         if allowed >= tail:
             return float(np.interp(allowed, np.arange(len(peaks)), peaks))
         return float(peaks[tail] + (peaks[:tail].mean() - peaks[tail]) * math.log(tail / allowed))
+
+    def safe_threshold(self, fa_per_hour: float) -> float:
+        """`threshold`, raised towards a fraction of the budget while that costs few misses.
+
+        Other speakers can fire a spotter a few times as often as those that were held out.
+        """
+        least = self.threshold(fa_per_hour)
+        spared = np.sort(self.clips[self.clips >= least])[: int(_SPARE * (len(self.clips) + 1))]
+        return min(self.threshold(fa_per_hour / _SAFETY), float(spared.max(initial=least)))
 
     def expectation(self, threshold: float) -> dict[str, Any]:
         """What to expect at a threshold, with 95% intervals from the counts on unseen audio."""

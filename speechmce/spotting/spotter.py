@@ -56,7 +56,7 @@ class Spotter:
                 "This spotter was tested on no held-out audio, so it cannot keep to a budget. "
                 "Make one with `enroll`."
             )
-        thresholds = np.array([own.threshold(fa_per_hour) for own in self.calibrations])
+        thresholds = np.array([own.safe_threshold(fa_per_hour) for own in self.calibrations])
         return replace(self, thresholds=thresholds, fa_per_hour=fa_per_hour)
 
     def expectations(self) -> dict[str, dict[str, Any]]:

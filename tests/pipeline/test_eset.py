@@ -69,7 +69,7 @@ def test_command_prints_the_table_without_redoing_work(finished, cli):
 
 def test_a_second_run_on_one_folder_is_refused(finished):
     with (
-        filelock.FileLock(finished[0] / ".lock"),
+        filelock.FileLock(finished[0] / ".speechmce.lock"),
         pytest.raises(SpeechMCEError, match="Another run"),
     ):
         run_recipe("eset", exp=finished[0])

@@ -99,6 +99,17 @@ def test_the_fitted_tail_keeps_to_the_budget():
     np.testing.assert_allclose(np.median(rates, axis=0), [1, 100], rtol=0.2)
 
 
+def test_a_margin_is_taken_only_where_many_clips_show_that_it_is_cheap():
+    peaks = np.random.default_rng(0).exponential(size=2000)
+    plain, strict = (Calibration.of(peaks, 2.0).threshold(budget) for budget in (1, 1 / 3))
+    for clips, expected in [
+        (np.full(200, 99.0), strict),
+        (np.full(20, 99.0), plain),
+        (plain + np.arange(-5, 195) / 100, plain + 0.01),
+    ]:
+        assert Calibration.of(peaks, 2.0, clips).safe_threshold(1) == pytest.approx(expected)
+
+
 def test_a_looser_budget_lowers_thresholds_and_misses(spotter):
     budgets = [spotter.at(budget) for budget in (0.01, 1, 100, 3000)]
     assert (np.diff([own.thresholds for own in budgets], axis=0) < 0).all()
