@@ -118,13 +118,15 @@ def train(
     validation: Examples | None = None,
     stop_after: int | None = None,
     perturb: Perturbation = _unperturbed,
+    on_epoch: Callable[[Model], object] | None = None,
     seed: int = 0,
 ) -> tuple[Model, Curves]:
     """Descend on `criterion` (default: `MCE()`), and return a new model with its curves.
 
     With `validation`, which should hold speakers that `model` has never seen, the epoch of least
     validation cost is kept. `stop_after` cuts the schedule short at an epoch chosen elsewhere.
-    `perturb` changes each batch before its update, as by adding noise.
+    `perturb` changes each batch before its update, as by adding noise. `on_epoch` is given the
+    start, and then the model after each epoch.
     """
     descent = descent or Descent()
     scores = model.scores(data.patterns)
@@ -159,6 +161,8 @@ def train(
                     break
                 first_step /= 2
                 update.forget()
+        if on_epoch is not None:
+            on_epoch(model)
         curves.cost.append(cost)
         curves.training_errors.append(errors)
         if validation is not None:

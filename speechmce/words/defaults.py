@@ -26,7 +26,7 @@ from speechmce.models.pbmec_training import OWN_PHONEMES
 from speechmce.words.pronunciations import pronunciations_of
 from speechmce.words.recognizer import Recognizer
 from speechmce.words.splits import hold_out
-from speechmce.words.training import fit_baseline, refine, try_on_unseen
+from speechmce.words.training import fit_baseline, refine, rehearse_and_refine
 
 logger = logging.getLogger(__name__)
 
@@ -164,10 +164,13 @@ def train(
     features = ClipFeatures.extract(
         clips, chosen.front_end, chosen.augmentation, seed=seed, jobs=jobs
     )
-    held_out, rehearsal = hold_out(clips, np.ones(len(clips), bool), seed), None
+    held_out, rules = hold_out(clips, np.ones(len(clips), bool), seed), (chosen.mce, chosen.descent)
+
+    def baseline(seen: ClipFeatures) -> Recognizer:
+        return start or fit_baseline(seen, getattr(chosen, kind), seed)
+
     if held_out.any():
-        pilot = start or fit_baseline(features.of_clips(~held_out), getattr(chosen, kind), seed)
-        rehearsal = try_on_unseen(pilot, features, held_out, chosen.mce, chosen.descent, seed)
+        refined, rehearsal = rehearse_and_refine(baseline, features, held_out, *rules, seed, jobs)
         logger.info(
             "On %d held-out clips: %.1f%% errors before MCE, %.1f%% after %d epochs.",
             held_out.sum(),
@@ -175,6 +178,6 @@ def train(
             100 * rehearsal.validation_errors[rehearsal.chosen],
             rehearsal.chosen,
         )
-    baseline = start or fit_baseline(features, getattr(chosen, kind), seed)
-    refined = refine(baseline, features, chosen.mce, chosen.descent, rehearsal, seed)
+    else:
+        refined = refine(baseline(features), features, *rules, seed=seed)
     return replace(refined, history=refined.history | {"seed": seed})

@@ -1,6 +1,8 @@
 """The two steps of training a recogniser: a conventional baseline, then MCE."""
 
+import operator
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -11,6 +13,7 @@ from speechmce.arrays import Bools
 from speechmce.config import Settings, plain
 from speechmce.features import Moments
 from speechmce.features.clip_features import ClipFeatures
+from speechmce.jobs import each
 from speechmce.models import kinds
 from speechmce.words.recognizer import Recognizer
 
@@ -50,6 +53,18 @@ def try_on_unseen(
     return mce.train(pilot.model, training, criterion, descent, validation=validation, seed=seed)[1]
 
 
+def _recorded(
+    start: Recognizer,
+    model: kinds.Model,
+    features: ClipFeatures,
+    settings: tuple[mce.MCE, mce.Descent],
+    curves: mce.Curves,
+) -> Recognizer:
+    criterion, descent = map(plain, settings)
+    record = {"criterion": criterion, "descent": descent, "curves": asdict(curves)}
+    return replace(start, model=model, history=start.history | _summary(features) | record)
+
+
 def refine(
     baseline: Recognizer,
     features: ClipFeatures,
@@ -59,17 +74,40 @@ def refine(
     seed: int = 0,
 ) -> Recognizer:
     """MCE on all of `features`, for as many epochs as the rehearsal found best."""
+    data, epochs = baseline.examples(features), rehearsal.chosen if rehearsal else None
     model, curves = mce.train(
-        baseline.model,
-        baseline.examples(features),
-        criterion,
-        descent,
-        stop_after=rehearsal.chosen if rehearsal else None,
-        seed=seed,
+        baseline.model, data, criterion, descent, stop_after=epochs, seed=seed
     )
-    record = {
-        "criterion": plain(criterion),
-        "descent": plain(descent),
-        "curves": asdict(rehearsal or curves),
-    }
-    return replace(baseline, model=model, history=baseline.history | _summary(features) | record)
+    return _recorded(baseline, model, features, (criterion, descent), rehearsal or curves)
+
+
+def rehearse_and_refine(
+    start: Callable[[ClipFeatures], Recognizer],
+    features: ClipFeatures,
+    held_out: Bools,
+    criterion: mce.MCE,
+    descent: mce.Descent,
+    seed: int = 0,
+    jobs: int | None = None,
+) -> tuple[Recognizer, mce.Curves]:
+    """`try_on_unseen` and `refine` side by side, each from the baseline that `start` gives it."""
+    rehearsals: list[mce.Curves] = []
+    models: list[kinds.Model] = []
+
+    def rehearse() -> Recognizer:
+        pilot = start(features.of_clips(~held_out))
+        rehearsals.append(try_on_unseen(pilot, features, held_out, criterion, descent, seed))
+        return pilot
+
+    def descend() -> Recognizer:
+        baseline = start(features)
+        # While the rehearsal is still running, any epoch may turn out to be the one to keep.
+        epochs = rehearsals[0].chosen if rehearsals else None
+        training = baseline.model, baseline.examples(features), criterion, descent
+        mce.train(*training, stop_after=epochs, on_epoch=models.append, seed=seed)
+        return baseline
+
+    _, baseline = each(operator.call, [rehearse, descend], jobs)
+    (curves,) = rehearsals
+    refined = _recorded(baseline, models[curves.chosen], features, (criterion, descent), curves)
+    return refined, curves
