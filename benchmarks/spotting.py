@@ -46,6 +46,7 @@ def _ten_keywords(folder: Path) -> Iterator[Row]:
     # The model has the default size, whatever it is trained on.
     quick = ["rounds=1", "variation.tokens=100"]
     spotter = speechmce.enroll(folder / "clips", folder / "negative.wav", settings=quick, jobs=1)
+    spotter = spotter.at(30)  # What a few minutes of negatives can show.
     audio = folder / "speech.wav"
     said = [_say(keyword.split(), 0) for keyword in _KEYWORDS]
     soundfile.write(audio, np.concatenate([*said, _chatter(10, 1000)]), RATE)

@@ -13,7 +13,9 @@ from speechmce.models.checks import require
 from speechmce.scoring.intervals import poisson_interval, wilson_percent
 
 LEAST_PEAKS, KEPT_PEAKS = 4, 1000
-_TAIL, _TAIL_SHARE = 40, 0.25  # The tail is fitted to this many peaks, or this share if fewer.
+# The tail is fitted to so many peaks an hour, within these counts and this share of all peaks.
+# Commoner ones fall off too slowly, and would put the threshold above the keyword itself.
+_TAIL_AN_HOUR, _TAIL_COUNTS, _TAIL_SHARE = 25, (8, 40), 0.25
 # No false alarm in T hours bounds the rate only at 3 / T, with 95% confidence.
 ALARMS_TO_SHOW = 3
 _SAFETY, _SPARE = 3, 0.01  # Up to so many times fewer false alarms, for this share of the tokens.
@@ -65,7 +67,8 @@ class Calibration:
         The few highest peaks are a matter of luck, so an exponential tail stands in for them.
         """
         peaks, allowed = self.false_alarms, fa_per_hour * self.hours
-        tail = max(1, min(_TAIL, int(_TAIL_SHARE * len(peaks))))
+        wanted = np.clip(_TAIL_AN_HOUR * self.hours, *_TAIL_COUNTS)
+        tail = max(1, int(min(wanted, _TAIL_SHARE * len(peaks))))
         if allowed >= tail:
             return float(np.interp(allowed, np.arange(len(peaks)), peaks))
         return float(peaks[tail] + (peaks[:tail].mean() - peaks[tail]) * math.log(tail / allowed))

@@ -99,6 +99,12 @@ def test_the_fitted_tail_keeps_to_the_budget():
     np.testing.assert_allclose(np.median(rates, axis=0), [1, 100], rtol=0.2)
 
 
+def test_minutes_of_negatives_do_not_put_the_threshold_far_beyond_their_scores():
+    random = np.random.default_rng(0)
+    found = [Calibration.of(random.normal(size=300), 0.1).threshold(1) for _ in range(200)]
+    assert np.median(found) == pytest.approx(3.4, abs=0.35)  # One in 3,000 lies above 3.4.
+
+
 def test_a_margin_is_taken_only_where_many_clips_show_that_it_is_cheap():
     peaks = np.random.default_rng(0).exponential(size=2000)
     plain, strict = (Calibration.of(peaks, 2.0).threshold(budget) for budget in (1, 1 / 3))
