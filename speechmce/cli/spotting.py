@@ -48,7 +48,8 @@ def _shortfall(spotter: "Spotter") -> str | None:
     return (
         f"The held-out negative audio is too little to show a budget of {budget:g} an hour: that "
         f"takes {ALARMS_TO_SHOW / budget:.3g} hours, and there are {hours:.3g}. The thresholds "
-        "rest on a fitted tail. Enroll with more --negatives to be sure of them."
+        "are extrapolated, and may fire many times too often or miss too much. Enroll with more "
+        "--negatives."
     )
 
 

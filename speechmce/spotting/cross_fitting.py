@@ -65,13 +65,13 @@ def _on_final_scale(
     return _enough(Calibration.of(peaks, sum(own.hours for own in unseen))), shifts
 
 
-def _guarded(plain: Calibration, varied: Calibration) -> Calibration:
-    """Raise the thresholds if noisy and echoing copies of the negatives fire far more often.
+def _guard(plain: Calibration, varied: Calibration) -> float:
+    """How far to raise a threshold, if noisy and echoing copies of the negatives fire far more.
 
     A model of few clips can reject clean speech firmly, and still take any blur for its word.
     """
     rate = _GUARDED_COUNT / plain.hours
-    return plain.raised(max(0, varied.threshold(_VARIED_ALLOWANCE * rate) - plain.threshold(rate)))
+    return varied.threshold(_VARIED_ALLOWANCE * rate) - plain.threshold(rate)
 
 
 def _held_out_scores(rehearsals: Sequence[Keywords], material: Material, clips: Bools) -> Floats:
@@ -88,10 +88,14 @@ def train_keywords(
     settings: SpotterSettings,
     *,
     start: Keywords | None = None,
+    least_rises: Floats | float = 0.0,
     seed: int = 0,
     jobs: int | None = None,
 ) -> Trained:
-    """Train on everything, and rehearse that without each fold to see how it does when unseen."""
+    """Train on everything, and rehearse that without each fold to see how it does when unseen.
+
+    `least_rises` is how far the thresholds must lie above what the plain negatives call for.
+    """
     folds = settings.folds
     parts = [np.ones_like(material.varied), *(material.folds != fold for fold in range(folds))]
 
@@ -118,26 +122,26 @@ def train_keywords(
         if np.median(held_out) > (ordinary := tried.threshold(_ORDINARY_AN_HOUR)):
             odd_clips += material.sources[own][held_out < ordinary].tolist()
         calibrations.append(replace(tried, clips=held_out))
+    rises = np.maximum(np.zeros(len(calibrations)), least_rises)
     if (copies := material.varied & (material.sources < 0) & (material.folds != EVERY_FOLD)).any():
         pairs = zip(calibrations, calibrate(copies), strict=True)
-        calibrations = [_guarded(plain, varied) for plain, (varied, _) in pairs]
-    return Trained(models[0], calibrations, odd_clips)
+        rises = np.maximum(rises, [_guard(plain, varied) for plain, (varied, _) in pairs])
+    raised = [own.raised(rise) for own, rise in zip(calibrations, rises, strict=True)]
+    return Trained(models[0], raised, odd_clips)
 
 
-def carry_over(
-    calibrations: Sequence[Calibration],
+def flattery(
     start: Keywords,
     earlier: Sequence[Calibration],
     material: Material,
     settings: SpotterSettings,
     budget: float,
-) -> list[Calibration]:
-    """Correct for negatives that `start` may have been trained on, which would flatter it.
+) -> Floats:
+    """How far below its `earlier` thresholds this audio would set those of `start`.
 
-    Thresholds rise by as much as this audio would set `start`'s own below its `earlier` ones.
+    `start` may have been trained on these negatives, and then so has every rehearsal.
     """
-    again = map(_enough, _peaks(start, material, ~material.varied, settings))
-    return [
-        own.raised(max(0, then.threshold(budget) - now.threshold(budget)))
-        for own, then, now in zip(calibrations, earlier, again, strict=True)
-    ]
+    pairs = zip(earlier, _peaks(start, material, ~material.varied, settings), strict=True)
+    return np.array(
+        [then.threshold(budget) - _enough(now).threshold(budget) for then, now in pairs]
+    )

@@ -18,7 +18,7 @@ from speechmce.io.clips import Clip, Data
 from speechmce.io.datasets.listing import DataSet
 from speechmce.io.paths import PathLike, find_audio
 from speechmce.spotting.calibration import Calibration, check_budget
-from speechmce.spotting.cross_fitting import carry_over, train_keywords
+from speechmce.spotting.cross_fitting import flattery, train_keywords
 from speechmce.spotting.keywords import Keywords
 from speechmce.spotting.kinds import PHONEME_KINDS, kind_of
 from speechmce.spotting.marked import gather_marked
@@ -120,13 +120,12 @@ def _train_words(task: _Task, settings: SpotterSettings, budget: float) -> _Resu
     clips, labels, rest, negatives, false_alarms, earlier, seed, jobs = task
     material = gather(clips, labels, negatives + rest, false_alarms, settings, seed, jobs)
     start = earlier.keywords if earlier else None
-    keywords, calibrations, odd = train_keywords(
-        material, settings, start=start, seed=seed, jobs=jobs
-    )
+    rises = np.zeros(len(labels))
     if earlier is not None and earlier.calibrations:
-        calibrations = carry_over(
-            calibrations, earlier.keywords, earlier.calibrations, material, settings, budget
-        )
+        rises = flattery(earlier.keywords, earlier.calibrations, material, settings, budget)
+    keywords, calibrations, odd = train_keywords(
+        material, settings, start=start, least_rises=rises, seed=seed, jobs=jobs
+    )
     outlying = [clips[number] for number in odd]
     for clip in outlying[:_MOST_NAMED]:
         logger.warning('%s is unlike the other clips of "%s". Listen to it.', clip, clip.label)

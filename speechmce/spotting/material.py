@@ -1,5 +1,6 @@
 """The frames that enrolment learns from: copies of each keyword, and audio without any."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -21,6 +22,8 @@ from speechmce.spotting.given import given_copies, given_pieces, given_word
 from speechmce.spotting.noises import noises
 from speechmce.spotting.settings import SpotterSettings
 from speechmce.spotting.words import CONTEXT_SECONDS, Word, read_word
+
+logger = logging.getLogger(__name__)
 
 NO_KEYWORD, EVERY_FOLD = -1, -1
 MARGIN = 8  # Frames that a token keeps on each side of its word.
@@ -202,11 +205,13 @@ def _for_training_only(
         if front_end.given:
             yield from map(front_end.features, given_pieces(clip, front_end, _PIECE_SECONDS))
             continue
-        for block, rate in audio_blocks(clip.path, _PIECE_SECONDS):
+        for number, (block, rate) in enumerate(audio_blocks(clip.path, _PIECE_SECONDS)):
             samples = resample(block, rate, front_end.rate)
             if len(samples) >= 4 * front_end.bands.window_length:
                 for copy in range(1 + copies):
                     yield _varied(samples, copy, copies, settings, random)[0]
+            elif number == 0:
+                logger.warning("%s is too short to hold a false alarm, and is left out.", clip)
 
 
 def _stretches(negatives: Sequence[Clip], dimensions: int) -> tuple[list[Clip], float]:

@@ -107,6 +107,7 @@ def rehearse_and_refine(
         mce.train(*training, stop_after=epochs, on_epoch=models.append, seed=seed)
         return baseline
 
+    # With no title these stay on this machine, where they can share the two lists.
     _, baseline = each(operator.call, [rehearse, descend], jobs)
     (curves,) = rehearsals
     refined = _recorded(baseline, models[curves.chosen], features, (criterion, descent), curves)

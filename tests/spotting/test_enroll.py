@@ -99,6 +99,11 @@ def test_the_fitted_tail_keeps_to_the_budget():
     np.testing.assert_allclose(np.median(rates, axis=0), [1, 100], rtol=0.2)
 
 
+def test_going_on_with_no_training_keeps_the_thresholds(spotter, keyword_clips, negatives):
+    again = speechmce.enroll(keyword_clips, negatives, init=spotter, settings=[*QUICK, "rounds=0"])
+    np.testing.assert_allclose(again.thresholds, spotter.thresholds, atol=0.05)
+
+
 def test_minutes_of_negatives_do_not_put_the_threshold_far_beyond_their_scores():
     random = np.random.default_rng(0)
     found = [Calibration.of(random.normal(size=300), 0.1).threshold(1) for _ in range(200)]

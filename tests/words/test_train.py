@@ -44,6 +44,13 @@ def test_the_lowest_rate_sets_the_band(unseen_clips, tmp_path):
     assert recognizer.evaluate(unseen_clips).errors == 0
 
 
+def test_a_rehearsal_beside_the_training_changes_nothing(tmp_path):
+    clips, few = write_words(tmp_path, range(80), ["GO", "ONE"]), ["augmentation.copies=0"]
+    alone, beside = (speechmce.train(clips, settings=few, jobs=jobs) for jobs in (1, 2))
+    assert alone.history["curves"]["validation_errors"]
+    np.testing.assert_equal(alone.model.parameters(), beside.model.parameters())
+
+
 def test_jobs_do_not_change_the_model(training_clips, words_model, tmp_path):
     speechmce.train(training_clips, jobs=1).save(tmp_path / "again")
     assert (tmp_path / "again").read_bytes() == words_model.read_bytes()
