@@ -120,7 +120,7 @@ def _train_words(task: _Task, settings: SpotterSettings, budget: float) -> _Resu
     clips, labels, rest, negatives, false_alarms, earlier, seed, jobs = task
     material = gather(clips, labels, negatives + rest, false_alarms, settings, seed, jobs)
     start = earlier.keywords if earlier else None
-    rises = np.zeros(len(labels))
+    rises: Floats | float = 0.0
     if earlier is not None and earlier.calibrations:
         rises = flattery(earlier.keywords, earlier.calibrations, material, settings, budget)
     keywords, calibrations, odd = train_keywords(

@@ -10,7 +10,7 @@ import speechmce
 from speechmce import SpeechMCEError, Spotter
 from speechmce.corpora import librispeech, synthesis, wakewords
 from speechmce.features.live import LiveFrontEnd
-from speechmce.spotting import training
+from speechmce.spotting import cross_fitting, training
 from speechmce.spotting.calibration import Calibration
 from speechmce.spotting.frame_file import FrameFile
 from speechmce.spotting.sources import keyword_clips as clips_and_gaps
@@ -99,9 +99,13 @@ def test_the_fitted_tail_keeps_to_the_budget():
     np.testing.assert_allclose(np.median(rates, axis=0), [1, 100], rtol=0.2)
 
 
-def test_going_on_with_no_training_keeps_the_thresholds(spotter, keyword_clips, negatives):
-    again = speechmce.enroll(keyword_clips, negatives, init=spotter, settings=[*QUICK, "rounds=0"])
-    np.testing.assert_allclose(again.thresholds, spotter.thresholds, atol=0.05)
+def test_going_on_counts_the_guard_against_noise_once(keyword_clips, negatives, monkeypatch):
+    monkeypatch.setattr(cross_fitting, "_guard", lambda plain, varied: 100.0)
+    options = {"model": "hmm", "settings": [*QUICK, "rounds=0"]}
+    first = speechmce.enroll(keyword_clips, negatives, **options)
+    again = speechmce.enroll(keyword_clips, negatives, init=first, **options)
+    assert first.thresholds.min() > 90
+    np.testing.assert_allclose(again.thresholds, first.thresholds, atol=5)
 
 
 def test_minutes_of_negatives_do_not_put_the_threshold_far_beyond_their_scores():
