@@ -132,16 +132,19 @@ class _FFmpeg:
         import av
 
         self._path = path
+        # Before release 19, PyAV raises for a title that is not UTF-8 unless it is told not to.
+        tags: Any = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
         with _ffmpeg_faults(path, "its format is unknown, or it is truncated or damaged"):
             self._container: Any = av.open(
-                f"file:{path.absolute()}", options=_FFMPEG_OPTIONS, metadata_errors="ignore"
+                f"file:{path.absolute()}", options=_FFMPEG_OPTIONS, **tags
             )
         sounds = [one for one in self._container.streams.audio if one.codec_context is not None]
         if not sounds:
             self.close()
             raise unreadable(path, "it has no sound track")
         self._stream: Any = sounds[0]
-        self.rate, self.channels = self._stream.rate, self._stream.channels
+        codec = self._stream.codec_context
+        self.rate, self.channels = codec.sample_rate, codec.channels
 
     def _promised(self) -> int | None:
         """The length in the header. For bare streams FFmpeg only guesses one, from the bit rate."""

@@ -36,7 +36,7 @@ def test_recognize_in_every_format(cli, words_model, unseen_clips, tmp_path):
     def output(form):
         status, out, _ = cli("recognize", words_model, clip, "--format", form)
         assert status == 0
-        (tmp_path / form).write_text(out)
+        (tmp_path / f"a.{form}").write_text(out)
         return out
 
     heard = json.loads(output("jsonl"))
@@ -45,8 +45,8 @@ def test_recognize_in_every_format(cli, words_model, unseen_clips, tmp_path):
     assert next(csv.DictReader(output("csv").splitlines())) == {k: str(v) for k, v in heard.items()}
     assert output("audacity") == f"0.000000\t{heard['end']:.6f}\tGO\n"
     output("ctm"), output("textgrid")
-    assert read_marks(tmp_path / "ctm") == [("100", 0, heard["end"], "GO", 0, False)]
-    tier = textgrid.openTextgrid(str(tmp_path / "textgrid"), False).getTier("words")
+    assert read_marks(tmp_path / "a.ctm") == [("100", 0, heard["end"], "GO", 0, False)]
+    tier = textgrid.openTextgrid(str(tmp_path / "a.textgrid"), False).getTier("words")
     assert [tuple(entry) for entry in tier.entries] == [(0, heard["end"], "GO")]
 
 

@@ -90,6 +90,13 @@ def test_a_truncated_file_is_named(name, kept, speech, tmp_path):
         list(audio_blocks(path, 1))
 
 
+def test_a_tag_that_is_not_utf_8_does_no_harm(speech, tmp_path):
+    clean, content = read_audio(path := save(tmp_path / "a.m4a", speech))[0], path.read_bytes()
+    assert b"Lavf" in content
+    path.write_bytes(content.replace(b"Lavf", b"L\xe9\xfff"))
+    np.testing.assert_array_equal(read_audio(path)[0], clean)
+
+
 @pytest.mark.parametrize("name", ["a.flac", "a.ogg", "a.opus", "a.m4a", "a.webm", "a.mp3"])
 def test_a_hole_is_named(name, speech, tmp_path):
     content = bytearray((path := save(tmp_path / name, speech)).read_bytes())
