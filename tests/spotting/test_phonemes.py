@@ -137,7 +137,7 @@ def test_the_gradient_of_the_loss_matches_finite_differences(kind):
 
 def test_the_recipe_prints_the_papers_table(tmp_path, monkeypatch):
     synthesise = demo.synthesise
-    monkeypatch.setattr(demo, "synthesise", lambda folder, jobs: synthesise(folder, 4, jobs))
+    monkeypatch.setattr(demo, "synthesise", lambda folder, jobs: synthesise(folder, 12, jobs))
     changes = [f"enroll={QUICK}", "paper_rounds=2", 'phonemes=["s", "n", "ng"]']
     results = speechmce.run_recipe("spot_phones", exp=tmp_path, settings=changes)
     assert list(results["systems"]) == ["paper-kmeans", "paper-mspe", "mspe"]
