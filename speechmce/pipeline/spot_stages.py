@@ -216,7 +216,7 @@ def _rows(title: str, named: Mapping[str, Mapping[str, Any]]) -> list[list[str]]
     for row, own in zip(rows, named.values(), strict=True):
         row += [f"{own[name]['miss_percent']:.1f}%" for name in _HARDER]
         row.append(f"{own['noise']['fa_per_hour']:.2f}")
-    return [[*heading, *_HARDER.values(), "Its false alarms an hour"], *rows]
+    return [[*heading, *_HARDER.values(), "Alarms/h"], *rows]
 
 
 def heading_of(exp: Experiment, conf: Settings) -> dict[str, Any]:
