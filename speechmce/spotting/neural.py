@@ -19,6 +19,7 @@ from speechmce.spotting.hmm import KeywordHMMSettings, fit_keyword_hmms
 from speechmce.spotting.keywords import UNWANTED, Keywords
 from speechmce.spotting.posteriors import Layers, PosteriorSettings, fit_frame_classifier
 from speechmce.spotting.projection import with_spare_tile
+from speechmce.spotting.standardising import standardised, standardiser_rule
 
 _ALIGNER_SPEECH = 20_000  # Frames.
 
@@ -54,8 +55,7 @@ class NeuralStates:
         require("keyword network", {
             "each state needs finite weights": np.isfinite(self.heads).all()
             and self.heads.shape[1:] == (self._hidden.validated().classes + 1,),
-            "it needs a finite mean and scale for each value": np.isfinite(self.standardiser).all()
-            and self.standardiser.shape == (2, self.dimensions),
+            **standardiser_rule(self.standardiser, self.dimensions),
         })  # fmt: skip
         return self
 
@@ -76,19 +76,15 @@ class NeuralStates:
         layers = [layer.T for layer in self._hidden.layers(self.weights)]
         return [with_spare_tile(rows) for rows in (*layers, self.heads[None])]
 
-    def _standardised(self, frames: Floats) -> Floats:
-        mean, scale = self.standardiser
-        return (frames - mean) * scale
-
     def scores(self, frames: Floats) -> Floats:
         # Unlike a matrix product's, a kernel's rounding does not depend on the count of frames.
-        panels = plain_panels(self._standardised(frames))
+        panels = plain_panels(standardised(frames, self.standardiser))
         for rows, width in zip(self._packed, self.sizes[1:].tolist(), strict=False):
             panels = rectified_products(panels, rows, width)
         return best_products(panels, self._packed[-1], 0, self.states, UNWANTED)
 
     def differentiate(self, frames: Floats, states: slice) -> tuple[Floats, Gradient]:
-        potentials, backward = self._hidden.differentiate(self._standardised(frames))
+        potentials, backward = self._hidden.differentiate(standardised(frames, self.standardiser))
         units, heads = np.maximum(potentials, 0), self.heads[states]
 
         def gradient(weights: Floats) -> Arrays:

@@ -17,6 +17,7 @@ from speechmce.mce.protocols import Gradient
 from speechmce.models.checks import in_blocks, require
 from speechmce.models.network import Network, NetworkSettings, fit_network
 from speechmce.spotting.marked import UNMARKED, MarkedSpeech
+from speechmce.spotting.standardising import standardised, standardiser_rule
 
 _SAMPLE_FRAMES, _LEAST_SAMPLES = 40_000, 8  # Windows are made a sample at a time.
 _MOST_UNITS = 100
@@ -78,8 +79,7 @@ class Posteriors:
         require("phoneme network", {
             "its states must be among its outputs":
             0 < self.states <= self._network.validated().classes,
-            "it needs a finite mean and scale for each value": np.isfinite(self.standardiser).all()
-            and self.standardiser.shape == (2, self.dimensions),
+            **standardiser_rule(self.standardiser, self.dimensions),
         })  # fmt: skip
         return self
 
@@ -95,8 +95,7 @@ class Posteriors:
         return self.differentiate(frames, slice(0, self.states))[0]
 
     def differentiate(self, frames: Floats, states: slice) -> tuple[Floats, Gradient]:
-        mean, scale = self.standardiser
-        scores, backward = self._network.differentiate((frames - mean) * scale)
+        scores, backward = self._network.differentiate(standardised(frames, self.standardiser))
 
         def gradient(weights: Floats) -> Arrays:
             by_output = np.zeros_like(scores)
@@ -146,10 +145,11 @@ def fit_posteriors(
     """Phonemes that are not to be spotted get outputs too, which teaches the network more."""
     states, other = speech.states(parts), min(speech.units.max() + 1, _MOST_UNITS) * parts
     states[(states == UNMARKED) | (states > other)] = other
-    mean, scale = standardiser = speech.standardiser()
+    standardiser = speech.standardiser()
 
     def examples(rows: Ints) -> mce.Examples:
-        return mce.Examples((speech.windows(rows) - mean) * scale, states[rows])
+        return mce.Examples(standardised(speech.windows(rows), standardiser), states[rows])
 
-    network = fit_frame_classifier(examples, (len(states), len(mean)), other + 1, settings, seed)
+    shape = len(states), standardiser.shape[1]
+    network = fit_frame_classifier(examples, shape, other + 1, settings, seed)
     return Posteriors(standardiser, network.sizes, network.weights, speech.keywords * parts)

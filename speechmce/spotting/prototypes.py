@@ -15,6 +15,7 @@ from speechmce.models.pbmec import PBMEC
 from speechmce.models.pbmec_training import PBMECSettings, fit_prototypes
 from speechmce.sequences import Sequences
 from speechmce.spotting.marked import MarkedSpeech
+from speechmce.spotting.standardising import standardised, standardiser_rule
 
 _MOST_WINDOWS = 100_000
 
@@ -40,10 +41,7 @@ class PrototypeDistances:
 
     def validated(self) -> Self:
         self._model(slice(None)).validated()
-        require("prototype model", {
-            "it needs a finite mean and scale for each value": np.isfinite(self.standardiser).all()
-            and self.standardiser.shape == (2, self.dimensions),
-        })  # fmt: skip
+        require("prototype model", standardiser_rule(self.standardiser, self.dimensions))
         return self
 
     @property
@@ -65,8 +63,9 @@ class PrototypeDistances:
         return self._model(slice(None))
 
     def _distances(self, model: PBMEC, frames: Floats) -> tuple[Sequences, Floats]:
-        mean, scale = self.standardiser
-        token = Sequences.from_stack((frames - mean) * scale, np.array([len(frames)]))
+        token = Sequences.from_stack(
+            standardised(frames, self.standardiser), np.array([len(frames)])
+        )
         return token, model.frame_distances(token)[: len(frames)] * -(self.dimensions**-0.5)
 
     def scores(self, frames: Floats) -> Floats:
@@ -105,8 +104,8 @@ def fit_prototype_distances(
     )
     own = (random.permutation(np.flatnonzero(states == state)) for state in range(count))
     rows = np.concatenate([rows[: _MOST_WINDOWS // count] for rows in own])
-    mean, scale = standardiser = speech.standardiser()
-    windows = Sequences.of([(speech.windows(rows) - mean) * scale])
+    standardiser = speech.standardiser()
+    windows = Sequences.of([standardised(speech.windows(rows), standardiser)])
     shape = PBMECSettings(prototypes=settings.prototypes, window=1, lvq_steps=0)
     prototypes = fit_prototypes(windows, states[rows], count, shape, seed)
     return PrototypeDistances(standardiser, prototypes, settings.zeta)
