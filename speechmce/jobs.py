@@ -13,6 +13,7 @@ from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from speechmce.errors import SpeechMCEError, raise_together
+from speechmce.progress import progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -94,11 +95,10 @@ def each(
         results = _on_cluster(work, items)
     else:
         results = _on_threads(work, items, count) if count > 1 else map(work, items)
-    if not title or len(items) < 2:
-        return results
-    from tqdm import tqdm
-
-    return iter(tqdm(results, title, len(items), leave=False, disable=None, delay=0.3))
+    with progress(title, len(items) if len(items) > 1 else 0) as advance:
+        for result in results:
+            advance(1)
+            yield result
 
 
 def chunks(items: Sequence[Item], size: int) -> list[Sequence[Item]]:

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
-from tqdm import tqdm
 
 from speechmce.arrays import Floats
 from speechmce.errors import SpeechMCEError, raise_together
@@ -20,6 +19,7 @@ from speechmce.io.hypotheses import Hypothesis
 from speechmce.io.paths import PathLike, find_audio
 from speechmce.io.pipe import pcm_blocks
 from speechmce.jobs import chunks, each
+from speechmce.progress import progress, watched
 from speechmce.spotting.given import given_pieces
 from speechmce.spotting.listener import BLOCK_SECONDS, Detection
 
@@ -109,7 +109,7 @@ class Scan:
         self._pipe_rate, self._jobs = pipe_rate, jobs
 
     def _recording(
-        self, path: Path, floors: Floats, progress: Callable[[float], object]
+        self, path: Path, floors: Floats, advance: Callable[[float], object]
     ) -> Iterator[Found]:
         front_end = self._spotter.front_end
         blocks: Iterable[tuple[Floats, float]]
@@ -138,15 +138,15 @@ class Scan:
                 recent.add(block)
             yield from described(listener.push(block))
             length += len(block)
-            progress(len(block) / rate)
+            advance(len(block) / rate)
         if listener is not None:
             yield from described(listener.finish())
         self.seconds[path] = length / rate if length else 0.0
 
-    def _total_seconds(self) -> float | None:
+    def _total_seconds(self) -> float:
         """For the progress bar, which only a terminal shows."""
-        if STANDARD_INPUT in self.paths or not sys.stderr.isatty():
-            return None
+        if STANDARD_INPUT in self.paths or not watched():
+            return 0.0
         total = 0.0
         for path in self.paths:
             with suppress(SpeechMCEError):
@@ -154,12 +154,12 @@ class Scan:
         return total
 
     def _read(
-        self, paths: Iterable[Path], best: _Best, progress: Callable[[float], object]
+        self, paths: Iterable[Path], best: _Best, advance: Callable[[float], object]
     ) -> Iterator[Found | SpeechMCEError]:
         """Detections and faults. Near misses go into `best`."""
         for path in paths:
             try:
-                for found in self._recording(path, best.floors, progress):
+                for found in self._recording(path, best.floors, advance):
                     if found.hypothesis.near_miss:
                         best.add(found)
                     else:
@@ -184,12 +184,8 @@ class Scan:
                     best.add(found)
             return
         # One recording's detections are given as they are found, so that a pipe is live.
-        total = self._total_seconds()
-        layout = "{desc}: {percentage:3.0f}%|{bar}| {n:.0f} of {total:.0f} s, {remaining} left"
-        with tqdm(
-            None, "spot", total, False, disable=not total, delay=0.3, bar_format=layout
-        ) as bar:
-            yield from self._read(self.paths, best, bar.update)
+        with progress("spot", self._total_seconds(), " s") as advance:
+            yield from self._read(self.paths, best, advance)
 
     def __iter__(self) -> Iterator[Found]:
         best, faults = _Best(self._spotter.labels, self._top), []

@@ -20,7 +20,9 @@ def outputs(exp):
 @posix
 def test_runs_killed_at_twenty_moments_end_with_the_same_models(tmp_path):
     command = [sys.executable, "-m", "tests.pipeline.killed_runs", tmp_path]
-    subprocess.run(command, cwd=ROOT, check=True, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"})
+    env = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    ended = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True, timeout=600)
+    assert ended.returncode == 0, ended.stderr
     expected, broken = outputs(tmp_path / "unbroken"), list(tmp_path.glob("broken*"))
     assert len(expected) > 8
     assert len(broken) >= 5
