@@ -13,7 +13,7 @@ import speechmce
 from benchmarks.harness import Row, compare
 from speechmce.corpora import demo
 from speechmce.corpora.synthesis import RATE, Voice, speak
-from speechmce.spotting.keywords import Search
+from speechmce.spotting.search import find_peaks
 from speechmce.spotting.templates import FRAMES_A_STATE, as_keywords
 
 # Two words each, to be as long as wake words: our cost grows with a keyword's length.
@@ -92,7 +92,7 @@ def _subsequence_dtw(title: str, thinning: int) -> Row:
     frames = series.astype(np.float32)
 
     def ours() -> list[int]:
-        peaks = Search(keywords, 20).push(frames, last=True)
+        peaks = find_peaks(keywords, [frames], 20)
         best = (np.where(peaks.keywords == k, peaks.scores, -1).argmax() for k in range(10))
         return [peaks.stops[peak] - 1 for peak in best]
 

@@ -6,10 +6,11 @@ A job returns its results and changes nothing that it shares, since it may run o
 import functools
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 from speechmce.errors import SpeechMCEError, raise_together
@@ -20,6 +21,10 @@ Result = TypeVar("Result")
 
 _AHEAD = 3  # Jobs under way or finished for each core, which bounds the results held in memory.
 _CLUSTER: ContextVar[Any] = ContextVar("cluster", default=None)
+
+# Until glibc has seen a block this large freed, it gives each job's arrays back to the system, and
+# faulting them in again takes as long as computing features. The block itself is never touched.
+bytes(30 << 20)
 
 
 @contextmanager
@@ -47,7 +52,7 @@ def cores(jobs: int | None) -> int:
 
 
 def _in_order(
-    submit: Callable[[Item], Future[Result]], items: Sequence[Item], width: int
+    submit: Callable[[Item], Future[Result]], items: Iterable[Item], width: int
 ) -> Iterator[Result]:
     pending: deque[Future[Result]] = deque()
     try:
@@ -70,7 +75,7 @@ def _libraries() -> Any:
 
 
 def _on_threads(
-    work: Callable[[Item], Result], items: Sequence[Item], count: int
+    work: Callable[[Item], Result], items: Iterable[Item], count: int
 ) -> Iterator[Result]:
     # With threads of its own as well, BLAS would keep cores spinning while others wait for them.
     with _libraries().limit(limits=1, user_api="blas"), ThreadPoolExecutor(count) as pool:
@@ -82,6 +87,16 @@ def _on_cluster(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterat
         yield from _in_order(submit, items, width)
 
 
+def each_as_made(
+    work: Callable[[Item], Result], items: Iterator[Item], jobs: int | None
+) -> Iterator[Result]:
+    """`work` on each item, in order, on this machine. Items are made only a few ahead."""
+    firsts = deque(islice(items, cores(jobs)))
+    count = len(firsts)
+    every = chain((firsts.popleft() for _ in range(count)), items)
+    return _on_threads(work, every, count) if count > 1 else map(work, every)
+
+
 def each(
     work: Callable[[Item], Result], items: Sequence[Item], jobs: int | None, title: str = ""
 ) -> Iterator[Result]:
@@ -90,11 +105,10 @@ def each(
     Threads suffice because kernels release the interpreter lock. With a `title`, a terminal
     shows progress, and a `cluster` takes the jobs: those without are too brief to send.
     """
-    count = min(cores(jobs), len(items))
     if title and len(items) > 1 and _CLUSTER.get() is not None:
         results = _on_cluster(work, items)
     else:
-        results = _on_threads(work, items, count) if count > 1 else map(work, items)
+        results = each_as_made(work, iter(items), jobs)
     with progress(title, len(items) if len(items) > 1 else 0) as advance:
         for result in results:
             advance(1)

@@ -1,5 +1,7 @@
 """The `speechmce` command."""
 
+import atexit
+import gc
 import logging
 import sys
 from typing import Annotated
@@ -35,6 +37,9 @@ def _options(
 
 
 def main() -> None:
+    # Imports make many objects and no garbage. Searching them would be a fifth of a short command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     handler = logging.StreamHandler()
     handler.setLevel(logging.INFO)
     logger = logging.getLogger("speechmce")

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Annotated
 
 import numpy as np
@@ -70,6 +71,20 @@ class LiveFrontEnd(Settings, frozen=True):
         return self.bands.deltas * self.bands.delta_reach + self.context * self.stride
 
     @property
+    def behind(self) -> int:
+        """The earlier frames on which one depends. Those in a mean have pasts of their own."""
+        return self.frames_in(self.past_ms) * (1 + self.centred) + self.reach
+
+    @property
+    def ahead(self) -> int:
+        return self.frames_in(self.ahead_ms) + self.reach
+
+    @property
+    def step(self) -> int:
+        """Samples from one frame to the next."""
+        return 1 if self.given else self.bands.shift
+
+    @property
     def statics(self) -> int:
         return self.bands.columns or min(self.cepstra or self.bands.bands, self.bands.bands)
 
@@ -83,6 +98,15 @@ class LiveFrontEnd(Settings, frozen=True):
 
     def frames_in(self, milliseconds: float) -> int:
         return round(milliseconds / 1000 / self.frame_seconds)
+
+    def frame_count(self, samples: int) -> int:
+        return samples if self.given else 1 + (samples - self.bands.window_length) // self.step
+
+    def resampler(self, rate: int) -> Callable[[Floats, bool], Floats]:
+        """From a stream's next chunk at `rate` Hz, and whether it is the last, to this rate."""
+        if rate == self.rate or self.given:
+            return lambda chunk, last: chunk
+        return soxr.ResampleStream(rate, self.rate, 1, quality="MQ").resample_chunk
 
     def seconds_at(self, frame: int) -> float:
         """The time between a frame's middle and that of the one before."""
@@ -152,14 +176,8 @@ class FeatureStream:
     """Turns chunks of samples at `rate` Hz into the frames that the whole signal would give."""
 
     def __init__(self, front_end: LiveFrontEnd, rate: int) -> None:
-        self._front_end = front_end
-        self._resampler = None
-        if rate != front_end.rate and not front_end.given:
-            self._resampler = soxr.ResampleStream(rate, front_end.rate, 1, quality="MQ")
-        # A mean is of past frames, each of which has a past of its own.
-        past = front_end.frames_in(front_end.past_ms) * (1 + front_end.centred)
-        self._behind = past + front_end.reach
-        self._ahead = front_end.frames_in(front_end.ahead_ms) + front_end.reach
+        self._front_end, self._resample = front_end, front_end.resampler(rate)
+        self._behind, self._ahead = front_end.behind, front_end.ahead
         shape = (0, front_end.statics) if front_end.given else 0
         self._samples: Floats = np.empty(shape, np.float32)
         self._bands = front_end.log_bands(self._samples)
@@ -171,12 +189,9 @@ class FeatureStream:
 
     def push(self, samples: Floats, *, last: bool = False) -> Floats:
         """The frames that `samples` complete. `last` also gives those that awaited more audio."""
-        if self._resampler is not None:
-            samples = self._resampler.resample_chunk(samples, last)
-        samples = np.concatenate([self._samples, samples])
+        samples = np.concatenate([self._samples, self._resample(samples, last)])
         fresh = self._front_end.log_bands(samples)
-        step = 1 if self._front_end.given else self._front_end.bands.shift
-        self._samples = samples[len(fresh) * step :]
+        self._samples = samples[len(fresh) * self._front_end.step :]
         bands = self._bands = np.concatenate([self._bands, fresh])
         ready = len(bands) - (0 if last else self._ahead)
         if ready <= self._given:

@@ -8,12 +8,12 @@ its states. So a state depends only on the one before it, and whole rows advance
 import numpy as np
 
 from speechmce.arrays import Floats, Ints
-from speechmce.kernels.jit import inlined, kernel
-from speechmce.kernels.lane_math import IMPOSSIBLE, aligned_zeros, round_up
+from speechmce.kernels.jit import borrowing, kernel
+from speechmce.kernels.lane_math import IMPOSSIBLE, LEAST_POSSIBLE, aligned_zeros, round_up
 from speechmce.kernels.lanes import LANES, Lanes, broadcast, load, maximum, store, where
 
 
-@inlined
+@borrowing
 def _swap_margin(row: Floats, margin: int, length: int, carried: Floats) -> None:
     """Put the last call's final values just before the row's frames, and keep this call's."""
     before, final = row[margin - len(carried) :], row[margin + length - len(carried) :]
@@ -23,7 +23,7 @@ def _swap_margin(row: Floats, margin: int, length: int, carried: Floats) -> None
         carried[lag] = final[lag]
 
 
-@inlined
+@borrowing
 def _best_stay(
     scores: Floats,
     totals: Floats,
@@ -129,17 +129,17 @@ def pick_peaks(
     """
     peaks = np.empty((len(held) * totals.shape[1], 5))
     count = 0
+    bests, lengths = np.full((2, len(held), totals.shape[1]), -np.inf, np.float32)
+    for chain, keyword in enumerate(owners):
+        for t in range(totals.shape[1]):
+            if totals[chain, t] > bests[keyword, t]:
+                bests[keyword, t], lengths[keyword, t] = totals[chain, t], spans[chain, t]
     for keyword in range(len(held)):
-        begin, end = np.searchsorted(owners, keyword), np.searchsorted(owners, keyword + 1)
         score, start, stop, last_score, last_start, last_stop = held[keyword]
-        bests, lengths = totals[begin], spans[begin]
-        for chain in range(begin + 1, end):
-            lengths = np.where(totals[chain] > bests, spans[chain], lengths)
-            bests = np.maximum(totals[chain], bests)
-        for t in range(len(bests)):
-            now, total = first + t + 1.0, bests[t]
-            began = now - lengths[t]
-            possible = total > 1e-10 * IMPOSSIBLE
+        for t in range(totals.shape[1]):
+            now, total = first + t + 1.0, bests[keyword, t]
+            began = now - lengths[keyword, t]
+            possible = total > LEAST_POSSIBLE
             # A word said twice running may share a few frames with itself.
             apart = possible and began >= stop + gap - (stop - start) / 4
             if score > IMPOSSIBLE and (apart or now - stop > wait):

@@ -49,7 +49,7 @@ def held_powers(powers: Floats) -> Floats:
 def _background(powers: Floats) -> float:
     length, least = min(_QUIET_STRETCH, len(powers)), math.inf
     for start in range(len(powers) - length + 1):
-        least = min(least, powers[start : start + length].sum() / length)
+        least = min(least, sum(powers[start : start + length]) / length)
     return least
 
 
@@ -68,7 +68,7 @@ def _reach(powers: Floats, threshold: float, block: int, step: int) -> int:
 def word_blocks(powers: Floats) -> tuple[int, int]:
     """The first and last block of a word or phrase."""
     held = held_powers(powers)
-    peak = held.max()
+    peak = max(held)
     # Speech stands 6 dB above the background, but from 12 to 40 dB below the peak.
     threshold = min(max(4 * _background(powers), peak / 1e4), peak / 16)
     loud, first, last = max(threshold, peak / 100), 0, len(held) - 1

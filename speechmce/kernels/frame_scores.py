@@ -8,7 +8,7 @@ import numpy as np
 
 from speechmce.arrays import Floats
 from speechmce.kernels.jit import inlined, kernel
-from speechmce.kernels.lane_math import aligned_zeros, exp, log, round_up
+from speechmce.kernels.lane_math import aligned_empty, aligned_zeros, exp, log, round_up
 from speechmce.kernels.lanes import LANES, broadcast, load, maximum, store, where
 from speechmce.kernels.tile import TILE, tile_product
 
@@ -36,7 +36,7 @@ def plain_panels(frames: Floats) -> Floats:
 def rectified_products(panels: Floats, rows: Floats, width: int) -> Floats:
     """A network's layer: panels of (max(rows @ panel, 0), 1). `rows` has a tile to spare."""
     blocks, depth, _ = panels.shape
-    units, flat = aligned_zeros((blocks, width + 1, LANES)), panels.reshape(-1, LANES)
+    units, flat = aligned_empty((blocks, width + 1, LANES)), panels.reshape(-1, LANES)
     for block in range(blocks):
         for first in range(0, width, TILE):
             products = tile_product(rows, first, flat, block * depth, depth)
@@ -85,7 +85,7 @@ def best_products(panels: Floats, rows: Floats, begin: int, end: int, winners: F
     `rows` has a tile to spare. Unless it is empty, `winners` is filled with the m that won.
     """
     blocks, depth, _ = panels.shape
-    scores = aligned_zeros((round_up(end - begin, TILE), blocks * LANES))
+    scores = aligned_empty((round_up(end - begin, TILE), blocks * LANES))
     flat = panels.reshape(-1, LANES)
     for first in range(0, end - begin, TILE):
         for block in range(blocks):

@@ -31,7 +31,7 @@ def fill_deltas(features: Floats, width: int, reach: int) -> None:
 @kernel
 def group_moments(frames: Floats, starts: Ints, lengths: Ints, groups: Ints) -> Floats:
     """Sums of 1, x and x² over each group's tokens, as (3, groups, dimensions)."""
-    moments = np.zeros((3, groups.max() + 1, frames.shape[1]))
+    moments = np.zeros((3, max(groups) + 1, frames.shape[1]))
     for n in range(len(starts)):
         counts, sums, squares = moments[0, groups[n]], moments[1, groups[n]], moments[2, groups[n]]
         for frame in frames[starts[n] : starts[n] + lengths[n]]:
@@ -48,7 +48,7 @@ def standardise(
     frames: Floats, starts: Ints, lengths: Ints, groups: Ints, means: Floats, scales: Floats
 ) -> Floats:
     """The tokens end to end, each less its group's mean and times its group's scale."""
-    result = np.empty((lengths.sum(), frames.shape[1]), np.float32)
+    result = np.empty((sum(lengths), frames.shape[1]), np.float32)
     row = 0
     for n in range(len(starts)):
         mean, scale = means[groups[n]], scales[groups[n]]

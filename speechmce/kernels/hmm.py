@@ -51,7 +51,7 @@ def _new_trellis(model: PackedHMM, longest: int, keep_all: bool) -> _Trellis:
     """Scoring alone overwrites what only the backward pass would read."""
     blocks, gaussians, depth, _ = model.panels.shape
     frames, states = round_up(longest, TILE), blocks * LANES
-    margin = round_up(np.abs(model.jumps).max(), LANES)
+    margin = round_up(max(max(model.jumps), -min(model.jumps)), LANES)
     return _Trellis(
         aligned_zeros((frames, round_up(depth, TILE))),
         aligned_zeros((blocks if keep_all else 1, gaussians, frames, LANES)),
@@ -112,12 +112,12 @@ def _forward(length: int, model: PackedHMM, blocks: Ints, xi: float, trellis: _T
     """
     jumps, arrivals, entries = model.jumps, model.arrivals, model.entries
     emissions, forward, shares = trellis.emissions, trellis.forward, trellis.shares
-    margin = (forward.shape[1] - len(entries)) // 2
+    margin, traced = (forward.shape[1] - len(entries)) // 2, len(shares) > 1
     for block in blocks:
         s = block * LANES
         store(load(entries, s) + load(emissions, 0, s), forward, 0, margin + s)
     for t in range(1, length):
-        now, row = t & 1, t if len(shares) > 1 else 0
+        now, row = t & 1, t * traced
         for block in blocks:
             s = block * LANES
             best, winner = broadcast(-math.inf), broadcast(0)
@@ -127,7 +127,7 @@ def _forward(length: int, model: PackedHMM, blocks: Ints, xi: float, trellis: _T
                 winner = where(arriving > best, j, winner)
                 best = maximum(arriving, best)
             if xi == math.inf:
-                for j in range(len(jumps)):
+                for j in range(len(jumps) * traced):
                     store(where((winner - j) * (winner - j) < 0.5, 1, 0), shares, row, j, s)
             else:
                 total = broadcast(0)
@@ -135,7 +135,7 @@ def _forward(length: int, model: PackedHMM, blocks: Ints, xi: float, trellis: _T
                     weight = exp((load(shares, row, j, s) - best) * xi)
                     store(weight, shares, row, j, s)
                     total += weight
-                for j in range(len(jumps)):
+                for j in range(len(jumps) * traced):
                     store(load(shares, row, j, s) / total, shares, row, j, s)
                 best += log(total) * (1 / xi)
             store(maximum(best, IMPOSSIBLE) + load(emissions, t, s), forward, now, margin + s)
@@ -167,7 +167,7 @@ def _finish(last: Floats, model: PackedHMM, k: int, xi: float, endings: Floats) 
 def hmm_scores(frames: Floats, starts: Ints, lengths: Ints, model: PackedHMM, xi: float) -> Floats:
     """The log-likelihood of each token under each class."""
     scores = np.empty((len(starts), len(model.bounds) - 1))
-    trellis = _new_trellis(model, lengths.max(), False)
+    trellis = _new_trellis(model, max(lengths), False)
     blocks = np.arange(len(model.panels))
     for n in range(len(starts)):
         _emit(frames[starts[n] : starts[n] + lengths[n]], model, blocks, trellis)
@@ -223,11 +223,11 @@ def hmm_statistics(
     the moments of (z, z², 1) as (block, gaussian, moment, lane), the transition counts laid out
     like `arrivals`, and the weighted sum of the scores.
     """
-    trellis = _new_trellis(model, lengths.max(), True)
+    trellis = _new_trellis(model, max(lengths), True)
     block_count, gaussians = model.panels.shape[:2]
     moments = aligned_zeros((block_count, gaussians, trellis.powers.shape[1], LANES))
     moves = aligned_zeros(model.arrivals.shape)
-    occupancy = aligned_zeros((lengths.max(), trellis.forward.shape[1]))
+    occupancy = aligned_zeros((max(lengths), trellis.forward.shape[1]))
     margin = (occupancy.shape[1] - moves.shape[1]) // 2
     bounds, wanted, total = model.bounds, np.empty(block_count, np.int64), 0.0
     for n in range(len(starts)):

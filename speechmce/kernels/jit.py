@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
-from numba.core import event
+from numba.core import caching, event
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -26,15 +27,25 @@ def _fingerprint(module: str) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:8]
 
 
+class _QuickCache(caching.FunctionCache):
+    """numba would first import all that it needs to compile, which is half of a short command."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)  # The allocator, which is all that compiled kernels call.
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and cache the machine code on disk."""
     # numba would miss an edit to a callee in another file, so the cache's name covers those too.
     function.__qualname__ += "_" + _fingerprint(function.__module__.rpartition(".")[2])
+    compiled = numba.njit(**_OPTIONS)(function)
     try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
+        compiled._cache = _QuickCache(function)
     except RuntimeError:  # Neither the package's folder nor the user's cache can be written.
         _CompileNotice.text = "Compiling kernels. To keep them, set NUMBA_CACHE_DIR to a folder."
-        return numba.njit(**_OPTIONS)(function)
+    return compiled
 
 
 def inlined(function: Function) -> Function:

@@ -11,6 +11,7 @@ from speechmce.kernels.lanes import Lanes, binary_exponent, maximum, power_of_tw
 
 # The log of zero. It is finite so that the difference of two impossibles is not NaN.
 IMPOSSIBLE = -1e30
+LEAST_POSSIBLE = -1e20  # A lower sum or mean has an impossible term.
 
 _LN2, _ROOT2 = math.log(2), math.sqrt(2)
 _ROUNDER = 1.5 * 2**23  # Adding this to a float32 pushes its fraction out.
@@ -42,12 +43,19 @@ def round_up(count: int, multiple: int) -> int:
     return (count + multiple - 1) // multiple * multiple
 
 
-@kernel
-def aligned_zeros(shape: tuple[int, ...], dtype: Any = np.float32) -> Floats:
-    """Zeros that start on a cache line: a vector that straddles two loads at half speed."""
+@inlined
+def aligned_empty(shape: tuple[int, ...], dtype: Any = np.float32) -> Floats:
+    """An array that starts on a cache line: a vector that straddles two loads at half speed."""
     size = 1
     for extent in shape:
         size *= extent
-    spare = np.zeros(size + _CACHE_LINE, dtype)
+    spare = np.empty(size + _CACHE_LINE, dtype)
     skip = (-np.int64(spare.ctypes.data)) % _CACHE_LINE // spare.itemsize
     return spare[skip : skip + size].reshape(shape)
+
+
+@kernel
+def aligned_zeros(shape: tuple[int, ...], dtype: Any = np.float32) -> Floats:
+    zeros = aligned_empty(shape, dtype)
+    zeros.reshape(-1)[:] = 0
+    return zeros

@@ -7,15 +7,14 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 
 from speechmce.arrays import Arrays, Floats, Ints
-from speechmce.kernels.chains import advance_chains, pick_peaks, trace_chains
-from speechmce.kernels.lane_math import IMPOSSIBLE
+from speechmce.kernels.chains import advance_chains, trace_chains
+from speechmce.kernels.lane_math import IMPOSSIBLE, LEAST_POSSIBLE
 from speechmce.kernels.lanes import LANES
 from speechmce.mce.protocols import Gradient
 from speechmce.models.checks import require
 from speechmce.sequences import Sequences
 
 UNWANTED = np.empty((0, 0), np.float32)  # For a kernel's optional output.
-_FRAMES_A_PASS = 512  # The scores of this many frames stay in the cache.
 _STAY_RATE = 0.1
 
 
@@ -46,13 +45,9 @@ class FrameScorer(Protocol):
     def learning_matrix(self) -> dict[str, Floats | float]: ...
 
 
-def _in_lanes(scores: Floats) -> Floats:
+def in_lanes(scores: Floats) -> Floats:
     spare = -scores.shape[1] % LANES
     return np.ascontiguousarray(np.pad(scores, [(0, 0), (0, spare)]) if spare else scores, "f4")
-
-
-def _shares(longest: int) -> tuple[float, ...]:
-    return tuple(1 / stay for stay in range(1, longest + 1))
 
 
 def even_stays(states: int, usual: float, longest: int, stiffness: float) -> Floats:
@@ -60,7 +55,27 @@ def even_stays(states: int, usual: float, longest: int, stiffness: float) -> Flo
     return np.tile(-stiffness * np.log(np.arange(1, longest + 1) / usual) ** 2, (states, 1))
 
 
-class _Paths(NamedTuple):
+class Paths(NamedTuple):
+    """The score and the length of each chain's best path to each frame, as (chains, frames)."""
+
+    totals: Floats
+    spans: Floats
+
+
+class Chains:
+    """`advance_chains`, with what it carries from one call to the next."""
+
+    def __init__(self, bounds: Ints, stay_scores: Floats) -> None:
+        states, longest = stay_scores.shape
+        shares = tuple(1 / stay for stay in range(1, longest + 1))
+        carry = np.full((states, 3, longest), IMPOSSIBLE, np.float32)
+        self._state = bounds, stay_scores.astype(np.float32), shares, carry
+
+    def advance(self, scores: Floats, length: int, stays: Floats) -> Paths:
+        return Paths(*advance_chains(scores, length, *self._state, stays))
+
+
+class _Traced(NamedTuple):
     """One keyword's best path to each frame. `trace` is `trace_chains` for weights on those."""
 
     states: slice
@@ -106,25 +121,27 @@ class Keywords:
     def count(self) -> int:
         return int(self.owners[-1]) + 1
 
-    def _paths(self, frames: Floats, keyword: int, barriers: Ints) -> _Paths:
+    @property
+    def longest_path(self) -> int:
+        """In frames."""
+        return int(np.diff(self.bounds).max()) * self.stay_scores.shape[1]
+
+    def _paths(self, frames: Floats, keyword: int, barriers: Ints) -> _Traced:
         first, last = np.searchsorted(self.owners, [keyword, keyword + 1])
         states = slice(int(self.bounds[first]), int(self.bounds[last]))
         bounds, longest = self.bounds[first : last + 1] - states.start, self.stay_scores.shape[1]
         raw, through_scorer = self.scorer.differentiate(frames, states)
-        scores = _in_lanes(raw).copy()
+        scores = in_lanes(raw).copy()
         scores[:, barriers] = IMPOSSIBLE
-        carry = np.full((len(scores), 3, longest), IMPOSSIBLE, np.float32)
-        stays, stay_scores = np.empty_like(scores), self.stay_scores[states].astype(np.float32)
-        totals, _ = advance_chains(
-            scores, len(frames), bounds, stay_scores, _shares(longest), carry, stays
-        )
+        stays = np.empty_like(scores)
+        totals, _ = Chains(bounds, self.stay_scores[states]).advance(scores, len(frames), stays)
 
         def trace(weights: Floats) -> tuple[Floats, Floats]:
             by_chain = (np.arange(len(totals))[:, None] == totals.argmax(axis=0)) * weights
             by_score, by_stay = trace_chains(stays, bounds, by_chain, longest)
             return by_score[:, : raw.shape[1]], by_stay
 
-        return _Paths(states, totals.max(axis=0), trace, through_scorer)
+        return _Traced(states, totals.max(axis=0), trace, through_scorer)
 
     def differentiate(
         self, frames: Floats, keyword: int, barriers: Ints
@@ -147,7 +164,7 @@ class Keywords:
         frames, firsts = tokens.stacked(), tokens.lengths.cumsum() - tokens.lengths
         paths, weights = self._paths(frames, keyword, firsts), np.zeros(len(frames))
         ends = firsts + [own.argmax() for own in np.split(paths.totals, firsts[1:])]
-        weights[ends] = paths.totals[ends] > 1e-10 * IMPOSSIBLE
+        weights[ends] = paths.totals[ends] > LEAST_POSSIBLE
         states, rows = np.nonzero(paths.trace(weights)[0])
         return frames[rows], paths.states.start + states
 
@@ -160,54 +177,3 @@ class Keywords:
 
     def learning_matrix(self) -> dict[str, Floats | float]:
         return self.scorer.learning_matrix() | {"stay_scores": _STAY_RATE}
-
-
-class Peaks(NamedTuple):
-    """Matches of frames `starts : stops`, in the order in which they were settled."""
-
-    keywords: Ints
-    scores: Floats
-    starts: Ints
-    stops: Ints
-
-
-class Search:
-    """Finds the peaks of each keyword's score in a stream of frames, whatever the thresholds.
-
-    A peak is given `wait` frames after its end, if nothing better has overlapped it by then.
-    """
-
-    def __init__(self, keywords: Keywords, wait: int) -> None:
-        self._keywords, self._wait, self._seen = keywords, wait, 0
-        self._stay_scores = keywords.stay_scores.astype(np.float32)
-        states, longest = self._stay_scores.shape
-        self._carry = np.full((states, 3, longest), IMPOSSIBLE, np.float32)
-        self._shares = _shares(longest)
-        self._held = np.full((keywords.count, 6), IMPOSSIBLE)
-
-    def push(self, frames: Floats, *, last: bool = False) -> Peaks:
-        """The peaks that `frames` settle. `last` also gives those that are still open."""
-        keywords = self._keywords
-        found: list[Floats] = [np.empty((0, 5))]
-        for first in range(0, len(frames), _FRAMES_A_PASS):
-            part = frames[first : first + _FRAMES_A_PASS]
-            scores = _in_lanes(keywords.scorer.scores(part))
-            paths = advance_chains(
-                scores,
-                len(part),
-                keywords.bounds,
-                self._stay_scores,
-                self._shares,
-                self._carry,
-                UNWANTED,
-            )
-            timing = self._seen, self._wait, keywords.gap
-            found.append(pick_peaks(*paths, keywords.owners, *timing, self._held))
-            self._seen += len(part)
-        if last:
-            (waiting,) = np.nonzero(self._held[:, 0] > IMPOSSIBLE)
-            ends = np.full(len(waiting), self._seen + 1)
-            found.append(np.column_stack([waiting, self._held[waiting, :3], ends]))
-        rows = np.concatenate(found)
-        numbers, scores, starts, stops, _ = rows[np.lexsort((rows[:, 0], rows[:, 4]))].T
-        return Peaks(numbers.astype(int), scores, starts.astype(int), stops.astype(int))

@@ -13,7 +13,7 @@ import numpy as np
 from speechmce import mce
 from speechmce.arrays import Arrays, Bools, Floats, Ints
 from speechmce.config import Positive, Settings
-from speechmce.kernels.lane_math import IMPOSSIBLE
+from speechmce.kernels.lane_math import LEAST_POSSIBLE
 from speechmce.mce.criterion import sigmoid_loss
 from speechmce.mce.measures import soft_maximum
 from speechmce.mce.protocols import Gradient
@@ -61,7 +61,7 @@ class BlockSpotter:
         totals, gradient = self.keywords.differentiate(tokens.stacked(), keyword, firsts)
         inside = np.arange(tokens.lengths.max()) < tokens.lengths[:, None]
         by_block = np.full(inside.shape, -np.inf)
-        by_block[inside] = np.where(totals > 1e-10 * IMPOSSIBLE, totals, -np.inf)
+        by_block[inside] = np.where(totals > LEAST_POSSIBLE, totals, -np.inf)
         endings = np.isfinite(by_block).sum(axis=1)
         by_block[endings == 0, 0] = _UNMATCHED
         scores, shares = soft_maximum(by_block, np.maximum(endings, 1), self.xi)

@@ -8,10 +8,11 @@ from speechmce import mce
 from speechmce.arrays import Floats, Ints
 from speechmce.errors import SpeechMCEError
 from speechmce.spotting.calibration import LEAST_PEAKS, Calibration
-from speechmce.spotting.keywords import Keywords, Peaks, Search, even_stays
+from speechmce.spotting.keywords import Keywords, even_stays
 from speechmce.spotting.kinds import KINDS
 from speechmce.spotting.marked import MarkedSpeech
 from speechmce.spotting.mspe import Blocks, BlockSpotter, descend
+from speechmce.spotting.search import find_peaks
 from speechmce.spotting.settings import PhonemeSettings
 
 _NO_MARK = -1
@@ -34,9 +35,7 @@ class _Judged(NamedTuple):
 
 def _judge(keywords: Keywords, speech: MarkedSpeech, settings: PhonemeSettings) -> list[_Judged]:
     wait, collar = map(settings.front_end.frames_in, (settings.wait_ms, settings.collar_ms))
-    search = Search(keywords, wait)
-    runs = [*map(search.push, speech.blocks()), search.push(speech.frames[:0], last=True)]
-    peaks, judged = Peaks(*map(np.concatenate, zip(*runs, strict=True))), []
+    peaks, judged = find_peaks(keywords, speech.blocks(), wait), []
     for keyword in range(keywords.count):
         own = np.flatnonzero(peaks.keywords == keyword)
         own = own[np.argsort(-peaks.scores[own], kind="stable")]

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from io import BufferedIOBase
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, cast
 
@@ -21,7 +22,8 @@ from speechmce.io.pipe import pcm_blocks
 from speechmce.jobs import chunks, each
 from speechmce.progress import progress, watched
 from speechmce.spotting.given import given_pieces
-from speechmce.spotting.listener import BLOCK_SECONDS, Detection
+from speechmce.spotting.listener import BLOCK_SECONDS, Detector
+from speechmce.spotting.stretches import Stretch, live_stretches, shared_stretches
 
 if TYPE_CHECKING:
     from speechmce.spotting.spotter import Spotter
@@ -46,12 +48,12 @@ class _RecentAudio:
         self._rate, self._first, self._held = rate, 0, 0
         self._blocks: deque[Floats] = deque()
 
-    def add(self, block: Floats) -> None:
+    def add(self, blocks: list[Floats]) -> None:
         while self._blocks and self._held - len(self._blocks[0]) > _RECENT_SECONDS * self._rate:
             dropped = len(self._blocks.popleft())
             self._first, self._held = self._first + dropped, self._held - dropped
-        self._blocks.append(block)
-        self._held += len(block)
+        self._blocks += blocks
+        self._held += sum(map(len, blocks))
 
     def around(self, heard: Hypothesis) -> Found:
         start = max(self._first, round((heard.start - EXCERPT_MARGIN) * self._rate))
@@ -108,40 +110,39 @@ class Scan:
         self._spotter, self._top, self._excerpts = spotter, top, excerpts
         self._pipe_rate, self._jobs = pipe_rate, jobs
 
+    def _stretches(self, path: Path) -> tuple[Iterable[Stretch], float]:
+        """A recording's stretches, and how many samples or given frames make a second."""
+        front_end, keywords = self._spotter.front_end, self._spotter.keywords
+        if front_end.given:
+            pieces = given_pieces(Clip(path), front_end, BLOCK_SECONDS)
+            found = shared_stretches(pieces, front_end.rate, front_end, keywords, self._jobs)
+            return found, 1 / front_end.frame_seconds
+        piped = path == STANDARD_INPUT
+        stdin = cast(BufferedIOBase, sys.stdin.buffer) if piped else None
+        read = pcm_blocks(stdin, self._pipe_rate) if stdin else audio_blocks(path, BLOCK_SECONDS)
+        if (first := next(read, None)) is None:
+            return (), 1
+        blocks, rate = (block for block, _ in chain([first], read)), first[1]
+        check_band(None if piped else path, rate, front_end.bands)
+        if piped:
+            return live_stretches(blocks, rate, front_end, keywords), rate
+        return shared_stretches(blocks, rate, front_end, keywords, self._jobs), rate
+
     def _recording(
         self, path: Path, floors: Floats, advance: Callable[[float], object]
     ) -> Iterator[Found]:
-        front_end = self._spotter.front_end
-        blocks: Iterable[tuple[Floats, float]]
-        if front_end.given:
-            pieces = given_pieces(Clip(path), front_end, BLOCK_SECONDS)
-            blocks = ((piece, 1 / front_end.frame_seconds) for piece in pieces)
-        elif path == STANDARD_INPUT:
-            blocks = pcm_blocks(cast(BufferedIOBase, sys.stdin.buffer), self._pipe_rate)
-        else:
-            blocks = audio_blocks(path, BLOCK_SECONDS)
-        listener, length = None, 0
-
-        def described(detections: list[Detection]) -> Iterator[Found]:
-            for detection in detections:
+        (stretches, rate), length = self._stretches(path), 0
+        detector, recent = Detector(self._spotter), _RecentAudio(int(rate))
+        detector.floors = floors
+        for blocks, paths, last in stretches:
+            if self._excerpts:
+                recent.add(blocks)
+            for detection in detector.detect(paths, last=last):
                 heard = Hypothesis(path, *detection)
                 yield recent.around(heard) if self._excerpts else Found(heard)
-
-        for block, rate in blocks:
-            if listener is None:
-                if not front_end.given:
-                    check_band(None if path == STANDARD_INPUT else path, rate, front_end.bands)
-                listener = self._spotter.listen(front_end.rate if front_end.given else int(rate))
-                recent = _RecentAudio(int(rate))
-                listener.floors = floors
-            if self._excerpts:
-                recent.add(block)
-            yield from described(listener.push(block))
-            length += len(block)
-            advance(len(block) / rate)
-        if listener is not None:
-            yield from described(listener.finish())
-        self.seconds[path] = length / rate if length else 0.0
+            length += sum(map(len, blocks))
+            advance(sum(map(len, blocks)) / rate)
+        self.seconds[path] = length / rate
 
     def _total_seconds(self) -> float:
         """For the progress bar, which only a terminal shows."""

@@ -17,7 +17,7 @@ from speechmce.io.model_file import FORMAT, reading_model, write_model
 from speechmce.io.paths import PathLike
 from speechmce.spotting import kinds
 from speechmce.spotting.calibration import Calibration, check_budget
-from speechmce.spotting.keywords import Keywords, Search
+from speechmce.spotting.keywords import Keywords
 from speechmce.spotting.listener import Detection, Listener
 from speechmce.spotting.scanning import scan
 
@@ -66,8 +66,7 @@ class Spotter:
 
     def listen(self, rate: int = 16_000) -> Listener:
         """A detector for one stream of samples at `rate` Hz, or of frames if it takes those."""
-        search = Search(self.keywords, self.wait)
-        return Listener(self.front_end, search, self.labels, self.thresholds, rate)
+        return Listener(self, rate)
 
     def spot_samples(self, samples: Floats, rate: int) -> list[Detection]:
         """The detections in one channel of samples, with full scale at 1."""

@@ -8,10 +8,11 @@ import numpy as np
 from speechmce import mce
 from speechmce.arrays import Bools, Floats
 from speechmce.sequences import Sequences
-from speechmce.spotting.keywords import Keywords, Search
+from speechmce.spotting.keywords import Keywords
 from speechmce.spotting.kinds import KINDS
 from speechmce.spotting.material import FEW_CLIPS, MARGIN, NO_KEYWORD, Material, wobble
 from speechmce.spotting.mspe import Blocks, BlockSpotter, descend
+from speechmce.spotting.search import find_peaks
 from speechmce.spotting.settings import SpotterSettings
 
 _MOST_SPEECH_VALUES, _DECOY_SHARE = 30_000_000, 0.2
@@ -32,7 +33,7 @@ def false_alarms(
     kept: list[_Highest] = [[] for _ in range(keywords.count)]
     for members in material.blocks(chosen):
         tokens = material.read(members)
-        peaks = Search(keywords, wait).push(tokens.frames, last=True)
+        peaks = find_peaks(keywords, [tokens.frames], wait)
         touched = np.searchsorted(tokens.starts, [peaks.starts, peaks.stops - 1], side="right") - 1
         false = (material.keywords[members][touched] != peaks.keywords).all(axis=0)
         floors = np.array([own[-1][0] if len(own) == most else -np.inf for own in kept])

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 import speechmce
 from speechmce import SpeechMCEError
 from speechmce.io.audio import read_audio
+from speechmce.spotting.scanning import scan
 from tests.spotting.support import RATE, assert_found, disturbances
 from tests.support import say
 
@@ -61,12 +62,36 @@ def test_silence_clicks_and_noise_fire_nothing(spotter, keyword_clips, tmp_path)
     assert speechmce.search_by_example(keyword_clips / "SEVEN" / "0.wav", tmp_path) == []
 
 
+@pytest.mark.parametrize("rate", [16_000, 44_100])
+def test_a_file_shared_among_cores_gives_what_a_stream_does(spotter, talk, tmp_path, rate):
+    samples = np.tile(soxr.resample(read_audio(talk[0])[0], RATE, rate), 30)
+    assert len(samples) > 150 * rate  # Several stretches.
+    soundfile.write(tmp_path / "long.wav", samples, rate, "FLOAT")
+    listener = spotter.listen(rate)
+    listener.floors[:] = -np.inf
+    streamed = listener.push(samples) + listener.finish()
+    found = list(scan(spotter, tmp_path / "long.wav", top=100_000, excerpts=True, jobs=2))
+    assert sorted(one.hypothesis[1:] for one in found) == sorted(streamed)
+    for heard, excerpt, _, begins in found:
+        assert begins + len(excerpt) / rate >= min(heard.end, len(samples) / rate)
+        np.testing.assert_array_equal(excerpt, samples[round(begins * rate) :][: len(excerpt)])
+
+
+def test_what_precedes_a_fault_in_a_file_is_still_found(spotter, talk, tmp_path):
+    samples = np.tile(read_audio(talk[0])[0], 30)
+    soundfile.write(tmp_path / "bad.wav", np.append(samples[: 100 * RATE], np.nan), RATE, "FLOAT")
+    found = []
+    with pytest.raises(SpeechMCEError, match="NaN"):
+        found.extend(scan(spotter, tmp_path / "bad.wav"))
+    assert found[-1].hypothesis.end > 80
+
+
 def test_memory_does_not_grow_with_the_recording(spotter, talk, tmp_path):
     peaks = []
-    for repeats in 4, 40:
+    for repeats in 40, 200:
         soundfile.write(tmp_path / "long.wav", np.tile(read_audio(talk[0])[0], repeats), RATE)
         tracemalloc.start()
-        assert len(spotter.spot(tmp_path / "long.wav", top=3)) == 4 * repeats + 6
+        assert len(spotter.spot(tmp_path / "long.wav", top=3, jobs=1)) == 4 * repeats + 6
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 1.2 * peaks[0]

@@ -8,9 +8,10 @@ from scipy.stats import norm
 from speechmce.features.live import NATS_A_DECIBEL, LiveFrontEnd
 from speechmce.mce import Descent, Examples, train
 from speechmce.sequences import Sequences
-from speechmce.spotting.keywords import Keywords, Search
+from speechmce.spotting.keywords import Keywords
 from speechmce.spotting.kinds import WORD_KINDS
 from speechmce.spotting.mspe import MSPE, Blocks, BlockSpotter
+from speechmce.spotting.search import find_peaks
 from speechmce.spotting.settings import SpotterSettings
 from tests.spotting.support import assert_gradient
 from tests.support import say, tracks
@@ -47,13 +48,8 @@ def test_peaks_are_the_best_paths_by_enumeration(chunk):
     random = np.random.default_rng(0)
     scores, stays = random.normal(size=(70, 9)).astype("f4"), random.normal(size=(9, 3))
     keywords = Keywords(Given(9), np.array([0, 3, 5, 9]), np.array([0, 0, 1]), stays)
-    search = Search(keywords, 3)
-    parts = [search.push(scores[t : t + chunk]) for t in range(0, 70, chunk)]
-    peaks = [
-        row
-        for part in [*parts, search.push(scores[:0], last=True)]
-        for row in zip(*part, strict=True)
-    ]
+    parts = [scores[t : t + chunk] for t in range(0, 70, chunk)]
+    peaks = list(zip(*find_peaks(keywords, parts, 3), strict=True))
     for keyword, chains in enumerate([[slice(0, 3), slice(3, 5)], [slice(5, 9)]]):
         best = [
             max(best_by_enumeration(scores[:, own], stays[own], stop) for own in chains)

@@ -62,10 +62,10 @@ def test_chunks_change_nothing_and_memory_does_not_grow(model, talk, tmp_path):
     chunked, whole = chunked + listener.finish(), spotter.spot_samples(samples, RATE)
     assert whole
     np.testing.assert_allclose([one[1:] for one in chunked], [one[1:] for one in whole], atol=1e-3)
-    for repeats in 4, 16:
+    for repeats in 60, 180:
         soundfile.write(tmp_path / "long.wav", np.tile(samples, repeats), RATE)
         tracemalloc.start()
-        spotter.spot(tmp_path / "long.wav")
+        spotter.spot(tmp_path / "long.wav", jobs=1)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 1.2 * peaks[0]
