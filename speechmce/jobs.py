@@ -20,6 +20,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _AHEAD = 3  # Jobs under way or finished for each core, which bounds the results held in memory.
+_BATCH, _LEAST_JOBS = 64, 32  # Small items go in batches, but few are not left to one core.
 _CLUSTER: ContextVar[Any] = ContextVar("cluster", default=None)
 
 # Until glibc has seen a block this large freed, it gives each job's arrays back to the system, and
@@ -120,29 +121,40 @@ def chunks(items: Sequence[Item], size: int) -> list[Sequence[Item]]:
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 
-def each_reporting_faults(
+def each_outcome(
     work: Callable[[Item], Result],
     items: Sequence[Item],
     jobs: int | None,
     title: str = "",
-    known: Sequence[SpeechMCEError] = (),
-) -> Iterator[Result]:
-    """Like `each`, but a bad item stops nothing: the faults are raised together at the end."""
+    batch: int = _BATCH,
+) -> Iterator[Result | SpeechMCEError]:
+    """Like `each`, but a bad item gives its fault and stops nothing. A job is up to `batch`."""
 
-    def attempts(batch: Sequence[Item]) -> list[Result | SpeechMCEError]:
+    def attempts(own: Sequence[Item]) -> list[Result | SpeechMCEError]:
         outcomes: list[Result | SpeechMCEError] = []
-        for item in batch:
+        for item in own:
             try:
                 outcomes.append(work(item))
             except SpeechMCEError as fault:
                 outcomes.append(fault)
         return outcomes
 
-    faults = list(known)
-    for outcomes in each(attempts, chunks(items, min(64, 1 + len(items) // 16)), jobs, title):
-        for outcome in outcomes:
-            if isinstance(outcome, SpeechMCEError):
-                faults.append(outcome)
-            else:
-                yield outcome
+    batches = chunks(items, min(batch, 1 + len(items) // _LEAST_JOBS))
+    return chain.from_iterable(each(attempts, batches, jobs, title))
+
+
+def each_reporting_faults(
+    work: Callable[[Item], Result],
+    items: Sequence[Item],
+    jobs: int | None,
+    title: str = "",
+    batch: int = _BATCH,
+) -> Iterator[Result]:
+    """The results of `each_outcome`. Its faults are raised together at the end."""
+    faults = []
+    for outcome in each_outcome(work, items, jobs, title, batch):
+        if isinstance(outcome, SpeechMCEError):
+            faults.append(outcome)
+        else:
+            yield outcome
     raise_together(faults)

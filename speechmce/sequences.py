@@ -1,6 +1,5 @@
 """A batch of feature sequences of unequal length."""
 
-import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -9,24 +8,7 @@ import numpy as np
 
 from speechmce.arrays import Bools, Floats, Ints
 from speechmce.errors import SpeechMCEError
-
-_MOST_IN_MEMORY = 1 << 26  # Bytes. More frames lie in a file, which the system pages in and out.
-
-
-def stack_blocks(blocks: Iterable[Floats]) -> Floats:
-    """float32 rows end to end, however many there are."""
-    with tempfile.SpooledTemporaryFile(_MOST_IN_MEMORY) as file:
-        width = 1
-        for block in blocks:
-            file.write(np.ascontiguousarray(block, np.float32).data)
-            width = block.shape[1]
-        if (size := file.tell()) > _MOST_IN_MEMORY:
-            file.flush()
-            return np.asarray(np.memmap(file, np.float32, "r+")).reshape(-1, width)
-        frames = np.empty((size // (4 * width), width), np.float32)
-        file.seek(0)
-        file.readinto(frames.data)
-        return frames
+from speechmce.frame_file import stack_blocks
 
 
 @dataclass(frozen=True)
@@ -45,22 +27,24 @@ class Sequences:
         """Stack (frames, dimensions) arrays. A `Sequences` is returned as it is."""
         if isinstance(tokens, Sequences):
             return tokens
-        arrays = [np.asarray(token) for token in tokens]
-        if not arrays:
-            raise SpeechMCEError("There are no tokens. Pass at least one.")
-        for index, array in enumerate(arrays):
-            if array.ndim != 2 or array.size == 0 or array.shape[1] != arrays[0].shape[1]:
+        shapes: list[tuple[int, ...]] = []
+
+        def checked(token: Floats) -> Floats:
+            array, index = np.asarray(token), len(shapes)
+            shapes.append(array.shape)
+            if array.ndim != 2 or array.size == 0 or array.shape[1] != shapes[0][1]:
                 raise SpeechMCEError(
                     f"Token {index} has shape {array.shape}. Pass a list of (frames, dimensions) "
                     "arrays, each with at least one frame and with the same dimensions."
                 )
-        stacked = cls.from_stack(
-            np.concatenate(arrays, dtype=np.float32), np.array([len(array) for array in arrays])
-        )
-        if not np.isfinite(stacked.frames).all():
-            index = next(i for i, token in enumerate(stacked) if not np.isfinite(token).all())
-            raise SpeechMCEError(f"Token {index} holds NaN or infinity. Remove it or mend it.")
-        return stacked
+            if not np.isfinite(array := array.astype(np.float32, copy=False)).all():
+                raise SpeechMCEError(f"Token {index} holds NaN or infinity. Remove it or mend it.")
+            return array
+
+        frames = stack_blocks(map(checked, tokens))
+        if not shapes:
+            raise SpeechMCEError("There are no tokens. Pass at least one.")
+        return cls.from_stack(frames, np.array(shapes)[:, 0])
 
     @classmethod
     def from_stack(cls, frames: Floats, lengths: Ints) -> "Sequences":
@@ -81,6 +65,10 @@ class Sequences:
     def __iter__(self) -> Iterator[Floats]:
         for start, length in zip(self.starts.tolist(), self.lengths.tolist(), strict=True):
             yield self.frames[start : start + length]
+
+    def parts(self, size: int) -> list[slice]:
+        """Runs of `size` tokens, for work whose memory would grow with their count."""
+        return [slice(first, first + size) for first in range(0, len(self), size)]
 
     def positions(self) -> Ints:
         """Each frame's index within its token, for the tokens end to end."""

@@ -2,13 +2,12 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Annotated
 
 import msgspec
 import numpy as np
 
-from speechmce.arrays import Floats
+from speechmce.arrays import Floats, Ints
 from speechmce.config import Count, NonNegative, Settings
 from speechmce.decoding import transforms
 from speechmce.decoding.contexts import with_contexts
@@ -42,7 +41,7 @@ class UnitSettings(Settings, frozen=True):
     smoothing: NonNegative = 50.0
 
 
-def _sample(aligned: Aligned, model: HMM) -> tuple[Sequences, list[np.ndarray]]:
+def _sample(aligned: Aligned, model: HMM) -> tuple[Sequences, list[Ints]]:
     """Utterances from all over the data, and the Gaussian of each of their frames."""
     paths = aligned.paths
     numbers = list(paths)[:: 1 + len(paths) // _SAMPLED_UTTERANCES]
@@ -51,14 +50,20 @@ def _sample(aligned: Aligned, model: HMM) -> tuple[Sequences, list[np.ndarray]]:
     return utterances, [transforms.aligned_gaussians(model, own, paths[n]) for own, n in pairs]
 
 
+def projected(utterances: Sequences, projection: Floats) -> Sequences:
+    return Sequences.of(transforms.project(own, projection) for own in utterances)
+
+
 def adapted_to_speakers(
     aligned: Aligned, model: HMM, speakers: Sequence[Hashable], jobs: int | None
 ) -> Aligned:
     """With each speaker's frames adapted to the model, along the transcripts' paths."""
-    paths = aligned.paths
-    pairs = [(frames, paths.get(number)) for number, frames in enumerate(aligned.utterances)]
-    utterances = each_speaker(partial(adapted, model), pairs, speakers, jobs)
-    return replace(aligned, utterances=Sequences.of(utterances))
+    paths, utterances = aligned.paths, aligned.utterances
+
+    def adapt(own: Ints) -> list[Floats]:
+        return adapted(model, list(zip(utterances[own], map(paths.get, own.tolist()), strict=True)))
+
+    return replace(aligned, utterances=each_speaker(adapt, speakers, utterances.lengths, jobs))
 
 
 def fit_units(
@@ -96,15 +101,14 @@ def fit_units(
     projection = transforms.discriminant_projection(
         *_sample(aligned, model), reach, statics, settings.dimensions
     )
-    projected = Sequences.of(transforms.project(own, projection) for own in aligned.utterances)
-    aligned = replace(aligned, utterances=projected)
+    aligned = replace(aligned, utterances=projected(aligned.utterances, projection))
     model = aligned.reestimated(aligned.first_model(), settings.smoothing, 2)
     grow(min(2, settings.gaussians))
     for _ in range(_DECORRELATIONS):
         utterances, gaussians = _sample(aligned, model)
         turn = transforms.decorrelation(model, utterances.stacked(), np.concatenate(gaussians))
-        projection, frames = projection @ turn, aligned.utterances.frames @ turn.astype(np.float32)
-        aligned = replace(aligned, utterances=replace(aligned.utterances, frames=frames))
+        projection = projection @ turn
+        aligned = replace(aligned, utterances=projected(aligned.utterances, turn[None]))
         model = aligned.reestimated(replace(model, means=model.means @ turn), settings.smoothing)
 
     aligned = adapted_to_speakers(aligned, model, speakers, jobs)

@@ -44,8 +44,7 @@ def choose_settings(clips: Sequence[Clip]) -> StringSettings:
     chosen = chosen.replace(front_end=chosen.front_end.replace(rate=rate))
     if given := given_front_end(clips[0].path):
         chosen = chosen.replace(front_end=given, augmentation=Augmentation())
-    lengths = (((c.stop or sizes[c.path][0]) - c.start) / sizes[c.path][1] for c in clips)
-    if sum(lengths) > _AMPLE_SECONDS:
+    if sum(clip.seconds(sizes[clip.path]) for clip in clips) > _AMPLE_SECONDS:
         chosen = chosen.replace(augmentation=Augmentation(), units=UnitSettings(gaussians=8))
     return chosen
 

@@ -17,7 +17,7 @@ from speechmce.decoding.search import UnitPath, force_align, searchable
 from speechmce.decoding.vocabulary import SILENCE, Vocabulary
 from speechmce.errors import SpeechMCEError, raise_together
 from speechmce.io.clips import Clip
-from speechmce.jobs import chunks, each
+from speechmce.jobs import each_outcome
 from speechmce.kernels.search import STATES
 from speechmce.mce import Examples
 from speechmce.models import HMM, HMMSettings
@@ -26,7 +26,6 @@ from speechmce.sequences import Sequences
 
 logger = logging.getLogger(__name__)
 
-_UTTERANCES_A_JOB = 32
 _WORD_SHARE = 3  # Phones' worth of time that a word has besides its phones: short words are slow.
 
 
@@ -41,16 +40,8 @@ def _even_path(frames: Floats, transcript: str, vocabulary: Vocabulary) -> UnitP
     return UnitPath(0.0, units, bounds, np.zeros(len(bounds)), [])
 
 
-def _attempts(
-    model: HMM, vocabulary: Vocabulary, pairs: Sequence[tuple[Clip, Floats]]
-) -> list[UnitPath | SpeechMCEError]:
-    outcomes: list[UnitPath | SpeechMCEError] = []
-    for clip, frames in pairs:
-        try:
-            outcomes.append(force_align(model, vocabulary, clip, frames))
-        except SpeechMCEError as fault:
-            outcomes.append(fault)
-    return outcomes
+def _path(model: HMM, vocabulary: Vocabulary, utterance: tuple[Clip, Floats]) -> UnitPath:
+    return force_align(model, vocabulary, *utterance)
 
 
 @dataclass(frozen=True)
@@ -89,9 +80,9 @@ class Aligned:
 
     def by(self, model: HMM, jobs: int | None) -> Self:
         """Aligned afresh."""
-        batches = chunks(list(zip(self.clips, self.utterances, strict=True)), _UTTERANCES_A_JOB)
-        results = each(partial(_attempts, model, self.vocabulary), batches, jobs)
-        aligned = replace(self, outcomes=[outcome for batch in results for outcome in batch])
+        pairs = list(zip(self.clips, self.utterances, strict=True))
+        outcomes = each_outcome(partial(_path, model, self.vocabulary), pairs, jobs, "aligning")
+        aligned = replace(self, outcomes=list(outcomes))
         if not aligned.paths:
             raise_together(aligned.faults)
         return aligned

@@ -1,19 +1,16 @@
 """Normalising speech so that the silence around it, however long or however dead, has no say."""
 
-from collections.abc import Hashable
-
 import numpy as np
 
 from speechmce.arrays import Bools, Floats
-from speechmce.decoding.speakers import by_speaker
 from speechmce.features import FrontEnd, Moments, normalise
+from speechmce.features.normalise import moment_sums
 from speechmce.sequences import Sequences, Tokens
 
 _QUIET_SHARE = 0.3  # Of an utterance's range of energy.
 _MARGIN = 20  # Frames on each side of the loud ones that count as well.
 _WINDOWS = 3  # How many frames on each side may overlap a dead one.
 _PRIOR_FRAMES = 50
-_LEAST_VARIANCE = 1e-6
 
 
 def _widened(flags: Bools, reach: int) -> Bools:
@@ -51,21 +48,14 @@ def prior_moments(tokens: Sequences, front_end: FrontEnd) -> Moments:
     return Moments.of(tokens)
 
 
-def levelled(
-    tokens: Tokens, front_end: FrontEnd, speakers: list[Hashable], prior: Moments
-) -> list[Floats]:
-    """As `normalise`, except that a speaker's moments are those of the speech."""
+def levelled(tokens: Tokens, front_end: FrontEnd, prior: Moments) -> list[Floats]:
+    """As `normalise` for one speaker, except that the moments are those of the speech."""
+    tokens = list(tokens)
     if front_end.normalise != "speaker" or not _has_energy(front_end):
-        return list(normalise(tokens, front_end, speakers, prior))
-    results = [_revived(token, front_end.statics) for token in tokens]
-    for group in by_speaker(speakers):
-        speech = np.concatenate([_speech(results[number]) for number in group], dtype=np.float64)
-        count = len(speech) + _PRIOR_FRAMES
-        mean = (speech.sum(axis=0) + _PRIOR_FRAMES * prior.mean) / count
-        scatter = np.einsum("ij,ij->j", speech, speech)
-        variance = (scatter + _PRIOR_FRAMES * (prior.variance + prior.mean**2)) / count - mean**2
-        variance = variance if front_end.normalise_variance else prior.variance
-        shift, scale = np.array([mean, np.maximum(variance, _LEAST_VARIANCE) ** -0.5], np.float32)
-        for number in group:
-            results[number] = (results[number] - shift) * scale
-    return results
+        return list(normalise(tokens, front_end, [0] * len(tokens), prior))
+    tokens = [_revived(token, front_end.statics) for token in tokens]
+    sums = moment_sums(np.concatenate([_speech(token) for token in tokens]))
+    mean, variance = Moments.of_sums(sums + prior.as_sums(_PRIOR_FRAMES))
+    variance = variance if front_end.normalise_variance else prior.variance
+    shift, scale = np.array([mean, variance**-0.5], np.float32)
+    return [(token - shift) * scale for token in tokens]

@@ -1,39 +1,48 @@
 """What is done for all of one speaker's utterances together: normalising, and adapting."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from itertools import chain
 
 import numpy as np
 
-from speechmce.arrays import Floats
+from speechmce.arrays import Floats, Ints
 from speechmce.decoding.search import UnitPath
 from speechmce.decoding.transforms import aligned_gaussians, speaker_map
-from speechmce.jobs import Item, Result, each
+from speechmce.jobs import each
 from speechmce.models import HMM
+from speechmce.sequences import Sequences
 
 LEAST_ADAPTED = 800  # Frames. Fewer cannot fix a map of over a thousand numbers.
 _PRIOR_FRAMES = 200
+_MOST_FRAMES = 30_000  # Ample to know a speaker by, and few enough to hold.
 
 
-def by_speaker(speakers: Iterable[Hashable]) -> list[list[int]]:
-    """The numbers of each speaker's utterances. One whose speaker is None stands alone."""
-    groups: dict[Hashable, list[int]] = {}
+def by_speaker(speakers: Iterable[Hashable], lengths: Ints) -> list[Ints]:
+    """The numbers of each speaker's utterances, which have `lengths` frames.
+
+    One whose speaker is None stands alone. Much speech of one speaker counts as several's.
+    """
+    members: dict[Hashable, list[int]] = {}
     for number, speaker in enumerate(speakers):
-        groups.setdefault(object() if speaker is None else speaker, []).append(number)
-    return list(groups.values())
+        members.setdefault(object() if speaker is None else speaker, []).append(number)
+    groups = []
+    for own in map(np.array, members.values()):
+        total = max(1, lengths[own].sum())
+        runs = (lengths[own].cumsum() - lengths[own]) * -(-total // _MOST_FRAMES) // total
+        groups += np.split(own, np.flatnonzero(np.diff(runs)) + 1)
+    return groups
 
 
 def each_speaker(
-    work: Callable[[list[Item]], list[Result]],
-    items: Sequence[Item],
+    work: Callable[[Ints], list[Floats]],
     speakers: Iterable[Hashable],
+    lengths: Ints,
     jobs: int | None,
-) -> list[Result]:
-    """`work` on each speaker's items together, with the results in the order of the items."""
-    groups, results = by_speaker(speakers), dict[int, Result]()
-    found = each(work, [[items[number] for number in group] for group in groups], jobs)
-    for group, own in zip(groups, found, strict=True):
-        results.update(zip(group, own, strict=True))
-    return [results[number] for number in range(len(items))]
+) -> Sequences:
+    """`work` gives new frames for the numbers of one speaker's utterances. All come in order."""
+    groups = by_speaker(speakers, lengths)
+    found = Sequences.of(chain.from_iterable(each(work, groups, jobs)))
+    return found[np.concatenate(groups).argsort()]
 
 
 def adapted(model: HMM, utterances: Sequence[tuple[Floats, UnitPath | None]]) -> list[Floats]:

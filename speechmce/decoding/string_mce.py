@@ -2,9 +2,9 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import lru_cache
 from typing import Annotated, NamedTuple, Self
 
 import msgspec
@@ -16,13 +16,14 @@ from speechmce.decoding.flat_start import Aligned
 from speechmce.decoding.graphs import Graph, transcript_graph
 from speechmce.decoding.search import BEAM, UnitPath, best_paths
 from speechmce.decoding.transcriber import Transcriber
-from speechmce.jobs import chunks, each
+from speechmce.jobs import each
 from speechmce.mce import MCE, Descent, Examples
 from speechmce.mce.protocols import Gradient
 from speechmce.models import HMM
 from speechmce.sequences import Sequences
 
-_UTTERANCES_A_JOB = 16
+_UTTERANCES_A_JOB, _UTTERANCES_AT_ONCE = 16, 2048
+_KEPT_GRAPHS = 4096
 _RIVAL_WORDS = 200
 
 
@@ -46,15 +47,17 @@ class Reference(NamedTuple):
 
 @dataclass(frozen=True)
 class Utterances:
+    """`words` has a tuple for each, which `reference` takes."""
+
     frames: Sequences
-    references: Sequence[Reference]
+    words: np.ndarray
+    reference: Callable[[tuple[str, ...]], Reference]
 
     def __len__(self) -> int:
-        return len(self.references)
+        return len(self.words)
 
     def __getitem__(self, chosen: Ints | Bools | slice) -> "Utterances":
-        picks = np.arange(len(self))[chosen].tolist()
-        return Utterances(self.frames[chosen], [self.references[n] for n in picks])
+        return Utterances(self.frames[chosen], self.words[chosen], self.reference)
 
 
 def rival_graph(transcriber: Transcriber, aligned: Aligned) -> Graph:
@@ -79,10 +82,10 @@ def _pieces(path: UnitPath, size: int, shift: int) -> Iterator[tuple[int, int, l
 def string_examples(transcriber: Transcriber, aligned: Aligned, size: int) -> Examples:
     """The strings of `size` words that could be got right. Class 0 is always the transcript."""
     spelled = {word.casefold(): word for word in transcriber.graph.words}
-    references, spans = [], []
+    strings, spans = [], []
 
-    @cache
-    def reference(*words: str) -> Reference:
+    @lru_cache(_KEPT_GRAPHS)
+    def reference(words: tuple[str, ...]) -> Reference:
         score = transcriber.language_weight * transcriber.language.log_probability(words)
         score -= transcriber.word_penalty * len(words)
         return Reference(transcript_graph(words, transcriber.vocabulary), score)
@@ -91,12 +94,13 @@ def string_examples(transcriber: Transcriber, aligned: Aligned, size: int) -> Ex
         for start, stop, said in _pieces(path, size, number):
             words = [spelled.get(word.casefold(), "") for word in said]
             if all(words):
-                references.append(reference(*words))
+                strings.append(tuple(words))
                 spans.append((aligned.utterances.starts[number] + start, stop - start))
     frames = Sequences(
         aligned.utterances.frames, *np.array(spans, np.int64).reshape(-1, 2).T.copy()
     )
-    return Examples(Utterances(frames, references), np.zeros(len(spans), np.int64))
+    utterances = Utterances(frames, np.fromiter(strings, object), reference)
+    return Examples(utterances, np.zeros(len(spans), np.int64))
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,14 +125,16 @@ class Strings:
         return [truth, *others, *others[-1:] * self.rivals][: 1 + self.rivals]
 
     def _contests(self, utterances: Utterances) -> list[list[UnitPath]]:
-        return list(map(self._contest, utterances.frames, utterances.references))
+        references = map(utterances.reference, utterances.words)
+        return list(map(self._contest, utterances.frames, references))
 
     def scores(self, utterances: Utterances) -> Floats:
-        return self.differentiate(utterances)[0]
+        parts = utterances.frames.parts(_UTTERANCES_AT_ONCE)
+        return np.concatenate([self.differentiate(utterances[part])[0] for part in parts])
 
     def differentiate(self, utterances: Utterances) -> tuple[Floats, Gradient]:
-        numbers = chunks(range(len(utterances)), _UTTERANCES_A_JOB)
-        batches = each(self._contests, [utterances[np.array(own)] for own in numbers], self.jobs)
+        parts = [utterances[part] for part in utterances.frames.parts(_UTTERANCES_A_JOB)]
+        batches = each(self._contests, parts, self.jobs)
         contests = [paths for batch in batches for paths in batch]
         scores = np.zeros((len(contests), 1 + self.rivals))
         for row, paths in zip(scores, contests, strict=True):

@@ -8,14 +8,14 @@ from dataclasses import asdict, replace
 import numpy as np
 
 from speechmce import __version__, mce
-from speechmce.arrays import Bools
+from speechmce.arrays import Bools, Floats, Ints
 from speechmce.config import plain
-from speechmce.decoding.acoustics import UnitSettings, adapted_to_speakers, fit_units
+from speechmce.decoding.acoustics import UnitSettings, adapted_to_speakers, fit_units, projected
 from speechmce.decoding.flat_start import Aligned
 from speechmce.decoding.levelling import levelled, prior_moments
+from speechmce.decoding.speakers import each_speaker
 from speechmce.decoding.string_mce import StringMCE, Strings, rival_graph, string_examples
 from speechmce.decoding.transcriber import Transcriber
-from speechmce.decoding.transforms import project
 from speechmce.decoding.vocabulary import Vocabulary
 from speechmce.errors import raise_together
 from speechmce.features import Moments
@@ -41,7 +41,9 @@ def validation_clips(features: ClipFeatures, seed: int) -> Bools:
     return hold_out(clips, np.ones(len(clips), bool), seed)
 
 
-def _normalised(features: ClipFeatures, moments: Moments) -> tuple[Sequences, list[Hashable]]:
+def _normalised(
+    features: ClipFeatures, moments: Moments, jobs: int | None
+) -> tuple[Sequences, list[Hashable]]:
     """The utterances, and their speakers. Each copy of a speaker sounds like another.
 
     Some are left to stand alone, as a file does in `recognize`, so that one model suits both uses.
@@ -51,14 +53,18 @@ def _normalised(features: ClipFeatures, moments: Moments) -> tuple[Sequences, li
         None if lone or clip.speaker is None else (clip.speaker, copy)
         for clip, copy, lone in zip(features.token_clips(), features.copies, alone, strict=True)
     ]
-    return Sequences.of(levelled(features.tokens, features.front_end, speakers, moments)), speakers
+
+    def level(own: Ints) -> list[Floats]:
+        return levelled(features.tokens[own], features.front_end, moments)
+
+    return each_speaker(level, speakers, features.tokens.lengths, jobs), speakers
 
 
 def training_frames(start: Transcriber, features: ClipFeatures, jobs: int | None) -> Aligned:
     """Projected, aligned with their transcripts, and adapted along those."""
-    utterances, speakers = _normalised(features, start.moments)
-    projected = Sequences.of(project(frames, start.projection) for frames in utterances)
-    aligned = Aligned(projected, features.token_clips(), start.vocabulary).by(start.model, jobs)
+    utterances, speakers = _normalised(features, start.moments, jobs)
+    frames = projected(utterances, start.projection)
+    aligned = Aligned(frames, features.token_clips(), start.vocabulary).by(start.model, jobs)
     return adapted_to_speakers(aligned, start.model, speakers, jobs)
 
 
@@ -73,7 +79,7 @@ def fit_transcriber(
     clips, moments = features.token_clips(), prior_moments(features.tokens, features.front_end)
     vocabulary = Vocabulary.for_transcripts(lexicon, clips)
     raise_together(vocabulary.missing_words(clips))
-    utterances, speakers = _normalised(features, moments)
+    utterances, speakers = _normalised(features, moments, jobs)
     flat, statics = Aligned.evenly(utterances, clips, vocabulary), features.front_end.statics
     model, projection, aligned = fit_units(flat, speakers, statics, settings, jobs)
     language = language or vocabulary.word_loop(clips)
@@ -100,7 +106,7 @@ def tune_weights(pilot: Transcriber, unseen: ClipFeatures, jobs: int | None = No
     pilot = replace(pilot, language_weight=Transcriber.language_weight, word_penalty=0.0)
     unseen = _affordable(pilot, unseen)
     transcripts = [clip.label for clip in unseen.token_clips()]
-    utterances = pilot.adapted_features(unseen, jobs)
+    utterances = list(pilot.adapted_features(unseen, jobs))
 
     def errors(trial: Transcriber) -> WordErrors:
         return WordErrors(transcripts, list(each(trial.transcribe, utterances, jobs)))
@@ -151,18 +157,13 @@ def _descend(
     validation = None
     if unseen is not None:
         unseen = _affordable(start, unseen)
-        frames = Sequences.of(start.adapted_features(unseen, jobs))
+        frames = start.adapted_features(unseen, jobs)
         aligned = Aligned(frames, unseen.token_clips(), start.vocabulary).by(start.model, jobs)
         validation = string_examples(start, aligned, settings.words)
     if not len(data):
         return start, mce.Curves()
     strings, curves = mce.train(
-        Strings(
-            start.model,
-            rival_graph(start, training),
-            settings.rivals,
-            jobs,
-        ),
+        Strings(start.model, rival_graph(start, training), settings.rivals, jobs),
         data,
         settings.criterion,
         settings.descent,

@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -24,6 +25,7 @@ from speechmce.features.clip_features import ClipFeatures
 from speechmce.features.reading import clip_token
 from speechmce.io.alignments import Alignment
 from speechmce.io.arpa import LanguageModel, read_arpa
+from speechmce.io.audio import audio_size
 from speechmce.io.clips import Clip, Data
 from speechmce.io.datasets import read_utterances
 from speechmce.io.hypotheses import Hypothesis
@@ -35,7 +37,7 @@ from speechmce.jobs import each, each_reporting_faults
 from speechmce.kernels.search import STATES
 from speechmce.models import HMM, kinds
 from speechmce.scoring.word_errors import WordErrors
-from speechmce.sequences import Tokens
+from speechmce.sequences import Sequences, Tokens
 
 LONGEST_RECORDING = 4 * 3600.0  # Seconds.
 MOST_STRINGS = 100
@@ -101,8 +103,7 @@ class Transcriber:
 
     def frames(self, tokens: Tokens) -> list[Floats]:
         """What the model scores, given the front end's features of one speaker's utterances."""
-        tokens = list(tokens)
-        normalised = levelled(tokens, self.front_end, [0] * len(tokens), self.moments)
+        normalised = levelled(tokens, self.front_end, self.moments)
         return [project(frames, self.projection) for frames in normalised]
 
     def _best_path(self, frames: Floats) -> UnitPath | None:
@@ -161,13 +162,17 @@ class Transcriber:
         """The best string of each file, with the times of its words and phones."""
         return each_reporting_faults(self._recognized_marks, find_audio(audio), jobs, "recognize")
 
-    def adapted_features(self, features: ClipFeatures, jobs: int | None = None) -> list[Floats]:
+    def adapted_features(self, features: ClipFeatures, jobs: int | None = None) -> Sequences:
         """`adapted_frames` for each token, whoever its speaker is."""
-        speakers = [clip.speaker for clip in features.token_clips()]
-        return each_speaker(self.adapted_frames, list(features.tokens), speakers, jobs)
+        tokens, speakers = features.tokens, [clip.speaker for clip in features.token_clips()]
+        return each_speaker(
+            lambda own: self.adapted_frames(tokens[own]), speakers, tokens.lengths, jobs
+        )
 
     def evaluate_features(self, features: ClipFeatures, jobs: int | None = None) -> WordErrors:
-        guesses = each(self.transcribe, self.adapted_features(features, jobs), jobs, "evaluate")
+        guesses = each(
+            self.transcribe, list(self.adapted_features(features, jobs)), jobs, "evaluate"
+        )
         return WordErrors([clip.label for clip in features.token_clips()], list(guesses))
 
     def evaluate(self, data: Data, *, jobs: int | None = None) -> WordErrors:
@@ -175,6 +180,15 @@ class Transcriber:
         clips = read_utterances(data, testing=True)
         features = ClipFeatures.extract(clips, self.front_end, jobs=jobs, longest=LONGEST_RECORDING)
         return self.evaluate_features(features, jobs)
+
+    def _speakers_clips(self, clips: Sequence[Clip]) -> list[list[Clip]]:
+        size, lengths = cache(audio_size), np.zeros(len(clips), int)
+        for number, clip in enumerate(clips):
+            with suppress(SpeechMCEError):  # Reading it will report the fault.
+                seconds = clip.seconds(size(clip.path)) if clip.speaker is not None else 0
+                lengths[number] = 1000 * seconds / self.front_end.shift_ms
+        groups = by_speaker((clip.speaker for clip in clips), lengths)
+        return [[clips[number] for number in own] for own in groups]
 
     def _align_speaker(self, clips: Sequence[Clip]) -> list[Alignment | SpeechMCEError]:
         outcomes: list[Alignment | SpeechMCEError] = []
@@ -198,10 +212,8 @@ class Transcriber:
         clips = read_utterances(data)
         faults = self.vocabulary.missing_words(clips)
         clips = [clip for clip in clips if self.vocabulary.can_say(clip.label)]
-        groups = [[clips[n] for n in group] for group in by_speaker(c.speaker for c in clips)]
-        for outcomes in each_reporting_faults(
-            self.context_free._align_speaker, groups, jobs, "align"
-        ):
+        work, groups = self.context_free._align_speaker, self._speakers_clips(clips)
+        for outcomes in each_reporting_faults(work, groups, jobs, "align"):
             yield from (outcome for outcome in outcomes if isinstance(outcome, Alignment))
             faults += (outcome for outcome in outcomes if isinstance(outcome, SpeechMCEError))
         raise_together(faults)

@@ -1,7 +1,8 @@
 """Features of a set of clips and of their augmented copies."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -9,15 +10,14 @@ import msgspec
 import numpy as np
 
 from speechmce.arrays import Bools, Floats, Ints
-from speechmce.errors import SpeechMCEError, raise_together
 from speechmce.features.augment import Augmentation
 from speechmce.features.extract import extract
 from speechmce.features.front_end import FrontEnd
 from speechmce.features.normalise import Moments, normalise
 from speechmce.features.reading import LONGEST_CLIP, read_clip
 from speechmce.io.clips import Clip, load_clips, save_clips
-from speechmce.jobs import chunks, each
-from speechmce.sequences import Sequences, stack_blocks
+from speechmce.jobs import each_reporting_faults
+from speechmce.sequences import Sequences
 
 _TOKENS_A_JOB = 128
 
@@ -47,33 +47,18 @@ class ClipFeatures:
         augment, rate = augmentation or Augmentation(), front_end.rate
         versions = range(1 + augment.copies)
 
-        def work(numbers: Sequence[int]) -> tuple[list[Floats], list[SpeechMCEError]]:
-            tokens, faults = [], []
-            for number in numbers:
-                try:
-                    samples = read_clip(clips[number], front_end, longest)
-                except SpeechMCEError as fault:
-                    faults.append(fault)
-                    continue
-                random = np.random.default_rng([seed, number])
-                for copy in versions:
-                    changed = augment.apply(samples, rate, copy, random)
-                    usable = changed.ndim == 2 or len(changed) >= front_end.window_length
-                    tokens.append(extract(changed if usable else samples, rate, front_end))
-            return tokens, faults
+        def work(number: int) -> list[Floats]:
+            samples, tokens = read_clip(clips[number], front_end, longest), []
+            random = np.random.default_rng([seed, number])
+            for copy in versions:
+                changed = augment.apply(samples, rate, copy, random)
+                usable = changed.ndim == 2 or len(changed) >= front_end.window_length
+                tokens.append(extract(changed if usable else samples, rate, front_end))
+            return tokens
 
-        batches = chunks(range(len(clips)), max(1, _TOKENS_A_JOB // len(versions)))
-        lengths, faults = list[int](), list[SpeechMCEError]()
-
-        def stream() -> Iterator[Floats]:
-            for own_tokens, own_faults in each(work, batches, jobs, "features"):
-                faults.extend(own_faults)
-                lengths.extend(map(len, own_tokens))
-                yield from own_tokens
-            raise_together(faults)
-
-        frames = stack_blocks(stream())
-        tokens = Sequences.from_stack(frames, np.array(lengths))
+        batch = max(1, _TOKENS_A_JOB // len(versions))
+        found = each_reporting_faults(work, range(len(clips)), jobs, "features", batch)
+        tokens = Sequences.of(chain.from_iterable(found))
         return cls(front_end, clips, tokens, *np.divmod(np.arange(len(tokens)), len(versions)))
 
     def _only(self, kept: Bools) -> Self:

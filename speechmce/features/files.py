@@ -1,14 +1,13 @@
 """Features of whole recordings, written as NumPy arrays, HTK files or a Kaldi archive."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from speechmce.arrays import Floats
-from speechmce.errors import SpeechMCEError, noting, raise_together
+from speechmce.errors import SpeechMCEError, raise_together
 from speechmce.features.blocks import feature_blocks
 from speechmce.features.front_end import FrontEnd
 from speechmce.features.given import given_front_end
@@ -18,7 +17,7 @@ from speechmce.io.atomic import check_writable
 from speechmce.io.feature_files import TICKS_A_SECOND, state_shift, write_features
 from speechmce.io.naming import mirrored
 from speechmce.io.paths import PathLike, find_audio
-from speechmce.jobs import chunks, each
+from speechmce.jobs import each_outcome
 
 FeatureFormat: TypeAlias = Literal["npy", "htk", "ark"]
 
@@ -53,29 +52,20 @@ def _check_not_inputs(written: list[Path], sources: list[Path]) -> None:
         raise SpeechMCEError(f"{path} is also an input, and would be lost. Choose another -o.")
 
 
-def _batches(sources: list[Path]) -> list[Sequence[Path]]:
-    return chunks(sources, min(_FILES_A_JOB, 1 + len(sources) // (2 * _FILES_A_JOB)))
-
-
 def _moments(sources: list[Path], front_end: FrontEnd, jobs: int | None) -> dict[Path, Moments]:
     """A first pass, so that no features need be held. A faulty file counts for nothing."""
 
-    def work(batch: Sequence[Path]) -> dict[Path, Floats]:
-        sums = {}
-        for source in batch:
-            with suppress(SpeechMCEError):
-                sums[source] = np.sum(
-                    [*map(moment_sums, feature_blocks(source, front_end))], axis=0
-                )
-        return sums
+    def work(source: Path) -> Floats:
+        return np.sum([*map(moment_sums, feature_blocks(source, front_end))], axis=0)
 
     def group(source: Path) -> object:
         return {"global": None, "speaker": source.parent}.get(front_end.normalise, source)
 
     totals: dict[object, Any] = {}
-    for sums in each(work, _batches(sources), jobs, "moments"):
-        for source, own in sums.items():
-            totals[group(source)] = totals.get(group(source), 0) + own
+    outcomes = each_outcome(work, sources, jobs, "moments", _FILES_A_JOB)
+    for source, sums in zip(sources, outcomes, strict=True):
+        if not isinstance(sums, SpeechMCEError):
+            totals[group(source)] = totals.get(group(source), 0) + sums
     moments = {key: Moments.of_sums(total) for key, total in totals.items()}
     return {source: moments[group(source)] for source in sources if group(source) in moments}
 
@@ -125,23 +115,22 @@ def extract_files(
     moments = _moments(sources, settings, jobs) if measured else {}
     target_of = dict(zip(sources, targets, strict=True))
 
-    def work(batch: Sequence[Path]) -> tuple[list[tuple[str, Floats]], list[SpeechMCEError]]:
-        kept, faults = [], list[SpeechMCEError]()
-        for source in batch:
-            with noting(faults):
-                blocks = _normalised(source, settings, moments.get(source))
-                if form == "ark":
-                    kept.append((str(target_of[source]), np.concatenate(list(blocks))))
-                else:
-                    write_features(target_of[source], blocks, shift)
-        return kept, faults
+    def work(source: Path) -> Floats | None:
+        blocks = _normalised(source, settings, moments.get(source))
+        if form == "ark":
+            return np.concatenate(list(blocks))
+        write_features(target_of[source], blocks, shift)
+        return None
 
     faults: list[SpeechMCEError] = []
 
     def matrices() -> Iterator[tuple[str, Floats]]:
-        for kept, own in each(work, _batches(sources), jobs, "features"):
-            faults.extend(own)
-            yield from kept
+        outcomes = each_outcome(work, sources, jobs, "features", _FILES_A_JOB)
+        for target, outcome in zip(targets, outcomes, strict=True):
+            if isinstance(outcome, SpeechMCEError):
+                faults.append(outcome)
+            elif outcome is not None:
+                yield str(target), outcome
         if len(faults) == len(sources):
             raise_together(faults)
 

@@ -8,9 +8,10 @@ import numpy as np
 from speechmce.arrays import Arrays, Floats, Ints
 from speechmce.errors import SpeechMCEError
 from speechmce.features.front_end import FrontEnd
+from speechmce.frame_file import stack_blocks
 from speechmce.io.model_fields import checked
 from speechmce.kernels.frames import group_moments, standardise, standardise_causally
-from speechmce.sequences import Sequences, Tokens, stack_blocks
+from speechmce.sequences import Sequences, Tokens
 
 _LEAST_VARIANCE = 1e-6
 _PRIOR_SECONDS = 0.5  # How much speech the training set's moments count for.
@@ -43,6 +44,10 @@ class Moments(NamedTuple):
         mean = sums[1] / sums[0]
         return cls(mean, np.maximum(sums[2] / sums[0] - mean**2, _LEAST_VARIANCE))
 
+    def as_sums(self, frames: float) -> Floats:
+        """What `moment_sums` would give for so many frames."""
+        return frames * np.stack([np.ones_like(self.mean), self.mean, self.variance + self.mean**2])
+
 
 def moment_sums(frames: Floats) -> Floats:
     """The sums of 1, x and x², as (3, dimensions)."""
@@ -55,9 +60,7 @@ def _group_moments(
 ) -> tuple[Floats, Floats]:
     sums = group_moments(tokens.frames, tokens.starts, tokens.lengths, groups)
     if prior is not None:
-        sums[0] += prior_frames
-        sums[1] += prior_frames * prior.mean
-        sums[2] += prior_frames * (prior.variance + prior.mean**2)
+        sums += prior.as_sums(prior_frames)[:, None]
     return Moments.of_sums(sums)
 
 
@@ -122,10 +125,9 @@ def normalise(
     if not front_end.normalise_variance:
         variances = np.broadcast_to(prior.variance if prior else 1.0, means.shape)
     scales = 1 / np.sqrt(variances)
-    parts = (slice(n, n + _TOKENS_AT_ONCE) for n in range(0, len(tokens), _TOKENS_AT_ONCE))
     blocks = (
         standardise(tokens.frames, tokens.starts[at], tokens.lengths[at], groups[at], means, scales)
-        for at in parts
+        for at in tokens.parts(_TOKENS_AT_ONCE)
     )
     frames = stack_blocks(blocks) if len(tokens) > _TOKENS_AT_ONCE else next(blocks)
     return Sequences.from_stack(frames, tokens.lengths)

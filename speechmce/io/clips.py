@@ -18,6 +18,10 @@ class Clip(NamedTuple):
     start: int = 0
     stop: int | None = None
 
+    def seconds(self, size: tuple[int, int]) -> float:
+        """Its length, given the `audio_size` of its file."""
+        return ((self.stop or size[0]) - self.start) / size[1]
+
     def __str__(self) -> str:
         whole = self.start == 0 and self.stop is None
         return str(self.path) if whole else f"{self.path} from sample {self.start}"

@@ -149,8 +149,8 @@ class HMM:
             return {
                 "means": found.offsets / self.variances,
                 "log_deviations": found.squares / self.variances - found.counts[..., None],
-                "log_weights": _through_softmax(found.counts, self.log_weights),
-                "log_transitions": _through_softmax(found.moves, self.log_transitions),
+                "log_weights": through_softmax(found.counts, self.log_weights),
+                "log_transitions": through_softmax(found.moves, self.log_transitions),
             }
 
         return self.scores(batch), gradient
@@ -178,6 +178,6 @@ class HMM:
         }
 
 
-def _through_softmax(counts: Floats, log_probabilities: Floats) -> Floats:
+def through_softmax(counts: Floats, log_probabilities: Floats) -> Floats:
     """The gradient of Σ counts · ln p by the logits of p."""
     return counts - np.exp(log_probabilities) * counts.sum(axis=-1, keepdims=True)

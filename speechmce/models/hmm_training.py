@@ -12,6 +12,7 @@ import numpy as np
 from speechmce.arrays import Floats, Ints
 from speechmce.config import Exponent, NonNegative, Positive, Settings, Whole
 from speechmce.errors import SpeechMCEError
+from speechmce.kernels.frames import group_moments
 from speechmce.models.checks import class_count
 from speechmce.models.clustering import k_means
 from speechmce.models.hmm import HMM, Statistics, log_softmax
@@ -22,7 +23,7 @@ _EARLY_EXIT = -20.0
 _STARVED = 1e-3  # A Gaussian with fewer frames keeps its mean.
 _PSEUDO_COUNT = 0.1  # Keeps every weight and transition possible.
 _SPLIT_DEVIATIONS = 0.2
-_TOKENS_AT_ONCE = 4096
+_TOKENS_AT_ONCE = 2048
 _QUIET_SHARE = 0.2  # Of a token's range of energy.
 
 
@@ -81,35 +82,48 @@ def loud_span(token: Floats) -> tuple[int, int]:
     return loud[0], loud[-1] + 1
 
 
-def _even_segments(tokens: Sequences, targets: Ints, settings: HMMSettings) -> Ints:
+def _even_segments(tokens: Sequences, targets: Ints, classes: int, settings: HMMSettings) -> Ints:
     """The mixture of each frame, when each word is cut into equal parts."""
     spans = [loud_span(token) if settings.background else (0, len(token)) for token in tokens]
     begins, ends = np.repeat(spans, tokens.lengths, axis=0).T
     states = (tokens.positions() - begins) * settings.states // (ends - begins)
     in_word = (states >= 0) & (states < settings.states)
     firsts = np.repeat(targets, tokens.lengths) * settings.states
-    return np.where(in_word, firsts + states, (targets.max() + 1) * settings.states)
+    return np.where(in_word, firsts + states, classes * settings.states)
+
+
+def _segment_sums(frames: Floats, segments: Ints, mixtures: int) -> Floats:
+    """Of 1, x and x², as (3, mixtures, dimensions)."""
+    starts = np.flatnonzero(np.diff(segments, prepend=-1))
+    sums = group_moments(frames, starts, np.diff(starts, append=len(frames)), segments[starts])
+    return np.pad(sums, [(0, 0), (0, mixtures - sums.shape[1]), (0, 0)])
 
 
 def initial_hmm(tokens: Sequences, targets: Ints, settings: HMMSettings, seed: int = 0) -> HMM:
     """Means from equal segments of the tokens, with one variance for all."""
-    topology = _topology(class_count(targets, len(tokens)), settings)
-    frames, segments = tokens.stacked(), _even_segments(tokens, targets, settings)
+    classes = class_count(targets, len(tokens))
+    topology = _topology(classes, settings)
     mixtures = topology["ties"].max() + 1
     gaussians = settings.gaussians if settings.start == "kmeans" else 1
-    means = np.empty((mixtures, gaussians, tokens.dimensions))
-    variance = np.maximum(frames.var(axis=0, dtype=np.float64), 1e-6)
-    members = np.split(
-        np.argsort(segments, kind="stable"), np.bincount(segments, minlength=mixtures).cumsum()
-    )
-    for mixture in range(mixtures):
-        # Tokens shorter than the model can leave a state with no frames.
-        own = frames[members[mixture]] if len(members[mixture]) else frames[:1]
-        if gaussians == 1:
-            means[mixture] = own.mean(axis=0, dtype=np.float64)
-        else:
-            centres = k_means(own / np.sqrt(variance), gaussians, seed)[0] * np.sqrt(variance)
-            means[mixture] = np.resize(centres, means.shape[1:])
+
+    def segmented(part: slice) -> tuple[Floats, Ints]:
+        return tokens[part].stacked(), _even_segments(
+            tokens[part], targets[part], classes, settings
+        )
+
+    parts = tokens.parts(_TOKENS_AT_ONCE)
+    found = (_segment_sums(*segmented(part), mixtures) for part in parts)
+    counts, sums, squares = functools.reduce(np.add, found)
+    mean, mean_square = (own.sum(axis=0) / counts.sum(axis=0) for own in (sums, squares))
+    variance = np.maximum(mean_square - mean**2, 1e-6)
+    # Tokens shorter than the model can leave a state with no frames.
+    means = np.where(counts > 0, sums / np.maximum(counts, 1), tokens.frames[tokens.starts[0]])
+    means = means[:, None].repeat(gaussians, axis=1)
+    if gaussians > 1:
+        (frames, segments), deviations = segmented(slice(None)), np.sqrt(variance)
+        for mixture in np.unique(segments):
+            centres, _ = k_means(frames[segments == mixture] / deviations, gaussians, seed)
+            means[mixture] = np.resize(centres * deviations, means.shape[1:])
     return HMM(
         means=means,
         log_deviations=np.tile(0.5 * np.log(variance), (mixtures, gaussians, 1)),
@@ -122,12 +136,9 @@ def initial_hmm(tokens: Sequences, targets: Ints, settings: HMMSettings, seed: i
 
 def _own_class_statistics(model: HMM, tokens: Sequences, targets: Ints) -> Statistics:
     """In parts, because the weights are a matrix of tokens by classes."""
-    parts = (
-        slice(start, start + _TOKENS_AT_ONCE) for start in range(0, len(tokens), _TOKENS_AT_ONCE)
-    )
     found = (
         model.statistics(tokens[part], 1.0 * (targets[part, None] == np.arange(model.classes)))
-        for part in parts
+        for part in tokens.parts(_TOKENS_AT_ONCE)
     )
     return functools.reduce(lambda a, b: Statistics(*map(operator.add, a, b)), found)
 

@@ -13,7 +13,7 @@ from speechmce.config import Positive, Settings
 from speechmce.kernels.best_path import best_paths
 from speechmce.mce.protocols import Gradient
 from speechmce.models.checks import require, tokens_of
-from speechmce.models.hmm import HMM, _through_softmax
+from speechmce.models.hmm import HMM, through_softmax
 from speechmce.models.hmm_training import HMMSettings, fit_hmm
 from speechmce.models.rotations import Rotations, angle_count, angle_rates
 from speechmce.sequences import Sequences, Tokens
@@ -123,8 +123,7 @@ class MetricHMM(HMM):
 
     def log_likelihoods(self, tokens: Tokens) -> Floats:
         batch = tokens_of(tokens, self.dimensions)
-        firsts = range(0, len(batch), _TOKENS_A_BLOCK)
-        return np.concatenate([self._search(batch[n : n + _TOKENS_A_BLOCK])[0] for n in firsts])
+        return np.concatenate([self._search(batch[at])[0] for at in batch.parts(_TOKENS_A_BLOCK)])
 
     def _gradient(self, pair_sums: Floats, moves: Floats) -> Arrays:
         size, projections = self.dimensions + 1, self._projections
@@ -139,8 +138,8 @@ class MetricHMM(HMM):
         return {
             "means": np.vecmat(crossed[..., -1] / self.variances, projections[..., :-1]),
             "log_deviations": -by_y.diagonal(axis1=2, axis2=3) - counts[..., None],
-            "log_weights": _through_softmax(counts, self.log_weights),
-            "log_transitions": _through_softmax(moves, self.log_transitions),
+            "log_weights": through_softmax(counts, self.log_weights),
+            "log_transitions": through_softmax(moves, self.log_transitions),
             "angles": self._rotations.gradient(np.eye(self.dimensions), by_metric)[0],
         }
 

@@ -19,10 +19,6 @@ _NO_VISITS = np.empty((0, 0), np.float32)
 _TOKENS_A_BLOCK = 64  # A whole corpus's frame-by-phoneme distances would outgrow its features.
 
 
-def _blocks(count: int) -> list[slice]:
-    return [slice(first, first + _TOKENS_A_BLOCK) for first in range(0, count, _TOKENS_A_BLOCK)]
-
-
 @dataclass(frozen=True, eq=False)
 class PBMEC:
     """A class is a string of phonemes, and classes share their phonemes' prototypes.
@@ -127,14 +123,16 @@ class PBMEC:
         batch, own = tokens_of(tokens, self.dimensions), np.eye(self.classes)
         phonemes = [
             self._match(batch[block])[1](own[targets[block]]).argmax(axis=1)
-            for block in _blocks(len(batch))
+            for block in batch.parts(_TOKENS_A_BLOCK)
         ]
         return np.concatenate(phonemes)
 
     def scores(self, tokens: Tokens) -> Floats:
         """The distance a frame along each class's best path, negated."""
         batch = tokens_of(tokens, self.dimensions)
-        totals = np.concatenate([self._match(batch[block])[0] for block in _blocks(len(batch))])
+        totals = np.concatenate(
+            [self._match(batch[block])[0] for block in batch.parts(_TOKENS_A_BLOCK)]
+        )
         return -totals / batch.lengths[:, None]
 
     def differentiate(self, tokens: Tokens) -> tuple[Floats, Gradient]:

@@ -94,7 +94,7 @@ def _without_clips(paths: list[Path], clips: Sequence[Clip]) -> list[Clip]:
 def _usual_model(clips: Sequence[Clip]) -> str:
     marks = [clip for clip in clips if clip.stop is not None]
     sizes = audio_sizes(clip.path for clip in marks)
-    seconds = [((clip.stop or 0) - clip.start) / sizes[clip.path][1] for clip in marks]
+    seconds = [clip.seconds(sizes[clip.path]) for clip in marks]
     return "network" if marks and np.median(seconds) < _LONGEST_PHONEME else "neural"
 
 

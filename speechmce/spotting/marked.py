@@ -1,7 +1,8 @@
 """The frames that phoneme spotters learn from: whole recordings, and the marks in them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -11,6 +12,7 @@ from speechmce.arrays import Bools, Floats, Ints
 from speechmce.features import Augmentation
 from speechmce.features.live import LiveFrontEnd, spliced
 from speechmce.features.signal import resample
+from speechmce.frame_file import stack_blocks
 from speechmce.io.audio import audio_sizes, read_audio
 from speechmce.io.clips import Clip
 from speechmce.jobs import each_reporting_faults
@@ -21,7 +23,7 @@ from speechmce.spotting.noises import noises
 UNMARKED = -1
 _PIECE_SECONDS, _LEAST_PIECES = 30, 40
 _HELD_OUT_RUNS = 4  # Runs keep a speaker's files together, and several sample all of the data.
-_BLOCK_FRAMES = 10_000
+_BLOCK_FRAMES, _STRETCHES_A_JOB, _MARKS_AT_ONCE = 10_000, 8, 10_000
 
 
 @dataclass(frozen=True)
@@ -60,12 +62,17 @@ class MarkedSpeech:
     keywords: int
 
     @classmethod
-    def of(cls, pieces: Sequence[_Piece], offsets: Ints, keywords: int) -> Self:
-        firsts = np.cumsum([0, *(len(piece.frames) for piece in pieces)])
-        marks = np.concatenate([piece.marks for piece in pieces])
-        marks[:, :2] += np.repeat(firsts[:-1], [len(piece.marks) for piece in pieces])[:, None]
-        starts, stops, units = marks[np.argsort(marks[:, 0], kind="stable")].T
-        frames = np.concatenate([piece.frames for piece in pieces])
+    def of(cls, pieces: Iterable[_Piece], offsets: Ints, keywords: int) -> Self:
+        marks, first = [np.empty((0, 3), int)], 0
+
+        def noted(piece: _Piece) -> Floats:
+            nonlocal first
+            marks.append(piece.marks + np.array([first, first, 0]))
+            first += len(piece.frames)
+            return piece.frames
+
+        frames, table = stack_blocks(map(noted, pieces)), np.concatenate(marks)
+        starts, stops, units = table[np.argsort(table[:, 0], kind="stable")].T
         return cls(frames, offsets, starts, stops, units, keywords)
 
     def windows(self, rows: Ints) -> Floats:
@@ -84,14 +91,15 @@ class MarkedSpeech:
         """For each frame, `unit * parts + part` with each mark cut evenly, or `UNMARKED`."""
         # The longest are written last, since a brief mark may have been widened into them.
         order = np.argsort(self.stops - self.starts, kind="stable")
-        marks = self.stretches(self.starts, self.stops)[order]
-        states = np.full(len(self.frames), UNMARKED)
-        places = marks.positions()
-        starts, lengths, units = (
-            np.repeat(column, marks.lengths)
-            for column in (marks.starts, marks.lengths, self.units[order])
-        )
-        states[starts + places] = units * parts + (2 * places + 1) * parts // (2 * lengths)
+        marks, units = self.stretches(self.starts, self.stops)[order], self.units[order]
+        states = np.full(len(self.frames), UNMARKED, np.int32)
+        for at in marks.parts(_MARKS_AT_ONCE):
+            own, places = marks[at], marks[at].positions()
+            starts, lengths, firsts = (
+                np.repeat(column, own.lengths)
+                for column in (own.starts, own.lengths, units[at] * parts)
+            )
+            states[starts + places] = firsts + (2 * places + 1) * parts // (2 * lengths)
         return states
 
     def standardiser(self) -> Floats:
@@ -167,11 +175,13 @@ def gather_marked(
             pieces.append(_Piece(frames, marks.astype(int)))
         return pieces
 
-    sides: tuple[list[_Piece], list[_Piece]] = [], []
-    read = list(each_reporting_faults(work, range(len(stretches)), jobs, "features"))
-    for pieces, side in zip(read, unseen, strict=True):
-        sides[side].extend(pieces)
-    for frames in noises(bare, np.random.default_rng([seed, 1])):
-        sides[0].append(_Piece(frames, np.empty((0, 3), int)))
-    training, *rest = (MarkedSpeech.of(own, front_end.offsets, len(labels)) for own in sides if own)
-    return training, rest[0] if rest else None
+    def side(testing: bool, more: Iterable[_Piece]) -> MarkedSpeech:
+        numbers = [number for number, own in enumerate(unseen) if own == testing]
+        read = each_reporting_faults(work, numbers, jobs, "features", _STRETCHES_A_JOB)
+        pieces = chain(chain.from_iterable(read), more)
+        return MarkedSpeech.of(pieces, front_end.offsets, len(labels))
+
+    sounds = noises(bare, np.random.default_rng([seed, 1]))
+    training = side(False, (_Piece(frames, np.empty((0, 3), int)) for frames in sounds))
+    testing = side(True, ())
+    return training, testing if len(testing.frames) else None

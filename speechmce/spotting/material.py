@@ -8,16 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from speechmce.arrays import Bools, Floats, Ints
-from speechmce.errors import SpeechMCEError, raise_together
+from speechmce.errors import SpeechMCEError
 from speechmce.features.augment import set_into_speech
 from speechmce.features.live import NATS_A_DECIBEL, LiveFrontEnd, spliced
 from speechmce.features.signal import resample
+from speechmce.frame_file import FrameFile
 from speechmce.io.audio import audio_blocks, audio_sizes
 from speechmce.io.clips import Clip
-from speechmce.jobs import each
+from speechmce.jobs import each, each_reporting_faults
 from speechmce.kernels.frames import fill_deltas
 from speechmce.sequences import Sequences
-from speechmce.spotting.frame_file import FrameFile
 from speechmce.spotting.given import given_copies, given_pieces, given_word
 from speechmce.spotting.noises import noises
 from speechmce.spotting.settings import SpotterSettings
@@ -59,7 +59,8 @@ class Material:
     sources: Ints
 
     def read(self, chosen: Bools | Ints) -> Sequences:
-        return self.file.read(self.starts[chosen], self.lengths[chosen])
+        lengths = self.lengths[chosen]
+        return Sequences.from_stack(self.file.read(self.starts[chosen], lengths), lengths)
 
     def blocks(self, chosen: Bools) -> list[Ints]:
         """The chosen tokens, in groups that are small enough to read."""
@@ -84,7 +85,7 @@ class Material:
         ends = lengths.cumsum()
         places = random.choice(ends[-1], min(frames, ends[-1]), replace=False)
         rows = places + (starts - ends + lengths)[np.searchsorted(ends, places, side="right")]
-        return self.file.read(rows, np.ones_like(rows)).frames
+        return self.file.read(rows, np.ones_like(rows))
 
 
 class _Token(NamedTuple):
@@ -318,14 +319,10 @@ def gather(
     """Read and vary all audio. If any clips are faulty, all of those are named in one error."""
     front_end, variation = settings.front_end, settings.variation
 
-    def fault_in(clip: Clip) -> SpeechMCEError | None:
-        try:
-            given_word(clip, front_end, 0) if front_end.given else read_word(clip, front_end)
-        except SpeechMCEError as fault:
-            return fault
-        return None
+    def check(clip: Clip) -> None:
+        given_word(clip, front_end, 0) if front_end.given else read_word(clip, front_end)
 
-    raise_together([fault for fault in each(fault_in, clips, jobs, "checking") if fault])
+    list(each_reporting_faults(check, clips, jobs, "checking"))
     file = FrameFile(front_end.dimensions)
     tokens, snippets = _negative_tokens(negatives, file, settings, seed, jobs)
     keywords = [labels.index(clip.label) for clip in clips]

@@ -127,13 +127,10 @@ def fit_frame_classifier(
     start = fit_network(np.zeros((classes, dimensions)), np.arange(classes), layers, seed=seed)
     network = _LogSoftmax(start.sizes, start.weights)
     shuffles = -(-count // _SAMPLE_FRAMES)
-    samples = [
-        rows
-        for _ in range(max(settings.epochs, _LEAST_SAMPLES // shuffles))
-        for rows in np.array_split(random.permutation(count), shuffles)
-    ]
-    for done, rows in enumerate(samples):
-        step = settings.step * (1 - done / len(samples))
+    epochs = max(settings.epochs, _LEAST_SAMPLES // shuffles)
+    orders = (random.permutation(count) for _ in range(epochs))
+    for done, rows in enumerate(rows for own in orders for rows in np.array_split(own, shuffles)):
+        step = settings.step * (1 - done / (epochs * shuffles))
         descent = mce.Descent(epochs=1, batch=256, step=step, schedule="constant", adaptive=True)
         network, _ = mce.train(network, examples(rows), _LogLoss(), descent, seed=seed + done)
     return network

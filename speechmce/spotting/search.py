@@ -59,11 +59,11 @@ class PeakPicker:
             found.append(np.column_stack([waiting, self._held[waiting, :3], ends]))
         rows = np.concatenate(found)
         numbers, scores, starts, stops, _ = rows[np.lexsort((rows[:, 0], rows[:, 4]))].T
-        return Peaks(numbers.astype(int), scores, starts.astype(int), stops.astype(int))
+        return Peaks(numbers.astype(int), scores.copy(), starts.astype(int), stops.astype(int))
 
 
 def find_peaks(keywords: Keywords, blocks: Iterable[Floats], wait: int) -> Peaks:
     """In successive blocks of frames."""
-    finder = PathFinder(keywords)
-    paths = (own for frames in blocks for own in finder.push(frames))
-    return PeakPicker(keywords, wait).push(paths, last=True)
+    finder, picker = PathFinder(keywords), PeakPicker(keywords, wait)
+    runs = [*(picker.push(finder.push(frames)) for frames in blocks), picker.push([], last=True)]
+    return Peaks(*map(np.concatenate, zip(*runs, strict=True)))

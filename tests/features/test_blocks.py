@@ -44,6 +44,6 @@ def test_memory_does_not_grow_with_the_recording(tmp_path):
 def test_features_that_outgrow_memory_give_the_same_model(
     training_clips, words_model, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("speechmce.sequences._MOST_IN_MEMORY", 1000)
+    monkeypatch.setattr("speechmce.frame_file._MOST_IN_MEMORY", 1000)
     train(training_clips).save(tmp_path / "model")
     assert (tmp_path / "model").read_bytes() == words_model.read_bytes()

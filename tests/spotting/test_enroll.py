@@ -10,9 +10,9 @@ import speechmce
 from speechmce import SpeechMCEError, Spotter
 from speechmce.corpora import librispeech, synthesis, wakewords
 from speechmce.features.live import LiveFrontEnd
+from speechmce.frame_file import FrameFile
 from speechmce.spotting import cross_fitting, training
 from speechmce.spotting.calibration import Calibration
-from speechmce.spotting.frame_file import FrameFile
 from speechmce.spotting.sources import keyword_clips as clips_and_gaps
 from speechmce.spotting.words import word_span
 from tests.spotting.support import KEYWORDS, QUICK, RATE, assert_found, recording
@@ -88,7 +88,7 @@ def test_frames_on_disk_come_back_as_they_were_even_on_another_machine():
     file = FrameFile(3)
     assert [file.append(frames[:4]), file.append(frames[4:])] == [0, 4]
     runs = pickle.loads(pickle.dumps(file)).read(np.array([6, 1]), np.array([3, 4]))
-    np.testing.assert_array_equal(runs.frames, frames[[6, 7, 8, 1, 2, 3, 4]])
+    np.testing.assert_array_equal(runs, frames[[6, 7, 8, 1, 2, 3, 4]])
 
 
 def test_the_fitted_tail_keeps_to_the_budget():
