@@ -79,11 +79,14 @@ def fit_units(
     """
     model = aligned.first_model()
 
+    def reestimated(start: HMM, iterations: int = 1) -> HMM:
+        return aligned.reestimated(start, settings.smoothing, iterations, jobs)
+
     def realign(rounds: int, iterations: int) -> None:
         nonlocal model, aligned
         for _ in range(rounds):
             aligned = aligned.by(model, jobs)
-            model = aligned.reestimated(model, settings.smoothing, iterations)
+            model = reestimated(model, iterations)
 
     def grow(most: int) -> None:
         nonlocal model
@@ -94,7 +97,7 @@ def fit_units(
     realign(settings.rounds, 1)
     copies = len(aligned.clips) // len(set(aligned.clips))
     aligned = with_contexts(aligned, copies * settings.own_word, copies * settings.own_context)
-    model = aligned.reestimated(aligned.first_model(), settings.smoothing, 2)
+    model = reestimated(aligned.first_model(), 2)
     realign(2, 2)
 
     reach = settings.reach if statics < _WIDE else 0
@@ -102,17 +105,19 @@ def fit_units(
         *_sample(aligned, model), reach, statics, settings.dimensions
     )
     aligned = replace(aligned, utterances=projected(aligned.utterances, projection))
-    model = aligned.reestimated(aligned.first_model(), settings.smoothing, 2)
+    model = reestimated(aligned.first_model(), 2)
     grow(min(2, settings.gaussians))
     for _ in range(_DECORRELATIONS):
         utterances, gaussians = _sample(aligned, model)
-        turn = transforms.decorrelation(model, utterances.stacked(), np.concatenate(gaussians))
+        turn = transforms.decorrelation(
+            model, utterances.stacked(), np.concatenate(gaussians), jobs
+        )
         projection = projection @ turn
         aligned = replace(aligned, utterances=projected(aligned.utterances, turn[None]))
-        model = aligned.reestimated(replace(model, means=model.means @ turn), settings.smoothing)
+        model = reestimated(replace(model, means=model.means @ turn))
 
     aligned = adapted_to_speakers(aligned, model, speakers, jobs)
-    model = aligned.reestimated(model, settings.smoothing)
+    model = reestimated(model)
     grow(settings.gaussians)
     realign(1, 2)
     return model, projection, aligned

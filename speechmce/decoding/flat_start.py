@@ -14,11 +14,11 @@ import numpy as np
 
 from speechmce.arrays import Floats
 from speechmce.decoding.search import UnitPath, force_align, searchable
-from speechmce.decoding.vocabulary import SILENCE, Vocabulary
+from speechmce.decoding.vocabulary import Vocabulary
 from speechmce.errors import SpeechMCEError, raise_together
 from speechmce.io.clips import Clip
 from speechmce.jobs import each_outcome
-from speechmce.kernels.search import STATES
+from speechmce.kernels.search import SILENCE, STATES
 from speechmce.mce import Examples
 from speechmce.models import HMM, HMMSettings
 from speechmce.models.hmm_training import baum_welch, initial_hmm, loud_span
@@ -111,12 +111,12 @@ class Aligned:
         targets = np.append(found.targets, absent)
         return searchable(initial_hmm(tokens, targets, HMMSettings(STATES, 1)))
 
-    def reestimated(self, model: HMM, smoothing: float, iterations: int = 1) -> HMM:
+    def reestimated(self, model: HMM, smoothing: float, iterations: int, jobs: int | None) -> HMM:
         """Baum-Welch within the units' bounds."""
         found = self.segments()
         for _ in range(iterations):
             model, total = baum_welch(
-                replace(model, xi=1.0), found.patterns, found.targets, smoothing
+                replace(model, xi=1.0), found.patterns, found.targets, smoothing, jobs
             )
             model = searchable(model)
             logger.debug("Log-likelihood a frame: %.3f", total / found.patterns.lengths.sum())

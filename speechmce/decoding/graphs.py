@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from speechmce.decoding.vocabulary import SILENCE, Vocabulary
+from speechmce.decoding.vocabulary import Vocabulary
 from speechmce.io.arpa import END, START, LanguageModel
-from speechmce.kernels.search import FIRST, LAST, NONE, Network
+from speechmce.kernels.search import FIRST, LAST, NONE, SILENCE, Network
 
 
 class Graph(NamedTuple):

@@ -9,13 +9,13 @@ import numpy as np
 
 from speechmce.arrays import Floats, Ints
 from speechmce.decoding.graphs import Graph, transcript_graph
-from speechmce.decoding.vocabulary import SILENCE, Vocabulary
+from speechmce.decoding.vocabulary import Vocabulary
 from speechmce.errors import SpeechMCEError
 from speechmce.io.clips import Clip
 from speechmce.kernels.search import (
     LAST,
-    NONE,
     PLACES,
+    SILENCE,
     STATES,
     advance,
     compact_trail,
@@ -79,15 +79,10 @@ def searchable(model: HMM) -> HMM:
     return replace(model, log_transitions=transitions, log_exits=exits, xi=np.inf)
 
 
-def _path(graph: Graph, score: float, steps: Floats) -> UnitPath:
-    nodes, ends = steps[:, :2].T.astype(np.int64)
-    units, begun, spans = graph.network.units[nodes], graph.network.words[nodes].tolist(), []
-    for i, (unit, word) in enumerate(zip(units.tolist(), begun, strict=True)):
-        if word != NONE:
-            spans.append(Span(graph.words[word], i, i))
-        elif unit != SILENCE:
-            spans[-1] = Span(*spans[-1][:2], i)
-    return UnitPath(score, units, np.append(0, ends), np.append(0, steps[:, 3]), spans)
+def _path(graph: Graph, score: float, trail: Floats, row: int) -> UnitPath:
+    units, bounds, totals, spans = trace_back(graph.network, trail, row)
+    words = [Span(graph.words[word], first, last) for word, first, last in spans.tolist()]
+    return UnitPath(score, units, bounds, totals, words)
 
 
 def search(
@@ -106,7 +101,7 @@ def search(
                 trail = np.resize(trail, (2 * room, 4)) if room > len(trail) else trail
     last = slice(LAST * PLACES * count, (LAST * PLACES + 1) * count)
     ends = sorted(zip(beam.scores[last].tolist(), beam.rows[last].tolist(), strict=True))[::-1]
-    return [_path(graph, score, trace_back(trail, row)) for score, row in ends if score > -math.inf]
+    return [_path(graph, score, trail, row) for score, row in ends if score > -math.inf]
 
 
 def best_paths(
@@ -124,27 +119,34 @@ class Scored:
     """One utterance's densities, a block at a time so that memory does not grow with its length.
 
     If `lenient`, the middle of a silence may be any sound, such as speech that a transcript omits.
+    `states` are the ones to score, if not all.
     """
 
     model: HMM
     frames: Floats
     lenient: bool = False
+    states: Ints | None = None
 
     def __iter__(self) -> Iterator[Floats]:
         for start in range(0, len(self.frames), _BLOCK):
-            densities = self.model.log_densities(self.frames[start : start + _BLOCK])
+            densities = self.model.log_densities(self.frames[start : start + _BLOCK], self.states)
             if self.lenient:
                 middle = densities[:, STATES * SILENCE + 1]
                 np.maximum(middle, densities.max(axis=1) - _FILLER_COST, out=middle)
             yield densities
 
     def best_paths(self, graph: Graph, count: int = 1, width: float = BEAM) -> list[UnitPath]:
-        return best_paths(graph, self.model.log_transitions, self, count, width)
+        own = slice(None) if self.states is None else self.states
+        return best_paths(graph, self.model.log_transitions[own], self, count, width)
+
+
+def states_of(units: Ints) -> Ints:
+    return (STATES * units[:, None] + np.arange(STATES)).ravel()
 
 
 def only_units(model: HMM, units: Ints) -> HMM:
     """The models of `units`, numbered from 0."""
-    states = (STATES * units[:, None] + np.arange(STATES)).ravel()
+    states = states_of(units)
     by_state = (
         "means",
         "log_deviations",
@@ -163,15 +165,16 @@ def only_units(model: HMM, units: Ints) -> HMM:
 
 def _transcript_path(model: HMM, graph: Graph, frames: Floats, lenient: bool) -> UnitPath | None:
     """Of a large model, only the graph's units are scored."""
-    used = np.arange(model.classes)
+    used, states = np.arange(model.classes), None
     if model.classes > _FEW_UNITS:
-        used, units = np.unique(graph.network.units, return_inverse=True)
         # NONE and SILENCE sort first, so they keep their numbers.
-        used, graph = used[1:], graph._replace(network=graph.network._replace(units=units - 1))
-        model = only_units(model, used)
+        used = np.array(sorted(set(graph.network.units.tolist())))
+        units = used.searchsorted(graph.network.units) - 1
+        used, graph = used[1:], graph._replace(network=graph.network._replace(units=units))
+        states = states_of(used)
     # A longer recording has room for longer detours, and more to lose by one wrong turn.
     width = min(max(BEAM, len(frames) / 4), _WIDEST_BEAM)
-    paths = Scored(model, frames, lenient).best_paths(graph, 1, width)
+    paths = Scored(model, frames, lenient, states).best_paths(graph, 1, width)
     return paths[0]._replace(units=used[paths[0].units]) if paths else None
 
 

@@ -22,7 +22,7 @@ from speechmce.mce.protocols import Gradient
 from speechmce.models import HMM
 from speechmce.sequences import Sequences
 
-_UTTERANCES_A_JOB, _UTTERANCES_AT_ONCE = 16, 2048
+_UTTERANCES_A_JOB, _UTTERANCES_AT_ONCE = 8, 2048
 _KEPT_GRAPHS = 4096
 _RIVAL_WORDS = 200
 

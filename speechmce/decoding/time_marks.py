@@ -3,12 +3,13 @@
 import numpy as np
 
 from speechmce.decoding.search import UnitPath
-from speechmce.decoding.vocabulary import SILENCE, Vocabulary
+from speechmce.decoding.vocabulary import Vocabulary
 from speechmce.features import FrontEnd
 from speechmce.io.alignments import Alignment
 from speechmce.io.audio import audio_size
 from speechmce.io.clips import Clip
 from speechmce.io.hypotheses import Hypothesis
+from speechmce.kernels.search import SILENCE
 
 
 def time_marks(

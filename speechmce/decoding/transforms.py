@@ -4,24 +4,25 @@ One projection serves all speakers (LDA, then a semi-tied covariance or MLLT), a
 may have an affine map after it (constrained MLLR, or fMLLR).
 """
 
-from collections.abc import Iterable
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from speechmce.arrays import Floats, Ints
 from speechmce.decoding.search import UnitPath
-from speechmce.kernels.search import STATES
+from speechmce.jobs import each
+from speechmce.kernels.adaptation import likeliest_gaussians, maximise_rows
 from speechmce.models import HMM
 from speechmce.sequences import Sequences
 
-_FRAMES_AT_ONCE = 4096
+_FRAMES_AT_ONCE = 2048
 _SWEEPS = 8
 _RIDGE = 1e-3  # Of the mean variance. It keeps a scatter of few frames invertible.
 
 
-def _parts(count: int) -> Iterable[slice]:
-    return (slice(start, start + _FRAMES_AT_ONCE) for start in range(0, count, _FRAMES_AT_ONCE))
+def _parts(count: int) -> list[slice]:
+    return [slice(start, start + _FRAMES_AT_ONCE) for start in range(0, count, _FRAMES_AT_ONCE)]
 
 
 def _spliced(frames: Floats, part: slice, reach: int, columns: int) -> Floats:
@@ -41,18 +42,10 @@ def project(frames: Floats, projection: Floats) -> Floats:
 
 def aligned_gaussians(model: HMM, frames: Floats, path: UnitPath) -> Ints:
     """For each frame, the likeliest Gaussian of its unit, numbered through the whole model."""
-    size = STATES * model.means.shape[1]
-    used, places = np.unique(path.units, return_inverse=True)
-    shape = -1, size, model.dimensions
-    means, variances = model.means.reshape(shape)[used], model.variances.reshape(shape)[used]
-    heights = model.log_weights.reshape(-1, size)[used]
-    heights = heights - 0.5 * (np.log(variances) + means**2 / variances).sum(axis=2)
-    slopes = np.concatenate([means, np.full_like(means, -0.5)], axis=2) / np.tile(variances, 2)
-    powers, best = np.hstack([frames, frames**2]), np.empty(len(frames), np.int64)
-    for place, start, stop in zip(places.tolist(), path.bounds, path.bounds[1:], strict=False):
-        scores = powers[start:stop] @ slopes[place].T + heights[place]
-        best[start:stop] = used[place] * size + scores.argmax(axis=1)
-    return best
+    shape = model.classes, -1, model.dimensions
+    gaussians = model.means.reshape(shape), model.precisions.reshape(shape)
+    heights = model.log_heights.reshape(shape[:2])
+    return likeliest_gaussians(frames, path.units, path.bounds, *gaussians, heights)
 
 
 def discriminant_projection(
@@ -84,19 +77,9 @@ class _Quadratic(NamedTuple):
     squares: Floats
 
     def maximum(self) -> Floats:
-        """Gales's updates, one row at a time. The determinant is of W's square part."""
-        size, width = self.linear.shape
-        inverses, rows = np.linalg.inv(self.squares), np.eye(size, width)
-        pulls, cofactors = np.einsum("ijk,ik->ij", inverses, self.linear), np.eye(width, size)
-        for i in list(range(size)) * _SWEEPS:
-            column = cofactors[:, i].copy()
-            push = inverses[i] @ column
-            a, b = column @ push, column @ pulls[i]
-            row = pulls[i] + push * (np.sqrt(b * b + 4 * a * self.frames) - b) / (2 * a)
-            # Sherman and Morrison's formula keeps the inverse up to date.
-            cofactors -= column[:, None] * ((row - rows[i]) @ cofactors / (row @ column))
-            rows[i] = row
-        return rows
+        """The determinant is of W's square part."""
+        inverses = np.linalg.inv(self.squares)
+        return maximise_rows(self.frames, np.matvec(inverses, self.linear), inverses, _SWEEPS)
 
 
 def _weighted_scatters(values: Floats, precisions: Floats) -> Floats:
@@ -106,7 +89,8 @@ def _weighted_scatters(values: Floats, precisions: Floats) -> Floats:
     total = np.zeros((precisions.shape[1], len(upper[0])))
     for part in _parts(len(values)):
         columns = np.ascontiguousarray(values[part].T, np.float32)
-        products = np.concatenate([columns[i] * columns[i:] for i in range(width)])
+        products = columns[upper[0]]
+        products *= columns[upper[1]]
         total += (products @ precisions[part].astype(np.float32)).T
     scatters = np.empty((len(total), width, width))
     scatters[:, upper[0], upper[1]] = scatters[:, upper[1], upper[0]] = total
@@ -116,13 +100,17 @@ def _weighted_scatters(values: Floats, precisions: Floats) -> Floats:
 def _moments(model: HMM, gaussians: Ints) -> tuple[Floats, Floats]:
     """The mean and precision of each of `gaussians`."""
     shape = -1, model.dimensions
-    return model.means.reshape(shape)[gaussians], 1 / model.variances.reshape(shape)[gaussians]
+    return model.means.reshape(shape)[gaussians], model.precisions.reshape(shape)[gaussians]
 
 
-def decorrelation(model: HMM, frames: Floats, gaussians: Ints) -> Floats:
+def decorrelation(model: HMM, frames: Floats, gaussians: Ints, jobs: int | None = 1) -> Floats:
     """MLLT: the matrix A under which diagonal covariances best fit `frames @ A`."""
-    means, precisions = _moments(model, gaussians)
-    squares = _weighted_scatters(frames - means, precisions)
+
+    def scatters(part: slice) -> Floats:
+        means, precisions = _moments(model, gaussians[part])
+        return _weighted_scatters(frames[part] - means, precisions)
+
+    squares = reduce(np.add, each(scatters, _parts(len(frames)), jobs))
     squares += _RIDGE * len(frames) * np.eye(model.dimensions)
     return _Quadratic(len(frames), np.zeros(squares.shape[:2]), squares).maximum().T
 

@@ -17,7 +17,6 @@ from speechmce.io.lexicon import Lexicon
 logger = logging.getLogger(__name__)
 
 MOST_WORDS = 30_000  # In a language model. The search is linear in them.
-SILENCE = 0  # The unit's number.
 SILENCE_NAME = "<sil>"
 _LISTED_WORDS = 200
 _TASK_LEXICON = 1000  # Words.

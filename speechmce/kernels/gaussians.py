@@ -3,7 +3,7 @@
 import numpy as np
 
 from speechmce.arrays import Floats, Ints
-from speechmce.kernels.jit import kernel
+from speechmce.kernels.jit import brief_kernel, kernel
 from speechmce.kernels.lane_math import IMPOSSIBLE, aligned_zeros, round_up
 from speechmce.kernels.lanes import LANES
 
@@ -27,6 +27,19 @@ def pack_gaussians(
                 constant -= 0.5 * mean * mean * precision
             panel[2 * dimensions] = max(constant, IMPOSSIBLE)
     return panels
+
+
+@brief_kernel
+def chosen_panels(panels: Floats, states: Ints) -> Floats:
+    """The panels of some states, numbered from 0."""
+    _, gaussians, depth, _ = panels.shape
+    chosen = aligned_zeros((round_up(len(states), LANES) // LANES, gaussians, depth, LANES))
+    for place, state in enumerate(states):
+        source, target = panels[state // LANES], chosen[place // LANES]
+        for m in range(gaussians):
+            for d in range(depth):
+                target[m, d, place % LANES] = source[m, d, state % LANES]
+    return chosen
 
 
 @kernel

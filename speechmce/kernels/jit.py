@@ -15,7 +15,7 @@ from numba.core.runtime import rtsys
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No fastmath: it would break comparisons with infinity and reorder sums.
-_OPTIONS = {"nogil": True, "error_model": "numpy"}
+_OPTIONS = {"error_model": "numpy"}
 
 
 @functools.cache
@@ -36,16 +36,25 @@ class _QuickCache(caching.FunctionCache):
             return self._load_overload(signature, context)
 
 
-def kernel(function: Function) -> Function:
-    """Compile a function that Python calls, and cache the machine code on disk."""
+def _cached(function: Function, **options: Any) -> Function:
     # numba would miss an edit to a callee in another file, so the cache's name covers those too.
     function.__qualname__ += "_" + _fingerprint(function.__module__.rpartition(".")[2])
-    compiled = numba.njit(**_OPTIONS)(function)
+    compiled = numba.njit(**_OPTIONS, **options)(function)
     try:
         compiled._cache = _QuickCache(function)
     except RuntimeError:  # Neither the package's folder nor the user's cache can be written.
         _CompileNotice.text = "Compiling kernels. To keep them, set NUMBA_CACHE_DIR to a folder."
     return compiled
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, and cache the machine code on disk."""
+    return _cached(function, nogil=True)
+
+
+def brief_kernel(function: Function) -> Function:
+    """A `kernel` that keeps the interpreter lock, since passing it on would take longer."""
+    return _cached(function)
 
 
 def inlined(function: Function) -> Function:

@@ -10,10 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from speechmce.arrays import Bools, Floats, Ints
-from speechmce.kernels.jit import borrowing, kernel
+from speechmce.kernels.jit import borrowing, brief_kernel, kernel
 from speechmce.kernels.lanes import at
 
 NONE = -1
+SILENCE = 0  # The number of the unit that may come between words.
 FIRST, LAST = 0, 1  # The junctions at which paths begin and end.
 STATES = 3  # In every HMM.
 PLACES = 1 + STATES
@@ -104,7 +105,7 @@ def _cross_junctions(network: Network, beam: Beam, ranks: int, floor: float) -> 
     beam.counts[1] = 0
 
 
-@kernel
+@brief_kernel
 def start_search(network: Network, ranks: int) -> Beam:
     """One token at the first junction, passed on to the doors that it can reach."""
     nodes = len(network.units)
@@ -214,14 +215,28 @@ def advance(
     return len(densities)
 
 
-@kernel
-def trace_back(trail: Floats, row: int) -> Floats:
-    """The rows of the trail that lead to `row`, earliest first."""
+@brief_kernel
+def trace_back(network: Network, trail: Floats, row: int) -> tuple[Ints, Ints, Floats, Ints]:
+    """The path that leads to `row` of the trail.
+
+    Gives its units, the frame and the score at each of their bounds, and a row of (word, first
+    unit, last unit) for each word.
+    """
     rows = []
     while row != NONE:
         rows.append(row)
         row = int(trail[row, 2])
-    return trail[np.array(rows[::-1], np.int64)]
+    units, spans = np.empty(len(rows), np.int64), np.empty((len(rows), 3), np.int64)
+    bounds, totals, count = np.zeros(len(rows) + 1, np.int64), np.zeros(len(rows) + 1), 0
+    for i, row in enumerate(rows[::-1]):
+        node = int(trail[row, 0])
+        units[i], bounds[i + 1], totals[i + 1] = network.units[node], trail[row, 1], trail[row, 3]
+        if network.words[node] != NONE:
+            spans[count] = network.words[node], i, i
+            count += 1
+        elif units[i] != SILENCE:
+            spans[count - 1, 2] = i
+    return units, bounds, totals, spans[:count]
 
 
 @kernel

@@ -7,12 +7,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from speechmce.arrays import Arrays, Floats, Ints
-from speechmce.kernels.gaussians import pack_gaussians, unpack_moments
+from speechmce.kernels.gaussians import chosen_panels, pack_gaussians, unpack_moments
 from speechmce.kernels.hmm import PackedHMM, hmm_scores, hmm_statistics, state_log_densities
 from speechmce.kernels.lane_math import IMPOSSIBLE
 from speechmce.kernels.lanes import LANES
 from speechmce.mce.protocols import Gradient
-from speechmce.models.checks import require, tokens_of, weights_of
+from speechmce.models.checks import patterns_of, require, tokens_of, weights_of
 from speechmce.sequences import Tokens
 
 # Variances overfit sooner than means, so they step more slowly.
@@ -100,12 +100,19 @@ class HMM:
         return np.exp(2 * self.log_deviations)
 
     @cached_property
+    def precisions(self) -> Floats:
+        return 1 / self.variances
+
+    @cached_property
+    def log_heights(self) -> Floats:
+        """Each weighted Gaussian's log density at its mean."""
+        return self.log_weights - (self.log_deviations + np.log(2 * np.pi) / 2).sum(axis=2)
+
+    @cached_property
     def _packed(self) -> PackedHMM:
         # Centring keeps float32 accurate when the features lie far from zero.
         centre = self.means[:, 0].mean(axis=0).astype(np.float32)
-        log_heights = self.log_weights - self.log_deviations.sum(axis=2)
-        log_heights -= self.dimensions / 2 * np.log(2 * np.pi)
-        panels = pack_gaussians(self.means, self.variances, log_heights, self.ties, centre)
+        panels = pack_gaussians(self.means, self.variances, self.log_heights, self.ties, centre)
         states = len(self.ties)
         rows = np.full((len(self.jumps) + 2, len(panels) * LANES), IMPOSSIBLE, np.float32)
         for j, jump in enumerate(self.jumps):
@@ -114,10 +121,13 @@ class HMM:
         np.maximum(rows, IMPOSSIBLE, out=rows)
         return PackedHMM(centre, panels, self.jumps, rows[:-2], rows[-2], rows[-1], self.bounds)
 
-    def log_densities(self, token: Floats) -> Floats:
-        """ln b(x) of one token, as float32 of (frames, states). Searches are built on this."""
-        frames = tokens_of([token], self.dimensions).frames
-        return state_log_densities(frames, self._packed)[: len(frames), : len(self.ties)]
+    def log_densities(self, token: Floats, states: Ints | None = None) -> Floats:
+        """ln b(x) of one token in all `states` or some, as (frames, states). Searches use this."""
+        frames = np.ascontiguousarray(patterns_of(token, self.dimensions), np.float32)
+        if states is None:
+            return state_log_densities(frames, self._packed)[: len(frames), : len(self.ties)]
+        chosen = self._packed._replace(panels=chosen_panels(self._packed.panels, states))
+        return state_log_densities(frames, chosen)[: len(frames), : len(states)]
 
     def log_likelihoods(self, tokens: Tokens) -> Floats:
         """g for each token and class."""

@@ -12,6 +12,7 @@ import numpy as np
 from speechmce.arrays import Floats, Ints
 from speechmce.config import Exponent, NonNegative, Positive, Settings, Whole
 from speechmce.errors import SpeechMCEError
+from speechmce.jobs import each
 from speechmce.kernels.frames import group_moments
 from speechmce.models.checks import class_count
 from speechmce.models.clustering import k_means
@@ -134,20 +135,25 @@ def initial_hmm(tokens: Sequences, targets: Ints, settings: HMMSettings, seed: i
     )
 
 
-def _own_class_statistics(model: HMM, tokens: Sequences, targets: Ints) -> Statistics:
+def _own_class_statistics(
+    model: HMM, tokens: Sequences, targets: Ints, jobs: int | None
+) -> Statistics:
     """In parts, because the weights are a matrix of tokens by classes."""
-    found = (
-        model.statistics(tokens[part], 1.0 * (targets[part, None] == np.arange(model.classes)))
-        for part in tokens.parts(_TOKENS_AT_ONCE)
-    )
+
+    def of(part: slice) -> Statistics:
+        weights = np.zeros((len(targets[part]), model.classes))
+        weights[np.arange(len(weights)), targets[part]] = 1
+        return model.statistics(tokens[part], weights)
+
+    found = each(of, tokens.parts(_TOKENS_AT_ONCE), jobs)
     return functools.reduce(lambda a, b: Statistics(*map(operator.add, a, b)), found)
 
 
 def baum_welch(
-    model: HMM, tokens: Tokens, targets: Ints, smoothing: float = 0.0
+    model: HMM, tokens: Tokens, targets: Ints, smoothing: float = 0.0, jobs: int | None = 1
 ) -> tuple[HMM, float]:
     """One re-estimation. Also returns the log-likelihood of the tokens under the old model."""
-    found = _own_class_statistics(model, Sequences.of(tokens), targets)
+    found = _own_class_statistics(model, Sequences.of(tokens), np.asarray(targets), jobs)
     counts = found.counts[..., None]
     shifts = np.where(counts > _STARVED, found.offsets / np.maximum(counts, _STARVED), 0)
     scatter = found.squares - counts * shifts**2

@@ -76,8 +76,7 @@ class MetricHMM(HMM):
         """Of each Gaussian's log density, which is linear in the products of pairs from (x, 1)."""
         whitening = self._projections * np.exp(-self.log_deviations)[..., None]
         forms = whitening.mT @ whitening
-        heights = self.log_weights - (self.log_deviations + math.log(2 * math.pi) / 2).sum(axis=2)
-        forms[..., -1, -1] -= 2 * heights
+        forms[..., -1, -1] -= 2 * self.log_heights
         p, q = np.triu_indices(self.dimensions + 1)
         return (
             (forms[..., p, q] * np.where(p == q, -0.5, -1)).reshape(-1, len(p)).astype(np.float32)
@@ -98,8 +97,9 @@ class MetricHMM(HMM):
         by_state = (best + np.log(totals))[self.ties, 0]
         return products, shares / totals, np.ascontiguousarray(by_state.T)
 
-    def log_densities(self, token: Floats) -> Floats:
-        return self._densities(tokens_of([token], self.dimensions).frames)[2]
+    def log_densities(self, token: Floats, states: Ints | None = None) -> Floats:
+        densities = self._densities(tokens_of([token], self.dimensions).frames)[2]
+        return densities if states is None else densities[:, states]
 
     def _search(self, batch: Sequences) -> tuple[Floats, Callable[[Floats], tuple[Floats, Floats]]]:
         """Log-likelihoods, and a function from their weights to sums along the best paths."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from speechmce.arrays import Floats, Ints
 from speechmce.config import nearest
+from speechmce.decoding.search import states_of
 from speechmce.decoding.transcriber import Transcriber
 from speechmce.decoding.vocabulary import Vocabulary
 from speechmce.errors import SpeechMCEError, noting, raise_together
@@ -99,7 +100,7 @@ def spelled_spotter(
     if not spellings:
         raise SpeechMCEError("Say what to search for, with --word or --phones.")
     chains = [units for own in spellings.values() for units in own]
-    rows = (STATES * np.concatenate(chains)[:, None] + np.arange(STATES)).ravel()
+    rows = states_of(np.concatenate(chains))
     span, _, width = transcriber.projection.shape
     projection = transcriber.projection.reshape(-1, width).astype(np.float32)
     keywords = Keywords(

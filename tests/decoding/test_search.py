@@ -8,9 +8,9 @@ import pytest
 
 from speechmce.decoding import search
 from speechmce.decoding.graphs import language_graph, transcript_graph
-from speechmce.decoding.vocabulary import SILENCE, SILENCE_NAME, Vocabulary
+from speechmce.decoding.vocabulary import SILENCE_NAME, Vocabulary
 from speechmce.io.arpa import END, START, LanguageModel
-from speechmce.kernels.search import STATES
+from speechmce.kernels.search import SILENCE, STATES
 
 LEXICON = {"a": [("x",)], "b": [("y",), ("x", "y")], "c": [("y", "x")]}
 VOCABULARY = Vocabulary(LEXICON, [SILENCE_NAME, "x", "y"])
