@@ -13,7 +13,7 @@ import numpy as np
 from speechmce.arrays import Floats, Ints
 from speechmce.errors import SpeechMCEError
 
-_MOST_IN_MEMORY = 1 << 25  # Bytes.
+_MOST_IN_MEMORY, _READ_AT_ONCE = 1 << 25, 1 << 22  # Bytes.
 _RESIDENT_SECONDS = 0.1
 
 
@@ -57,6 +57,15 @@ class FrameFile:
             for start, first, end in np.column_stack([starts, ends - lengths, ends]).tolist():
                 self._file.seek(4 * self.dimensions * start)
                 self._file.readinto(frames[first:end].data)
+        return frames
+
+    def take(self, rows: Ints) -> Floats:
+        """Scattered rows. Reading through them is quicker than seeking each."""
+        frames, order = np.empty((len(rows), self.dimensions), np.float32), rows.argsort()
+        blocks = rows[order] * 4 * self.dimensions // _READ_AT_ONCE
+        for own in np.split(order, np.flatnonzero(np.diff(blocks)) + 1) if len(rows) else ():
+            first = rows[own[:1]]
+            frames[own] = self.read(first, rows[own[-1:]] - first + 1)[rows[own] - first]
         return frames
 
     def mapped(self) -> Floats:

@@ -1,8 +1,8 @@
 """A batch of feature sequences of unequal length."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import TypeAlias
+from dataclasses import dataclass, replace
+from typing import Self, TypeAlias
 
 import numpy as np
 
@@ -21,6 +21,11 @@ class Sequences:
     frames: Floats
     starts: Ints
     lengths: Ints
+
+    def __post_init__(self) -> None:
+        # Kernels would be compiled again for arrays with gaps.
+        for name in "starts", "lengths":
+            vars(self)[name] = np.ascontiguousarray(vars(self)[name])
 
     @classmethod
     def of(cls, tokens: "Tokens") -> "Sequences":
@@ -59,8 +64,8 @@ class Sequences:
     def __len__(self) -> int:
         return len(self.starts)
 
-    def __getitem__(self, chosen: Ints | Bools | slice) -> "Sequences":
-        return Sequences(self.frames, self.starts[chosen], self.lengths[chosen])
+    def __getitem__(self, chosen: Ints | Bools | slice) -> Self:
+        return replace(self, starts=self.starts[chosen], lengths=self.lengths[chosen])
 
     def __iter__(self) -> Iterator[Floats]:
         for start, length in zip(self.starts.tolist(), self.lengths.tolist(), strict=True):

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from speechmce.arrays import Bools, Floats, Ints
+from speechmce.arrays import Floats, Ints
 from speechmce.features import Augmentation
 from speechmce.features.live import LiveFrontEnd, spliced
 from speechmce.features.signal import resample
@@ -31,9 +31,6 @@ class Windows(Sequences):
     """Tokens whose frames are joined to their neighbours at `offsets` only when they are used."""
 
     offsets: Ints
-
-    def __getitem__(self, chosen: Ints | Bools | slice) -> "Windows":
-        return Windows(self.frames, self.starts[chosen], self.lengths[chosen], self.offsets)
 
     def stacked(self) -> Floats:
         rows = np.repeat(self.starts, self.lengths) + self.positions()

@@ -85,7 +85,7 @@ class Material:
         ends = lengths.cumsum()
         places = random.choice(ends[-1], min(frames, ends[-1]), replace=False)
         rows = places + (starts - ends + lengths)[np.searchsorted(ends, places, side="right")]
-        return self.file.read(rows, np.ones_like(rows))
+        return self.file.take(rows)
 
 
 class _Token(NamedTuple):

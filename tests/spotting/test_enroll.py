@@ -87,6 +87,7 @@ def test_frames_on_disk_come_back_as_they_were_even_on_another_machine():
     frames = np.random.default_rng(0).normal(size=(9, 3)).astype("f4")
     file = FrameFile(3)
     assert [file.append(frames[:4]), file.append(frames[4:])] == [0, 4]
+    np.testing.assert_array_equal(file.take(np.array([8, 0, 5])), frames[[8, 0, 5]])
     runs = pickle.loads(pickle.dumps(file)).read(np.array([6, 1]), np.array([3, 4]))
     np.testing.assert_array_equal(runs, frames[[6, 7, 8, 1, 2, 3, 4]])
 
