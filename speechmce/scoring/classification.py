@@ -1,21 +1,11 @@
 """Error rates of classifiers, with intervals, confusions and a paired test."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-_Z_95 = 1.959964
-
-
-def wilson_interval(errors: int, total: int) -> tuple[float, float]:
-    """The 95% interval of an error rate. It is sound even when there are no errors."""
-    centre = errors + _Z_95**2 / 2
-    reach = _Z_95 * math.sqrt(errors * (total - errors) / total + _Z_95**2 / 4)
-    return max(0, (centre - reach) / (total + _Z_95**2)), min(
-        1, (centre + reach) / (total + _Z_95**2)
-    )
+from speechmce.scoring.intervals import wilson_percent
 
 
 @dataclass(frozen=True)
@@ -45,8 +35,8 @@ class Evaluation:
 
     @property
     def interval_percent(self) -> tuple[float, float]:
-        low, high = wilson_interval(self.errors, self.total)
-        return 100 * low, 100 * high
+        low, high = wilson_percent(self.errors, self.total)
+        return low, high
 
     @property
     def confusions(self) -> dict[str, dict[str, int]]:

@@ -1,11 +1,15 @@
 """95% intervals for counted errors."""
 
-from speechmce.scoring.classification import wilson_interval
+import math
+
+_Z_95 = 1.959964
 
 
 def wilson_percent(errors: int, total: int) -> list[float]:
-    """Wilson's interval for a share of `total`."""
-    return [100 * bound for bound in wilson_interval(errors, total)]
+    """Wilson's interval for a share of `total`. It is sound even when there are no errors."""
+    centre, weight = errors + _Z_95**2 / 2, total + _Z_95**2
+    reach = _Z_95 * math.sqrt(errors * (total - errors) / total + _Z_95**2 / 4)
+    return [100 * max(0, (centre - reach) / weight), 100 * min(1, (centre + reach) / weight)]
 
 
 def poisson_interval(count: int, hours: float) -> list[float]:

@@ -1,13 +1,16 @@
 import pytest
 from scipy.stats import binomtest
 
-from speechmce.scoring.classification import Evaluation, paired_test, wilson_interval
+from speechmce.scoring.classification import Evaluation, paired_test
+from speechmce.scoring.intervals import wilson_percent
 
 
 @pytest.mark.parametrize(("errors", "total"), [(0, 10), (3, 10), (10, 10), (50, 1227)])
 def test_interval_matches_scipy(errors, total):
     expected = binomtest(errors, total).proportion_ci(method="wilson")
-    assert wilson_interval(errors, total) == pytest.approx(tuple(expected), abs=1e-6)
+    assert wilson_percent(errors, total) == pytest.approx(
+        [100 * bound for bound in expected], abs=1e-4
+    )
 
 
 def test_counts_and_confusions():
