@@ -10,7 +10,7 @@ import json
 from collections.abc import Collection
 from pathlib import Path
 
-from speechmce.corpora.download import download_zip
+from speechmce.corpora.download import download_archive
 from speechmce.errors import SpeechMCEError
 from speechmce.io.audio import audio_size
 from speechmce.io.clips import Clip
@@ -47,7 +47,7 @@ def verify(folder: Path) -> None:
 
 
 def download(folder: Path) -> None:
-    download_zip(URL, folder, verify)
+    download_archive(URL, folder, verify)
 
 
 def word_clips(

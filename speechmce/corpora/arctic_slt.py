@@ -6,7 +6,7 @@ Recorded at Carnegie Mellon University, under the licence in its `COPYING`. The 
 
 from pathlib import Path
 
-from speechmce.corpora.download import download_tar
+from speechmce.corpora.download import download_archive
 from speechmce.errors import SpeechMCEError
 from speechmce.io.audio import audio_sizes
 from speechmce.io.paths import audio_under
@@ -39,4 +39,4 @@ def verify(folder: Path) -> None:
 
 
 def download(folder: Path) -> None:
-    download_tar(URL, folder, verify)
+    download_archive(URL, folder, verify)

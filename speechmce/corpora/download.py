@@ -15,25 +15,13 @@ logger = logging.getLogger(__name__)
 _DAMAGE = EOFError, tarfile.TarError, zipfile.BadZipFile, zlib.error
 
 
-def download_zip(url: str, folder: Path, verify: Callable[[Path], object]) -> None:
-    """Unpack `url` as `folder`. `verify` raises if the contents are not the corpus.
-
-    Contents are checked in place of a hash because hosts rebuild their archives.
-    """
-    _download(url, folder, verify, _unzip)
-
-
-def download_tar(url: str, folder: Path, verify: Callable[[Path], object]) -> None:
-    """Like `download_zip`."""
-    _download(url, folder, verify, _untar)
-
-
-def _unzip(archive: Path, target: Path) -> None:
-    with zipfile.ZipFile(archive) as opened:
-        opened.extractall(target)  # zipfile keeps every member inside the target.
-
-
-def _untar(archive: Path, target: Path) -> None:
+def _unpack(archive: Path, target: Path) -> None:
+    with archive.open("rb") as file:
+        is_zip = file.read(2) == b"PK"
+    if is_zip:
+        with zipfile.ZipFile(archive) as zipped:
+            zipped.extractall(target)  # zipfile keeps every member inside the target.
+        return
     with tarfile.open(archive) as opened:
         opened.extractall(target, filter="data")
         # tarfile stops at the last member, short of the checksum that ends a compressed stream.
@@ -41,9 +29,11 @@ def _untar(archive: Path, target: Path) -> None:
             pass
 
 
-def _download(
-    url: str, folder: Path, verify: Callable[[Path], object], unpack: Callable[[Path, Path], None]
-) -> None:
+def download_archive(url: str, folder: Path, verify: Callable[[Path], object]) -> None:
+    """Unpack a zip or tar file as `folder`. `verify` raises if the contents are not the corpus.
+
+    Contents are checked in place of a hash because hosts rebuild their archives.
+    """
     import pooch
 
     logger.info("Downloading %s", url)
@@ -52,7 +42,7 @@ def _download(
         with tempfile.TemporaryDirectory(prefix=".download-", dir=folder.parent) as scratch:
             archive, unpacked = Path(scratch, "archive"), Path(scratch, "unpacked")
             pooch.HTTPDownloader()(url, str(archive), None)
-            unpack(archive, unpacked)
+            _unpack(archive, unpacked)
             entries = list(unpacked.iterdir())
             root = entries[0] if len(entries) == 1 else unpacked
             verify(root)

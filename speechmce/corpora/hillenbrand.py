@@ -9,7 +9,7 @@ import re
 import zipfile
 from pathlib import Path
 
-from speechmce.corpora.download import download_zip
+from speechmce.corpora.download import download_archive
 from speechmce.errors import SpeechMCEError
 from speechmce.io.audio import audio_size
 from speechmce.io.clips import Clip
@@ -55,4 +55,4 @@ def _unpack(folder: Path) -> None:
 
 
 def download(folder: Path) -> None:
-    download_zip(URL, folder, _unpack)
+    download_archive(URL, folder, _unpack)

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from speechmce.arrays import Floats
-from speechmce.corpora.download import download_zip
+from speechmce.corpora.download import download_archive
 from speechmce.corpora.numbers import read_numbers
 from speechmce.errors import SpeechMCEError
 from speechmce.patterns.table import Table
@@ -58,4 +58,4 @@ def _unpack(folder: Path) -> None:
 
 
 def download(folder: Path) -> None:
-    download_zip(URL, folder, _unpack)
+    download_archive(URL, folder, _unpack)

@@ -6,7 +6,7 @@ By Panayotov, Chen, Povey and Khudanpur, under CC BY 4.0. The layout is
 
 from pathlib import Path
 
-from speechmce.corpora.download import download_tar
+from speechmce.corpora.download import download_archive
 from speechmce.errors import SpeechMCEError
 from speechmce.io.audio import audio_sizes
 from speechmce.io.clips import Clip
@@ -42,7 +42,7 @@ def verify(folder: Path) -> None:
 
 
 def download(folder: Path) -> None:
-    download_tar(URL, folder, verify)
+    download_archive(URL, folder, verify)
 
 
 def split(folder: Path) -> tuple[list[Clip], list[Clip]]:

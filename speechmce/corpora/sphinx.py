@@ -6,7 +6,7 @@ from pathlib import Path
 from speechmce.corpora.an4 import recordings
 from speechmce.errors import SpeechMCEError
 from speechmce.io.clips import Clip
-from speechmce.io.text import read_text
+from speechmce.io.text import numbered_lines
 from speechmce.io.transcripts import words_of
 
 
@@ -24,12 +24,12 @@ def etc_file(folder: Path, ending: str) -> Path:
 def utterances(folder: Path, part: str) -> list[Clip]:
     """The recordings of "train" or "test", labelled with their words."""
     source, paths, clips = etc_file(folder, f"_{part}.transcription"), recordings(folder), []
-    for number, line in enumerate(read_text(source).split("\n"), 1):
-        found = re.fullmatch(r"(.*)\((\S+)\)", line.strip())
+    for number, line in numbered_lines(source):
+        found = re.fullmatch(r"(.*)\((\S+)\)", line)
         if found and found[2] in paths:
             path = paths[found[2]]
             clips.append(Clip(path, " ".join(words_of(found[1])), path.parent.name))
-        elif line.strip():
+        else:
             raise SpeechMCEError(
                 f"{source}, line {number} names no recording under {folder / 'wav'}. "
                 'Write the words and then the recording, as in "YES (an251-fash-b)".'

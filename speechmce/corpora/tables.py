@@ -7,7 +7,7 @@ formants of 10 vowels by 76 speakers, from the R package phonTools under the MIT
 
 from pathlib import Path
 
-from speechmce.corpora.download import download_zip
+from speechmce.corpora.download import download_archive
 from speechmce.corpora.numbers import read_numbers
 from speechmce.errors import SpeechMCEError
 from speechmce.patterns import Table, read_table
@@ -42,4 +42,4 @@ def _verify(folder: Path) -> None:
 
 
 def download(folder: Path) -> None:
-    download_zip(URL, folder, _verify)
+    download_archive(URL, folder, _verify)

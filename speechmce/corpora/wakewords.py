@@ -6,7 +6,7 @@ speaker ids and no times. Fourteen upstream clips of "alexa" are corrupt, and ar
 
 from pathlib import Path
 
-from speechmce.corpora.download import download_zip
+from speechmce.corpora.download import download_archive
 from speechmce.errors import SpeechMCEError
 from speechmce.io.audio import read_audio
 from speechmce.io.clips import Clip
@@ -35,7 +35,7 @@ def _weed_and_verify(folder: Path) -> None:
 
 
 def download(folder: Path) -> None:
-    download_zip(URL, folder, _weed_and_verify)
+    download_archive(URL, folder, _weed_and_verify)
 
 
 def split(folder: Path) -> tuple[list[Clip], list[Clip]]:

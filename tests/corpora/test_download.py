@@ -9,7 +9,7 @@ import zipfile
 import pytest
 
 from speechmce import SpeechMCEError
-from speechmce.corpora.download import download_tar, download_zip
+from speechmce.corpora.download import download_archive
 
 
 @pytest.fixture
@@ -24,10 +24,10 @@ def served(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["../../../escaped", "{home}/escaped", "link/escaped"])
-@pytest.mark.parametrize("download", [download_zip, download_tar])
-def test_an_archive_cannot_write_outside_its_folder(download, name, served, tmp_path):
+@pytest.mark.parametrize("kind", ["zip", "tar"])
+def test_an_archive_cannot_write_outside_its_folder(kind, name, served, tmp_path):
     name = name.format(home=tmp_path)
-    if download is download_zip:
+    if kind == "zip":
         with zipfile.ZipFile(tmp_path / "archive", "w") as archive:
             archive.writestr(name, "x")
     else:
@@ -37,17 +37,17 @@ def test_an_archive_cannot_write_outside_its_folder(download, name, served, tmp_
             for member in [link] * name.startswith("link") + [tarfile.TarInfo(name)]:
                 archive.addfile(member, io.BytesIO())
     with contextlib.suppress(SpeechMCEError):
-        download(served, tmp_path / "corpora/corpus", lambda folder: None)
+        download_archive(served, tmp_path / "corpora/corpus", lambda folder: None)
     assert all(
         path.is_relative_to(tmp_path / "corpora/corpus") for path in tmp_path.rglob("escaped")
     )
 
 
 @pytest.mark.parametrize("damage", [lambda data: data[:-200], lambda data: data[:150] + data[160:]])
-@pytest.mark.parametrize("download", [download_zip, download_tar])
-def test_a_damaged_archive_is_refused(download, damage, served, tmp_path):
+@pytest.mark.parametrize("kind", ["zip", "tar"])
+def test_a_damaged_archive_is_refused(kind, damage, served, tmp_path):
     (tmp_path / "data").write_text(repr([n**3 for n in range(3000)]))
-    if download is download_zip:
+    if kind == "zip":
         with zipfile.ZipFile(tmp_path / "archive", "w", zipfile.ZIP_DEFLATED) as archive:
             archive.write(tmp_path / "data", "corpus/data")
     else:
@@ -55,5 +55,5 @@ def test_a_damaged_archive_is_refused(download, damage, served, tmp_path):
             archive.add(tmp_path / "data", "corpus/data")
     (tmp_path / "archive").write_bytes(damage((tmp_path / "archive").read_bytes()))
     with pytest.raises(SpeechMCEError, match="download failed"):
-        download(served, tmp_path / "corpora/corpus", lambda folder: None)
+        download_archive(served, tmp_path / "corpora/corpus", lambda folder: None)
     assert not list((tmp_path / "corpora").iterdir())
