@@ -76,12 +76,17 @@ def align(
     jobs: options.Jobs = None,
 ) -> None:
     """Find the time of each word and phone of a transcript."""
-    from speechmce.io.datasets import survey
-
     transcriber = speechmce.Transcriber.load(model).using(lexicon=lexicon)
     if tier == "phones" and not transcriber.vocabulary.has_phones:
         raise SpeechMCEError(f"{model} has whole words and no phones. Train it with --lexicon.")
-    found = survey(data, channel=channel, label=label, run_commands=run_commands, transcripts=True)
+    found = speechmce.read_data(
+        data,
+        channel=channel,
+        label=label,
+        run_commands=run_commands,
+        transcripts=True,
+        keep_faults=True,
+    )
     clips = found.clips + found.tested
     if not clips:
         raise_together(found.faults)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeAlias, TypeVar
 
-from speechmce.errors import SpeechMCEError, raise_together
+from speechmce.errors import SpeechMCEError, noting, raise_together
 from speechmce.io.atomic import check_writable, write_text
 from speechmce.io.naming import mirrored
 from speechmce.io.spans import NEAR_MISS, Span, ctm_line
@@ -95,10 +95,8 @@ def textgrid(tiers: Mapping[str, list[Hypothesis]], seconds: float) -> str:
 
 def until_fault(results: Iterable[Result], faults: list[SpeechMCEError]) -> Iterator[Result]:
     """`results`, with the error that ends them, if any, added to `faults`."""
-    try:
+    with noting(faults):
         yield from results
-    except SpeechMCEError as fault:
-        faults.append(fault)
 
 
 def check_destination(files: Sequence[Path], form: Format, out: Path | None) -> None:

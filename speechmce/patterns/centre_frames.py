@@ -12,7 +12,7 @@ from speechmce.features import FrontEnd, extract
 from speechmce.features.signal import resample
 from speechmce.io.audio import read_audio
 from speechmce.io.clips import Clip
-from speechmce.jobs import chunks, each
+from speechmce.jobs import each_reporting_faults
 from speechmce.patterns.table import Table
 
 # Section 3: a 20 ms Hamming window at 12 kHz, and 32 LPC cepstra.
@@ -70,10 +70,10 @@ def centre_frames(
     """A row for each clip's centre frame, followed by its augmented neighbours."""
     extra = neighbours or Neighbours()
 
-    def work(numbers: Sequence[int]) -> Floats:
-        return np.concatenate([_frames(clips[n], front_end, extra, [seed, n]) for n in numbers])
+    def work(number: int) -> Floats:
+        return _frames(clips[number], front_end, extra, [seed, number])
 
-    blocks = each(work, chunks(range(len(clips)), _CLIPS_A_JOB), jobs, "frames")
+    blocks = each_reporting_faults(work, range(len(clips)), jobs, "frames", _CLIPS_A_JOB)
     return Table.of(
         np.concatenate(list(blocks)),
         np.repeat([clip.label for clip in clips], 1 + extra.copies),

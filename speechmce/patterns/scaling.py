@@ -1,13 +1,12 @@
 """From a table's raw values to patterns that descent can work on."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
-import msgspec
 import numpy as np
 
 from speechmce.arrays import Floats
-from speechmce.config import Settings, Share
+from speechmce.config import Settings, Share, Whole
 from speechmce.errors import SpeechMCEError
 from speechmce.io.csv_table import LARGEST
 
@@ -25,7 +24,7 @@ class ScalingSettings(Settings, frozen=True):
     """
 
     scale: Literal["auto", "each", "together"] = "auto"
-    components: Annotated[int, msgspec.Meta(ge=0)] = 0
+    components: Whole = 0
     whitening: Share = 0.0
 
 

@@ -11,12 +11,12 @@ from speechmce.features.given import given_front_end
 from speechmce.features.reading import LONGEST_CLIP, check_clip_length, read_clip
 from speechmce.io.audio import audio_blocks, audio_size
 from speechmce.io.clips import Clip
-from speechmce.io.datasets import survey
+from speechmce.io.datasets import read_data, read_utterances
 from speechmce.io.datasets.overlap import overlaps
 from speechmce.io.paths import PathLike, holds_features
 from speechmce.io.spans import label_key
 from speechmce.io.transcripts import words_of
-from speechmce.jobs import chunks, each
+from speechmce.jobs import each_reporting_faults
 
 _BLOCK_SECONDS = 30
 _FILES_A_JOB = 16
@@ -35,7 +35,7 @@ def _inspect(
                 pass  # Damage may lie where no clip does.
         front_end = given or FrontEnd(rate=rate or 16_000)
         for clip in clips:
-            own = ((clip.stop or total) - clip.start) / ticks
+            own = clip.seconds((total, ticks))
             seconds += own
             with noting(faults):
                 check_clip_length(clip, own, front_end, longest)
@@ -68,12 +68,12 @@ def check(
     from speechmce.decoding.vocabulary import Vocabulary
     from speechmce.io.lexicon import read_lexicon
 
-    found = survey(data, **reading)
+    found = read_data(data, keep_faults=True, **reading)
     faults, tested = found.faults, found.tested
     if test is not None:
         with noting(faults):
             reading.pop("marks", None)
-            other = survey(test, **reading)
+            other = read_data(test, keep_faults=True, **reading)
             tested = tested + other.part(testing=True)
             faults += other.faults
     clips = found.clips + tested
@@ -87,14 +87,13 @@ def check(
             break
     longest = LONGEST_RECORDING if found.transcribed else LONGEST_CLIP
 
-    def work(batch: Sequence[tuple[Path, list[Clip]]]) -> list[Any]:
-        return [_inspect(path, own, given, longest) for path, own in batch]
+    def work(path: Path) -> tuple[float, int | None, list[SpeechMCEError]]:
+        return _inspect(path, by_path[path], given, longest)
 
-    batches = each(work, chunks(list(by_path.items()), _FILES_A_JOB), jobs, "check")
-    results = [result for batch in batches for result in batch]
+    results = list(each_reporting_faults(work, list(by_path), jobs, "check", _FILES_A_JOB))
     faults += [fault for _, _, own in results for fault in own] + overlaps(found.clips, tested)
     if lexicon is not None:
-        said = [clip._replace(label=" ".join(words_of(clip.label))) for clip in clips]
+        said = read_utterances(clips) if clips else []
         with noting(faults):
             words = read_lexicon(Path(lexicon))
             faults += Vocabulary.for_transcripts(words, said).missing_words(said)

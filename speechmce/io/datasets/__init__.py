@@ -52,7 +52,7 @@ def _manifest_in(root: Path, files: list[Path]) -> CSVTable | None:
     return found[0] if found else None
 
 
-def _survey_files(
+def _read_files(
     root: Path, files: list[Path], marks: Path | None, tier: str | None, transcripts: bool
 ) -> DataSet:
     if not (audio := recordings_among(files)):
@@ -75,7 +75,7 @@ def _survey_files(
     return folders.read_label_folders(root, audio)
 
 
-def survey(
+def read_data(
     data: PathLike,
     *,
     marks: PathLike | None = None,
@@ -84,8 +84,18 @@ def survey(
     label: str | None = None,
     run_commands: bool = False,
     transcripts: bool = False,
+    keep_faults: bool = False,
 ) -> DataSet:
-    """Like `read_data`, but faults are listed in the result and not raised."""
+    """Read label folders, marked or transcribed recordings, a manifest or a Kaldi directory.
+
+    marks: a file or folder of time marks, if they do not lie beside the recordings.
+    tier: a TextGrid's tier, or "words" or "phones" for any format.
+    channel: the channel to use, counted from 1. By default they are mixed.
+    label: a manifest's column of labels, if it has none of the usual names.
+    run_commands: run the shell commands in a `wav.scp`.
+    transcripts: where recordings have both, read their transcripts and not their time marks.
+    keep_faults: list the faults in the result beside the sound clips, and do not raise them.
+    """
     path, given = Path(data), None if marks is None else Path(marks)
     if path.is_file() and path.name in ("wav.scp", "segments", "text"):
         path = path.parent
@@ -103,13 +113,13 @@ def survey(
         found = (
             manifest.read_manifest(listed, label)
             if listed
-            else _survey_files(path, files, given, tier, transcripts)
+            else _read_files(path, files, given, tier, transcripts)
         )
     elif path.suffix.lower() in RECORDING_SUFFIXES:
         names = str(path), str(path.with_suffix(""))
         beside = [other for other in path.parent.iterdir() if recording_of(other) in names]
         files = [path, *(one for one in beside if one.suffix.lower() not in RECORDING_SUFFIXES)]
-        found = _survey_files(path.parent, files, given, tier, transcripts)
+        found = _read_files(path.parent, files, given, tier, transcripts)
     else:
         raise SpeechMCEError(
             f"{path} is not a data set. Give a folder, a CSV manifest or one recording. "
@@ -119,43 +129,13 @@ def survey(
         clips[:] = [clip._replace(path=on_channel(clip.path, channel)) for clip in clips]
     if not (found.clips or found.tested or found.faults):
         found.fault(f"{path} holds no labelled clips. {folders.LAYOUT}")
-    return found
-
-
-def read_data(
-    data: PathLike,
-    *,
-    marks: PathLike | None = None,
-    tier: str | None = None,
-    channel: int | None = None,
-    label: str | None = None,
-    run_commands: bool = False,
-    transcripts: bool = False,
-) -> DataSet:
-    """Read label folders, marked or transcribed recordings, a manifest or a Kaldi directory.
-
-    marks: a file or folder of time marks, if they do not lie beside the recordings.
-    tier: a TextGrid's tier, or "words" or "phones" for any format.
-    channel: the channel to use, counted from 1. By default they are mixed.
-    label: a manifest's column of labels, if it has none of the usual names.
-    run_commands: run the shell commands in a `wav.scp`.
-    transcripts: where recordings have both, read their transcripts and not their time marks.
-    """
-    found = survey(
-        data,
-        marks=marks,
-        tier=tier,
-        channel=channel,
-        label=label,
-        run_commands=run_commands,
-        transcripts=transcripts,
-    )
-    raise_together(found.faults)
-    if found.unused:
-        logger.warning(
-            "%d recordings have no time marks and are left out, such as %s.",
-            len(found.unused), found.unused[0],
-        )  # fmt: skip
+    if not keep_faults:
+        raise_together(found.faults)
+        if found.unused:
+            logger.warning(
+                "%d recordings have no time marks and are left out, such as %s.",
+                len(found.unused), found.unused[0],
+            )  # fmt: skip
     return found
 
 
