@@ -9,7 +9,19 @@ from typing import Annotated
 import typer
 
 from speechmce import __version__
-from speechmce.cli import check, features, info, run, spotting, strings, words
+from speechmce.cli import (
+    align,
+    check,
+    enroll,
+    evaluate,
+    features,
+    info,
+    recognize,
+    run,
+    score,
+    spot,
+    train,
+)
 from speechmce.cli.options import ManyValuesCommand, with_scheduler
 from speechmce.errors import SpeechMCEError
 
@@ -20,8 +32,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for _command in (
-    run.run, features.features, words.train, words.recognize, words.evaluate, strings.align,
-    spotting.enroll, spotting.spot, spotting.score, check.check, info.info,
+    run.run, features.features, train.train, recognize.recognize, evaluate.evaluate, align.align,
+    enroll.enroll, spot.spot, score.score, check.check, info.info,
 ):  # fmt: skip
     app.command(cls=ManyValuesCommand)(with_scheduler(_command))
 

@@ -11,6 +11,8 @@ from typer import Argument, Option
 from typer.core import TyperCommand
 
 import speechmce
+from speechmce.errors import SpeechMCEError
+from speechmce.io.hypotheses import Format
 
 Audio = Annotated[list[Path], Argument(help="Audio files, or folders to search for them.")]
 Data = Annotated[
@@ -21,6 +23,15 @@ Data = Annotated[
     ),
 ]
 Model = Annotated[Path, Argument(help="A model file.")]
+ModelOut = Annotated[Path, Option("-o", "--out", help="The model file to write.")]
+Form = Annotated[Format, Option("--format")]
+Out = Annotated[
+    Path | None, Option("-o", "--out", help="A file, or for textgrid and audacity a folder.")
+]
+Keywords = Annotated[
+    list[str] | None,
+    Option("--keyword", metavar="LABEL", help="A keyword. May be repeated. [default: every label]"),
+]
 Assignments = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Change a setting. May be repeated."),
@@ -40,6 +51,12 @@ RunCommands = Annotated[
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="A Dask scheduler on which to run the jobs.")
 ]
+
+
+def refuse(reason: str, **given: object) -> None:
+    """Options for another kind of data would be passed over in silence."""
+    for name in (name.replace("_", "-") for name, value in given.items() if value):
+        raise SpeechMCEError(f"{reason}, so --{name} does not apply. Leave it out.")
 
 
 def with_scheduler(command: Callable[..., None]) -> Callable[..., None]:

@@ -1,11 +1,9 @@
 """The commands' side for CSV tables of fixed-size patterns."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from speechmce.errors import SpeechMCEError
-from speechmce.io.atomic import write_text
 
 if TYPE_CHECKING:
     from speechmce.patterns.files import TableClassifier
@@ -28,15 +26,3 @@ def load_classifier(model: Path, tables: list[Path]) -> "TableClassifier":
     if other := next((path for path in tables if not is_sheet(path)), None):
         raise SpeechMCEError(f"{model} classifies a table's rows. Give it a CSV file, not {other}.")
     return classifier
-
-
-def recognize_tables(model: Path, tables: list[Path], form: str, out: Path | None) -> None:
-    from speechmce.patterns.files import formatted_rows, recognize_table
-
-    classifier = load_classifier(model, tables)
-    rows = (row for table in tables for row in recognize_table(classifier, table))
-    text = "".join(formatted_rows(rows, form))
-    if out is None:
-        sys.stdout.write(text)
-    else:
-        write_text(out, text)

@@ -1,0 +1,93 @@
+"""`speechmce evaluate`, for words, strings of words and tables."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import speechmce
+from speechmce.cli import options
+from speechmce.cli.options import refuse
+from speechmce.cli.tables import is_table, load_classifier
+from speechmce.io.clips import Clip, Data
+from speechmce.scoring.tables import aligned
+
+if TYPE_CHECKING:
+    from speechmce.scoring.classification import Evaluation
+
+_CONFUSIONS_SHOWN = 3
+_MISTAKES_SHOWN = 10
+
+
+def _print_evaluation(result: "Evaluation", unit: str, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(result.to_dict(), ensure_ascii=False))
+        return
+    low, high = result.interval_percent
+    print(
+        f"{result.errors} errors in {result.total} {unit}: {result.error_percent:.1f}% "
+        f"(95% interval {low:.1f} to {high:.1f}%)"
+    )
+    rows = [["Label", "Errors", "Total", "Taken for"]]
+    for truth, counts in result.confusions.items():
+        rivals = sorted(counts.keys() - {truth}, key=lambda rival: (-counts[rival], rival))
+        taken = ", ".join(f"{rival} ({counts[rival]})" for rival in rivals[:_CONFUSIONS_SHOWN])
+        errors = sum(counts[rival] for rival in rivals)
+        rows.append([truth, str(errors), str(sum(counts.values())), taken])
+    print(aligned(rows))
+
+
+def _evaluate_strings(model: Path, data: Data, as_json: bool, jobs: int | None) -> None:
+    result = speechmce.Transcriber.load(model).evaluate(data, jobs=jobs)
+    counts = result.to_dict()
+    if as_json:
+        print(json.dumps(counts, ensure_ascii=False))
+        return
+    print(
+        "{errors} errors in {total} words: {error_percent:.1f}% "
+        "(95% interval {interval_percent[0]:.1f} to {interval_percent[1]:.1f}%)\n"
+        "{substitutions} substitutions, {deletions} deletions, {insertions} insertions; "
+        "{string_errors} of {strings} strings have an error".format(**counts)
+    )
+    if result.errors:
+        common = result.mistakes.most_common(_MISTAKES_SHOWN)
+        rows = [[said or "-", heard or "-", str(count)] for (said, heard), count in common]
+        print(aligned([["Said", "Taken for", "Times"], *rows]))
+
+
+def evaluate_clips(model: Path, clips: list[Clip], as_json: bool, jobs: int | None) -> None:
+    from speechmce.io.model_file import task_of
+
+    if task_of(model) == "strings":
+        _evaluate_strings(model, clips, as_json, jobs)
+    else:
+        result = speechmce.Recognizer.load(model).evaluate(clips, jobs=jobs)
+        _print_evaluation(result, "clips", as_json)
+
+
+def evaluate(
+    model: options.Model,
+    data: options.Data,
+    marks: options.Marks = None,
+    tier: options.Tier = None,
+    channel: options.Channel = None,
+    run_commands: options.RunCommands = False,
+    label: options.Label = None,
+    as_json: options.AsJson = False,
+    jobs: options.Jobs = None,
+) -> None:
+    """Count a model's errors on labelled clips, transcribed recordings or a table."""
+    from speechmce.io.model_file import task_of
+
+    task = task_of(model)
+    reading: dict[str, Any] = {
+        "marks": marks, "tier": tier, "channel": channel, "run_commands": run_commands,
+    }  # fmt: skip
+    if task == "table" or is_table(data):
+        from speechmce.patterns import evaluate_table
+
+        refuse(f"{model} is for tables", **reading)
+        result = evaluate_table(load_classifier(model, [data]), data, label=label)
+        _print_evaluation(result, "rows", as_json)
+    else:
+        found = speechmce.read_data(data, label=label, transcripts=task == "strings", **reading)
+        evaluate_clips(model, found.part(testing=True), as_json, jobs)

@@ -1,0 +1,90 @@
+"""`speechmce train`, for words, strings of words and tables."""
+
+import logging
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+import speechmce
+from speechmce.cli import options
+from speechmce.cli.evaluate import evaluate_clips
+from speechmce.cli.options import refuse
+from speechmce.cli.tables import is_table
+from speechmce.io.atomic import check_writable
+
+logger = logging.getLogger(__name__)
+
+_MODELS = (
+    "For clips, hmm (the default), dtw or pbmec. For a table, dmd (the default), dmd-shared, "
+    "dmd-plain, mahalanobis, lvq, linear or mlp."
+)
+
+
+def train(
+    data: options.Data,
+    out: options.ModelOut,
+    model: Annotated[str | None, Option(help=_MODELS)] = None,
+    init: Annotated[Path | None, Option(help="A model to go on training.")] = None,
+    lexicon: options.Lexicon = None,
+    lm: Annotated[Path | None, Option(help="A unigram or bigram ARPA model, for strings.")] = None,
+    test: options.Test = None,
+    allow_overlap: Annotated[
+        bool, Option("--allow-overlap", help="Let training and test share speakers or recordings.")
+    ] = False,
+    marks: options.Marks = None,
+    tier: options.Tier = None,
+    channel: options.Channel = None,
+    run_commands: options.RunCommands = False,
+    label: options.Label = None,
+    speaker: Annotated[
+        str | None, Option(help="A table's column of speakers. [default: speaker]")
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, Option(help="A table's column that is no feature. May be repeated.")
+    ] = None,
+    assignments: options.Assignments = None,
+    jobs: options.Jobs = None,
+    seed: options.Seed = 0,
+) -> None:
+    """Train on labelled clips, on recordings with transcripts, or on a table."""
+    from speechmce.io.model_file import task_of
+
+    check_writable(out, data, lexicon, lm, marks, test)
+    shared: dict[str, Any] = {"settings": assignments or (), "seed": seed}
+    reading: dict[str, Any] = {"tier": tier, "channel": channel, "run_commands": run_commands}
+    if ignore or is_table(data):
+        from speechmce.patterns import train_table
+
+        audio_only = {"init": init, "lexicon": lexicon, "lm": lm, "test": test, "marks": marks}
+        refuse(f"{data} is read as a table", **audio_only, **reading)
+        table: dict[str, Any] = {"label": label, "speaker": speaker, "ignore": ignore or ()}
+        train_table(data, model=model, **table, **shared).save(out)
+        logger.info("Wrote %s", out)
+        return
+
+    refuse(f"{data} is not a table of numbers", speaker=speaker)
+    spelled = task_of(init) == "strings" if init else bool(model != "pbmec" and (lexicon or lm))
+    reading |= {"label": label, "transcripts": spelled and not marks}
+    found = speechmce.read_data(data, marks=marks, **reading)
+    logger.info("Read %s as %s.", data, found.layout)
+    if test is not None:
+        found.tested = speechmce.read_data(test, **reading).part(testing=True)
+    clips = found.part(allow_overlap=allow_overlap)
+    check_writable(out, *{clip.path for clip in clips})
+    if spelled or (found.holds_strings and not init):
+        refuse(
+            f"{data} has strings of words, which an HMM learns", model=model not in (None, "hmm")
+        )
+        trained: Any = speechmce.train_strings(
+            clips, lexicon=lexicon, lm=lm, init=init, jobs=jobs, **shared
+        )
+    else:
+        refuse(f"{data} is read as single words", lm=lm)
+        trained = speechmce.train(
+            clips, model=model, lexicon=lexicon, init=init, jobs=jobs, **shared
+        )
+    trained.save(out)
+    logger.info("Wrote %s", out)
+    if found.tested:
+        evaluate_clips(out, found.tested, False, jobs)
