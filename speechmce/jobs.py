@@ -8,7 +8,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from itertools import chain, islice
 from typing import Any, TypeVar
@@ -69,17 +69,22 @@ def _in_order(
 
 
 @functools.cache
-def _libraries() -> Any:
+def _libraries(kind: str) -> Any:
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController()
+    return ThreadpoolController().select(user_api=kind)
+
+
+def one_thread(kind: str) -> AbstractContextManager[Any]:
+    """Limits the libraries of a `kind`, "blas" or "openmp", that were loaded at its first use."""
+    return _libraries(kind).limit(limits=1)
 
 
 def _on_threads(
     work: Callable[[Item], Result], items: Iterable[Item], count: int
 ) -> Iterator[Result]:
     # With threads of its own as well, BLAS would keep cores spinning while others wait for them.
-    with _libraries().limit(limits=1, user_api="blas"), ThreadPoolExecutor(count) as pool:
+    with one_thread("blas"), ThreadPoolExecutor(count) as pool:
         yield from _in_order(lambda item: pool.submit(work, item), items, count)
 
 

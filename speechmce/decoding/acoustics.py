@@ -13,13 +13,13 @@ from speechmce.decoding import transforms
 from speechmce.decoding.contexts import with_contexts
 from speechmce.decoding.flat_start import Aligned
 from speechmce.decoding.speakers import adapted, each_speaker
+from speechmce.features.front_end import WIDE
 from speechmce.models import HMM
 from speechmce.models.hmm_training import grow_mixtures
 from speechmce.sequences import Sequences
 
 _DECORRELATIONS = 3
 _SAMPLED_UTTERANCES = 1000  # Ample for one matrix.
-_WIDE = 100  # Features. So many, as a neural encoder gives, already span time.
 
 
 class UnitSettings(Settings, frozen=True):
@@ -100,7 +100,7 @@ def fit_units(
     model = reestimated(aligned.first_model(), 2)
     realign(2, 2)
 
-    reach = settings.reach if statics < _WIDE else 0
+    reach = settings.reach if statics < WIDE else 0
     projection = transforms.discriminant_projection(
         *_sample(aligned, model), reach, statics, settings.dimensions
     )

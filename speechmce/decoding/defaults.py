@@ -13,6 +13,7 @@ from speechmce.decoding.vocabulary import Vocabulary
 from speechmce.errors import SpeechMCEError, raise_together
 from speechmce.features import Augmentation, FrontEnd
 from speechmce.features.clip_features import ClipFeatures
+from speechmce.features.front_end import WIDE_BAND
 from speechmce.features.given import given_front_end
 from speechmce.io.arpa import read_arpa
 from speechmce.io.audio import audio_sizes
@@ -25,7 +26,6 @@ logger = logging.getLogger(__name__)
 
 # A flat start cannot find its way through a longer recording.
 LONGEST_UTTERANCE = 120.0  # Seconds.
-_WIDE_BAND = 16_000
 _AMPLE_SECONDS = 3 * 3600
 
 
@@ -40,7 +40,7 @@ class StringSettings(Settings, frozen=True):
 
 def choose_settings(clips: Sequence[Clip]) -> StringSettings:
     chosen, sizes = StringSettings(), audio_sizes(clip.path for clip in clips)
-    rate = min(_WIDE_BAND, *(rate for _, rate in sizes.values()))
+    rate = min(WIDE_BAND, *(rate for _, rate in sizes.values()))
     chosen = chosen.replace(front_end=chosen.front_end.replace(rate=rate))
     if given := given_front_end(clips[0].path):
         chosen = chosen.replace(front_end=given, augmentation=Augmentation())

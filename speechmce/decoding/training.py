@@ -44,15 +44,12 @@ def validation_clips(features: ClipFeatures, seed: int) -> Bools:
 def _normalised(
     features: ClipFeatures, moments: Moments, jobs: int | None
 ) -> tuple[Sequences, list[Hashable]]:
-    """The utterances, and their speakers. Each copy of a speaker sounds like another.
+    """The utterances, and their speakers.
 
     Some are left to stand alone, as a file does in `recognize`, so that one model suits both uses.
     """
     alone = (features.sources + features.copies) % _ONE_ALONE_IN == 0
-    speakers: list[Hashable] = [
-        None if lone or clip.speaker is None else (clip.speaker, copy)
-        for clip, copy, lone in zip(features.token_clips(), features.copies, alone, strict=True)
-    ]
+    speakers = [None if lone else own for own, lone in zip(features.voices(), alone, strict=True)]
 
     def level(own: Ints) -> list[Floats]:
         return levelled(features.tokens[own], features.front_end, moments)

@@ -11,6 +11,7 @@ import numpy as np
 
 from speechmce.arrays import Floats, Ints
 from speechmce.decoding.search import UnitPath
+from speechmce.features.extract import spliced
 from speechmce.jobs import each
 from speechmce.kernels.adaptation import likeliest_gaussians, maximise_rows
 from speechmce.models import HMM
@@ -27,8 +28,9 @@ def _parts(count: int) -> list[slice]:
 
 def _spliced(frames: Floats, part: slice, reach: int, columns: int) -> Floats:
     """The first `columns` of the frames in `part`, each beside its neighbours."""
-    neighbours = np.arange(*part.indices(len(frames)))[:, None] + np.arange(-reach, reach + 1)
-    return frames[neighbours.clip(0, len(frames) - 1), :columns].reshape(len(neighbours), -1)
+    rows, offsets = np.arange(*part.indices(len(frames))), np.arange(-reach, reach + 1)
+    first = max(0, rows[0] - reach)
+    return spliced(frames[first : rows[-1] + reach + 1, :columns], rows - first, offsets)
 
 
 def project(frames: Floats, projection: Floats) -> Floats:
@@ -57,11 +59,11 @@ def discriminant_projection(
     width, classes = (2 * reach + 1) * columns, 1 + max(map(np.max, states))
     sums, counts, scatter = np.zeros((classes, width)), np.zeros(classes), np.zeros((width, width))
     for frames, own in zip(utterances, states, strict=True):
-        spliced = _spliced(frames, slice(None), reach, columns).astype(np.float64)
+        windows = _spliced(frames, slice(None), reach, columns).astype(np.float64)
         runs = np.flatnonzero(np.diff(own, prepend=-1))
-        np.add.at(sums, own[runs], np.add.reduceat(spliced, runs))
+        np.add.at(sums, own[runs], np.add.reduceat(windows, runs))
         counts += np.bincount(own, minlength=classes)
-        scatter += spliced.T @ spliced
+        scatter += windows.T @ windows
     of_means, total = sums.T @ (sums / np.maximum(counts, 1)[:, None]), sums.sum(axis=0)
     within = (scatter - of_means) / counts.sum()
     within += _RIDGE * max(np.trace(within) / width, _RIDGE) * np.eye(width)

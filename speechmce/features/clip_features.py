@@ -1,6 +1,6 @@
 """Features of a set of clips and of their augmented copies."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
@@ -77,13 +77,15 @@ class ClipFeatures:
     def token_clips(self) -> list[Clip]:
         return [self.clips[source] for source in self.sources.tolist()]
 
-    def normalised(self, prior: Moments) -> Sequences:
-        """Each copy of a speaker counts as another speaker, as it sounds like one."""
-        speakers = [
+    def voices(self) -> list[Hashable]:
+        """Each token's speaker, or None. A copy counts as another speaker, and sounds like one."""
+        return [
             None if clip.speaker is None else (clip.speaker, copy)
             for clip, copy in zip(self.token_clips(), self.copies.tolist(), strict=True)
         ]
-        return normalise(self.tokens, self.front_end, speakers, prior)
+
+    def normalised(self, prior: Moments) -> Sequences:
+        return normalise(self.tokens, self.front_end, self.voices(), prior)
 
     def save(self, folder: Path) -> None:
         (folder / "front_end.json").write_bytes(msgspec.json.encode(self.front_end))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from speechmce.arrays import Floats
+from speechmce.arrays import Floats, Ints
 from speechmce.errors import SpeechMCEError
 from speechmce.features import tables
 from speechmce.features.front_end import FrontEnd
@@ -17,15 +17,17 @@ _LEVELLED_RMS = 0.1
 _MOST_ENERGY = 1e24
 
 
-def _splice(features: Floats, reach: int) -> Floats:
-    """Each frame beside its ±`reach` neighbours, earliest first. The edge frames repeat."""
-    neighbours = np.arange(len(features))[:, None] + np.arange(-reach, reach + 1)
-    return features.take(neighbours, axis=0, mode="clip").reshape(len(features), -1)
+def spliced(frames: Floats, rows: Ints, offsets: Ints) -> Floats:
+    """For each row, the frames at `offsets` from it side by side. The edge frames repeat."""
+    windows = frames.take(rows[:, None] + offsets, axis=0, mode="clip")
+    return windows.reshape(len(rows), len(offsets) * frames.shape[1])
 
 
 def _fill_context(features: Floats, front_end: FrontEnd) -> Floats:
     fill_deltas(features, front_end.statics, front_end.delta_reach)
-    return _splice(features, front_end.splice) if front_end.splice else features
+    if not (reach := front_end.splice):
+        return features
+    return spliced(features, np.arange(len(features)), np.arange(-reach, reach + 1))
 
 
 def _analyse(samples: Floats, gain: float, front_end: FrontEnd) -> Floats:

@@ -7,6 +7,9 @@ import msgspec
 from speechmce.config import NonNegative, Settings, Share, nearest
 from speechmce.errors import SpeechMCEError
 
+WIDE = 100  # Features. So many, as a neural encoder gives, already span time.
+WIDE_BAND = 16_000  # Hz. A higher rate adds nothing that tells words apart.
+
 _Size = Annotated[int, msgspec.Meta(ge=1, le=1024)]
 _Reach = Annotated[int, msgspec.Meta(ge=0, le=50)]
 _Milliseconds = Annotated[float, msgspec.Meta(ge=1, le=1000)]

@@ -11,8 +11,8 @@ from msgspec import Meta
 
 from speechmce.arrays import Floats, Ints
 from speechmce.config import Positive, Settings
-from speechmce.features.extract import extract, with_context
-from speechmce.features.front_end import FrontEnd
+from speechmce.features.extract import extract, spliced, with_context
+from speechmce.features.front_end import WIDE, FrontEnd
 from speechmce.kernels.frames import fill_deltas
 from speechmce.kernels.lanes import LANES
 from speechmce.kernels.levels import centre_cepstra, floored_cepstra, nearby_peaks
@@ -21,13 +21,6 @@ NATS_A_DECIBEL = math.log(10) / 10
 _FADING_DB_A_SECOND = 20
 _SPEECH_RANGE_DB = 30  # A frame this far below the loudest has no say in the mean.
 _UNCENTRED_MS = 350  # The mean of less speech than this tells more of its sounds than of the room.
-_WIDE = 100  # Features. So many, as a neural encoder gives, already span time.
-
-
-def spliced(frames: Floats, rows: Ints, offsets: Ints) -> Floats:
-    """For each row, the frames at `offsets` from it side by side. The edge frames repeat."""
-    windows = frames.take(rows[:, None] + offsets, axis=0, mode="clip")
-    return windows.reshape(len(rows), len(offsets) * frames.shape[1])
 
 
 class LiveFrontEnd(Settings, frozen=True):
@@ -115,7 +108,7 @@ class LiveFrontEnd(Settings, frozen=True):
 
     def taking(self, given: FrontEnd) -> "LiveFrontEnd":
         """The same, for features from elsewhere."""
-        if given.columns >= _WIDE:
+        if given.columns >= WIDE:
             return self.replace(bands=given, past_ms=0, ahead_ms=0, context=0)
         return self.replace(bands=given.replace(deltas=1), past_ms=0, ahead_ms=0)
 

@@ -123,7 +123,8 @@ def _forward(length: int, model: PackedHMM, blocks: Ints, xi: float, trellis: _T
             best, winner = broadcast(-math.inf), broadcast(0)
             for j in range(len(jumps)):
                 arriving = load(forward, 1 - now, margin + s - jumps[j]) + load(arrivals, j, s)
-                store(arriving, shares, row, j, s)
+                if traced or xi != math.inf:
+                    store(arriving, shares, row, j, s)
                 winner = where(arriving > best, j, winner)
                 best = maximum(arriving, best)
             if xi == math.inf:

@@ -19,6 +19,20 @@ def require(owner: str, rules: Mapping[str, object]) -> None:
             raise SpeechMCEError(f"The {owner} is not valid: {rule}.")
 
 
+def are_indices(*arrays: np.ndarray) -> bool:
+    return all(own.dtype == np.int64 and own.ndim == 1 and own.size > 0 for own in arrays)
+
+
+def divides(bounds: Ints, count: int) -> bool:
+    """Whether `bounds` cut so many things into runs, none of them empty."""
+    return bool(bounds[0] == 0 and bounds[-1] == count and (np.diff(bounds) > 0).all())
+
+
+def counts_up(owners: Ints) -> bool:
+    """Whether `owners` number their groups in order from 0."""
+    return bool(owners[0] == 0 and np.isin(np.diff(owners), (0, 1)).all())
+
+
 def tokens_of(tokens: Tokens, dimensions: int) -> Sequences:
     sequences = Sequences.of(tokens)
     if sequences.dimensions != dimensions:

@@ -1,18 +1,9 @@
 """k-means that gives the same centres whatever the count of threads."""
 
-import functools
-from typing import Any
-
 import numpy as np
 
 from speechmce.arrays import Floats, Ints
-
-
-@functools.cache
-def _thread_pools() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
+from speechmce.jobs import one_thread
 
 
 def k_means(points: Floats, count: int, seed: int) -> tuple[Floats, Ints]:
@@ -23,6 +14,6 @@ def k_means(points: Floats, count: int, seed: int) -> tuple[Floats, Ints]:
     direction = np.random.default_rng(0).standard_normal(points.shape[1])
     count = min(count, len(np.unique((points * direction).sum(axis=1))))
     # scikit-learn sums in the order in which its threads finish.
-    with _thread_pools().limit(limits=1, user_api="openmp"):
+    with one_thread("openmp"):
         fitted = KMeans(count, n_init=1, max_iter=20, random_state=seed).fit(points)
     return fitted.cluster_centers_, fitted.labels_

@@ -17,7 +17,7 @@ from speechmce.kernels.dtw import (
 from speechmce.kernels.dtw_all_paths import all_path_distortions
 from speechmce.mce.measures import power_mean
 from speechmce.mce.protocols import Gradient
-from speechmce.models.checks import require, tokens_of, weights_of
+from speechmce.models.checks import are_indices, counts_up, require, tokens_of, weights_of
 from speechmce.sequences import Sequences, Tokens
 
 Trained: TypeAlias = Literal["both", "templates", "weights"]
@@ -62,15 +62,13 @@ class DTW:
         require("DTW model", {
             "each frame needs a weight": self.frames.ndim == 2 and self.frames.size > 0
             and self.log_weights.shape == self.frames.shape[:1],
-            "each template needs a length and a class": self.lengths.ndim == 1
-            and self.lengths.shape == self.owners.shape
-            and self.lengths.dtype == self.owners.dtype == np.int64,
+            "each template needs a length and a class": are_indices(self.lengths, self.owners)
+            and self.lengths.shape == self.owners.shape,
         })  # fmt: skip
         require("DTW model", {
             "the templates must divide the frames": (self.lengths > 0).all()
             and sum(self.lengths.tolist()) == len(self.frames),
-            "classes must be numbered in order from 0": not self.owners[:1].any()
-            and np.isin(np.diff(self.owners), (0, 1)).all(),
+            "classes must be numbered in order from 0": counts_up(self.owners),
             "its values must be finite": np.isfinite(self.frames).all()
             and np.isfinite(self.log_weights).all() and 0 < self.spread < math.inf,
             "xi must be 0.5 to 1000 or infinite, and zeta positive": self.zeta > 0

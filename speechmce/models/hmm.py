@@ -12,7 +12,14 @@ from speechmce.kernels.hmm import PackedHMM, hmm_scores, hmm_statistics, state_l
 from speechmce.kernels.lane_math import IMPOSSIBLE
 from speechmce.kernels.lanes import LANES
 from speechmce.mce.protocols import Gradient
-from speechmce.models.checks import patterns_of, require, tokens_of, weights_of
+from speechmce.models.checks import (
+    are_indices,
+    divides,
+    patterns_of,
+    require,
+    tokens_of,
+    weights_of,
+)
 from speechmce.sequences import Tokens
 
 # Variances overfit sooner than means, so they step more slowly.
@@ -68,16 +75,12 @@ class HMM:
             and self.means.size > 0 and self.means.shape == self.log_deviations.shape,
             "each Gaussian needs a weight": self.log_weights.shape == self.means.shape[:2],
             "each dimension needs a floor": self.least_deviation.shape == self.means.shape[2:],
-            "indices must be lists of integers": all(
-                indices.dtype == np.int64 and indices.ndim == 1 and indices.size > 0
-                for indices in (self.ties, self.bounds, self.jumps)
-            ),
+            "indices must be lists of integers": are_indices(self.ties, self.bounds, self.jumps),
         })  # fmt: skip
         logs = self.log_weights, self.log_transitions, self.log_entries, self.log_exits
         require("HMM", {
             "each mixture must belong to a state": set(self.ties) == set(range(*mixtures)),
-            "the classes must divide the states": self.bounds[0] == 0
-            and self.bounds[-1] == states and (np.diff(self.bounds) > 0).all(),
+            "the classes must divide the states": divides(self.bounds, states),
             "each state needs its transitions": self.log_transitions.shape
             == (states, len(self.jumps)) and self.log_entries.shape == self.log_exits.shape
             == (states,) and ((-states < self.jumps) & (self.jumps < max(states, 2))).all(),

@@ -12,7 +12,7 @@ from speechmce.kernels.lane_math import aligned_zeros
 from speechmce.kernels.lanes import LANES
 from speechmce.kernels.prototypes import phoneme_distances, prototype_moments, warp_strings
 from speechmce.mce.protocols import Gradient
-from speechmce.models.checks import require, tokens_of, weights_of
+from speechmce.models.checks import are_indices, counts_up, divides, require, tokens_of, weights_of
 from speechmce.sequences import Sequences, Tokens
 
 _NO_VISITS = np.empty((0, 0), np.float32)
@@ -45,18 +45,15 @@ class PBMEC:
         require("PBMEC model", {
             "its prototypes must be finite, on three axes": self.prototypes.ndim == 3
             and self.prototypes.size > 0 and np.isfinite(self.prototypes).all(),
-            "indices must be lists of integers": all(
-                indices.dtype == np.int64 and indices.ndim == 1 and indices.size > 0
-                for indices in (self.offsets, self.strings, self.bounds, self.owners)
-            ),
+            "indices must be lists of integers":
+            are_indices(self.offsets, self.strings, self.bounds, self.owners),
         })  # fmt: skip
         require("PBMEC model", {
             "a window must be whole frames": self.prototypes.shape[2] % len(self.offsets) == 0
             and ((self.offsets > -1000) & (self.offsets < 1000)).all(),
-            "the bounds must divide the strings": self.bounds[0] == 0
-            and self.bounds[-1] == len(self.strings) and (np.diff(self.bounds) > 0).all(),
+            "the bounds must divide the strings": divides(self.bounds, len(self.strings)),
             "each class must own some strings": len(self.owners) == len(self.bounds) - 1
-            and self.owners[0] == 0 and np.isin(np.diff(self.owners), (0, 1)).all(),
+            and counts_up(self.owners),
             "strings must name its phonemes": self.strings.min() >= 0
             and self.strings.max() < len(self.prototypes),
             "zeta must be from 1 to 1000": 1 <= self.zeta <= 1000,

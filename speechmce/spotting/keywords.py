@@ -11,7 +11,7 @@ from speechmce.kernels.chains import advance_chains, trace_chains
 from speechmce.kernels.lane_math import IMPOSSIBLE, LEAST_POSSIBLE
 from speechmce.kernels.lanes import LANES
 from speechmce.mce.protocols import Gradient
-from speechmce.models.checks import require
+from speechmce.models.checks import are_indices, counts_up, divides, require
 from speechmce.sequences import Sequences
 
 UNWANTED = np.empty((0, 0), np.float32)  # For a kernel's optional output.
@@ -104,16 +104,14 @@ class Keywords:
         """Check a model that was not built here."""
         bounds, owners, stays = self.bounds, self.owners, self.stay_scores
         require("keyword model", {
-            "each chain needs an owner": bounds.dtype == owners.dtype == np.int64
-            and owners.ndim == 1 and owners.size > 0 and bounds.shape == (owners.size + 1,),
+            "each chain needs an owner": are_indices(bounds, owners)
+            and len(bounds) == len(owners) + 1,
             "each state needs its stays": stays.ndim == 2 and stays.size > 0
             and len(stays) == self.scorer.states and np.isfinite(stays).all(),
         })  # fmt: skip
         require("keyword model", {
-            "the chains must divide the states": bounds[0] == 0 and bounds[-1] == len(stays)
-            and (np.diff(bounds) > 0).all(),
-            "keywords must be numbered in order from 0": owners[0] == 0
-            and np.isin(np.diff(owners), (0, 1)).all(),
+            "the chains must divide the states": divides(bounds, len(stays)),
+            "keywords must be numbered in order from 0": counts_up(owners),
         })  # fmt: skip
         return self
 

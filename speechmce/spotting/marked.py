@@ -10,7 +10,8 @@ import numpy as np
 
 from speechmce.arrays import Floats, Ints
 from speechmce.features import Augmentation
-from speechmce.features.live import LiveFrontEnd, spliced
+from speechmce.features.extract import spliced
+from speechmce.features.live import LiveFrontEnd
 from speechmce.features.signal import resample
 from speechmce.frame_file import stack_blocks
 from speechmce.io.audio import audio_sizes, read_audio
@@ -23,7 +24,8 @@ from speechmce.spotting.noises import noises
 UNMARKED = -1
 _PIECE_SECONDS, _LEAST_PIECES = 30, 40
 _HELD_OUT_RUNS = 4  # Runs keep a speaker's files together, and several sample all of the data.
-_BLOCK_FRAMES, _STRETCHES_A_JOB, _MARKS_AT_ONCE = 10_000, 8, 10_000
+_BLOCK_FRAMES, _MARKS_AT_ONCE, _MEASURED_FRAMES = 10_000, 10_000, 100_000
+_STRETCHES_A_JOB = 8
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,7 @@ class MarkedSpeech:
 
     def standardiser(self) -> Floats:
         """The mean of each value of a window, and the factor that gives it unit variance."""
-        sample = self.frames[:: 1 + len(self.frames) // 100_000].astype(float)
+        sample = self.frames[:: 1 + len(self.frames) // _MEASURED_FRAMES].astype(float)
         moments = [sample.mean(axis=0), 1 / np.sqrt(sample.var(axis=0) + 1e-3)]
         return np.tile(moments, len(self.offsets)).astype(np.float32)
 

@@ -10,7 +10,8 @@ import numpy as np
 from speechmce.arrays import Bools, Floats, Ints
 from speechmce.errors import SpeechMCEError
 from speechmce.features.augment import set_into_speech
-from speechmce.features.live import NATS_A_DECIBEL, LiveFrontEnd, spliced
+from speechmce.features.extract import spliced
+from speechmce.features.live import NATS_A_DECIBEL, LiveFrontEnd
 from speechmce.features.signal import resample
 from speechmce.frame_file import FrameFile
 from speechmce.io.audio import audio_blocks, audio_sizes

@@ -6,7 +6,8 @@ import numpy as np
 
 from speechmce.arrays import Floats
 from speechmce.features import FrontEnd, Moments, extract
-from speechmce.features.live import LiveFrontEnd, spliced
+from speechmce.features.extract import spliced
+from speechmce.features.live import LiveFrontEnd
 
 _PAST_MS, _AHEAD_MS = 6000, 1500
 _PRIOR_FRAMES = 50

@@ -12,6 +12,7 @@ from speechmce.config import Settings, nearest, overridden
 from speechmce.errors import SpeechMCEError, raise_together
 from speechmce.features import Augmentation, FrontEnd, extract
 from speechmce.features.clip_features import ClipFeatures
+from speechmce.features.front_end import WIDE_BAND
 from speechmce.features.given import given_front_end
 from speechmce.features.reading import read_clip
 from speechmce.io.audio import audio_sizes
@@ -31,7 +32,6 @@ from speechmce.words.training import fit_baseline, refine, rehearse_and_refine
 logger = logging.getLogger(__name__)
 
 _MODELS = "dtw", "hmm", "pbmec"
-_WIDE_BAND = 16_000
 _TOKENS_A_LABEL = 600  # Augmentation aims for this many.
 _FRAMES_A_STATE = 2.2
 _FRAMES_A_PART = 3.0
@@ -67,7 +67,7 @@ def choose_settings(clips: Sequence[Clip], model: str = "hmm") -> WordSettings:
     rates = [rate for _, rate in audio_sizes(clip.path for clip in clips).values()]
     front_end = given_front_end(clips[0].path) or FrontEnd(
         # A band that only some clips have would give their labels away.
-        rate=min(*rates, _WIDE_BAND),
+        rate=min(*rates, WIDE_BAND),
         trim=True,
         # An HMM has states for the background. For the others, clips are cut closer.
         trim_margin_ms=100 if model == "hmm" else 30,
