@@ -75,14 +75,14 @@ def least_seconds(work: Work, patience: float, clock: Callable[[], float] = cpu_
 
 def timed(
     name: str, peer: str, target: float, ours: Work, theirs: Work | float,
-    clock: Callable[[], float] = cpu_time,
+    clock: Callable[[], float] = cpu_time, slow: float = _SLOW,
 ) -> Row:  # fmt: skip
     """Time work that is warm. `theirs` may be a yardstick in seconds, such as audio's length."""
     best = [np.inf, np.inf if callable(theirs) else theirs]
     # Taking turns spreads a noisy neighbour's load over both.
     for turn in range(3):
         for side, work in enumerate([ours, theirs]):
-            if callable(work) and (turn == 0 or best[side] < _SLOW):
+            if callable(work) and (turn == 0 or best[side] < slow):
                 best[side] = min(best[side], least_seconds(work, 0.1, clock))
     return Row(name, peer, best[1] / best[0], target, best[0], best[1], peak_megabytes(ours))
 

@@ -12,15 +12,24 @@ from typing import Any
 import speechmce
 from benchmarks.harness import Row, timed
 from benchmarks.support import workspace
-from speechmce.jobs import cores
+from speechmce.arrays import Floats
+from speechmce.features import extract
+from speechmce.io.audio import read_audio
+from speechmce.jobs import cores, each
 
 _QUICK = ["rounds=1", "folds=2", "variation.tokens=100"]  # The model's size is the same.
+_SLOW = 10.0  # Seconds. These ratios are near their targets, so even slow work is timed again.
 
 
 def _two_cores(name: str, work: Callable[[int], Any], result: Callable[[Any], object]) -> Row:
     assert result(work(1)) == result(work(2))
-    title = f"{name}, two cores, wall clock"
-    return timed(title, "one core", 1.7, partial(work, 2), partial(work, 1), time.perf_counter)
+    title, sides = f"{name}, two cores, wall clock", (partial(work, 2), partial(work, 1))
+    return timed(title, "one core", 1.7, *sides, time.perf_counter, _SLOW)
+
+
+def _bare_kernel(samples: Floats, jobs: int) -> list[Floats]:
+    """Long calls with no Python between them, which show what the machine itself allows."""
+    return list(each(lambda _: extract(samples, 16_000)[-1], range(8), jobs))
 
 
 def _tenfold(name: str, work: Callable[[Any], object], small: object, large: object) -> Row:
@@ -30,7 +39,7 @@ def _tenfold(name: str, work: Callable[[Any], object], small: object, large: obj
         for _ in range(10):
             work(small)
 
-    return timed(name, "ten runs on a tenth", 10 / 11, partial(work, large), ten_small)
+    return timed(name, "ten runs on a tenth", 10 / 11, partial(work, large), ten_small, slow=_SLOW)
 
 
 def rows() -> Iterator[Row]:
@@ -53,14 +62,21 @@ def rows() -> Iterator[Row]:
         def features(audio: Path, jobs: int = 1) -> list[Path]:
             return speechmce.extract_files(audio, root / "features", jobs=jobs)
 
-        def model_bytes(model: speechmce.Recognizer) -> bytes:
+        def model_bytes(model: Any) -> bytes:
             model.save(root / "model")
             return (root / "model").read_bytes()
 
         if cores(None) > 1:
-            many = root / "many"
+            many, bare = root / "many", partial(_bare_kernel, read_audio(long)[0])
+            yield _two_cores("a bare kernel", bare, lambda rows: rows[-1].tolist())
             yield _two_cores("features", partial(features, many), lambda out: out[-1].read_bytes())
             yield _two_cores("train", lambda jobs: speechmce.train(clips, jobs=jobs), model_bytes)
+            talk = workspace.write_speech(root / "talk", range(200))
+            words = workspace.write_lexicon(root / "words.dic")
+            strings = partial(speechmce.train_strings, talk, lexicon=words)
+            yield _two_cores("train on transcripts", lambda jobs: strings(jobs=jobs), model_bytes)
+            enroll = partial(speechmce.enroll, few, speech)
+            yield _two_cores("enroll", lambda jobs: enroll(jobs=jobs), model_bytes)
             yield _two_cores("spot, 60 files", lambda jobs: twenty.spot(many, jobs=jobs), list)
             yield _two_cores("spot, one file", lambda jobs: twenty.spot(long, jobs=jobs), list)
 

@@ -8,6 +8,7 @@ from speechmce.corpora import demo, synthesis
 from speechmce.sequences import Sequences
 
 WORDS = ("GO", "SEVEN", "STOP")
+FILLERS = ["ONE", "TWO", "FOUR", "NINE", "HELP", "ENTER"]
 
 
 def tracks(count=60, classes=3, dimensions=5, lengths=(6, 20), apart=1.0, seed=0):
@@ -35,4 +36,16 @@ def write_words(folder, voices, words=WORDS, rate=synthesis.RATE, change=lambda 
         (folder / word).mkdir(parents=True, exist_ok=True)
         for voice in voices:
             soundfile.write(folder / word / f"{voice}.wav", change(say(word, voice, rate)), rate)
+    return folder
+
+
+def write_speech(folder, voices, words):
+    folder.mkdir()
+    for voice in voices:
+        random = np.random.default_rng(voice)
+        said = random.permutation(words).tolist()
+        phones = [phone for word in said for phone in demo.LEXICON[word].split()]
+        samples, _ = synthesis.speak(["SIL", *phones, "SIL"], synthesis.Voice.draw(random), random)
+        soundfile.write(folder / f"{voice}.wav", samples, synthesis.RATE)
+        (folder / f"{voice}.txt").write_text(" ".join(said))
     return folder

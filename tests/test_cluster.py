@@ -9,6 +9,10 @@ import speechmce
 from speechmce import SpeechMCEError
 from speechmce.corpora import demo
 from speechmce.jobs import each
+from tests.support import FILLERS, write_speech
+
+QUICK_STRINGS = ["augmentation.copies=0", "units.rounds=2", "mce.descent.epochs=1"]
+QUICK_SPOTTER = ["rounds=1", "folds=2", "variation.tokens=30"]
 
 
 @pytest.fixture(scope="module")
@@ -26,6 +30,11 @@ def address(local_cluster):
     before = local_cluster.scheduler.n_tasks
     yield local_cluster.scheduler_address
     assert local_cluster.scheduler.n_tasks > before
+
+
+@pytest.fixture(scope="module")
+def speech(tmp_path_factory):
+    return write_speech(tmp_path_factory.mktemp("cluster") / "speech", range(12), FILLERS)
 
 
 def contents(folder, pattern):
@@ -51,6 +60,31 @@ def test_a_recipes_folds(address, tmp_path):
     with speechmce.cluster(address):
         speechmce.run_recipe("eset", exp=tmp_path / "far", **options)
     assert contents(tmp_path / "far", "*/*.model") == contents(tmp_path / "here", "*/*.model")
+
+
+def test_training_from_transcripts_and_aligning(address, speech, tmp_path):
+    def marks(name):
+        transcriber = speechmce.train_strings(speech, settings=QUICK_STRINGS)
+        transcriber.save(tmp_path / name)
+        return transcriber.align(speech)
+
+    expected = marks("here")
+    with speechmce.cluster(address):
+        assert marks("far") == expected
+    assert (tmp_path / "far").read_bytes() == (tmp_path / "here").read_bytes()
+
+
+def test_mining_and_spotting(address, training_clips, unseen_clips, speech, tmp_path):
+    def detections(name):
+        spotter = speechmce.enroll(training_clips, speech, model="dtw", settings=QUICK_SPOTTER)
+        spotter.save(tmp_path / name)
+        return spotter.spot(unseen_clips, top=5)
+
+    expected = detections("here")
+    with speechmce.cluster(address):
+        assert detections("far") == expected
+    assert len(expected) >= 15
+    assert (tmp_path / "far").read_bytes() == (tmp_path / "here").read_bytes()
 
 
 def test_a_killed_workers_jobs_are_redone(address, words_model, unseen_clips, tmp_path):

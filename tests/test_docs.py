@@ -11,27 +11,15 @@ import pytest
 import soundfile
 
 import speechmce
-from speechmce.corpora import demo, synthesis
-from tests.support import WORDS, say
+from speechmce.corpora import demo
+from tests.support import FILLERS, WORDS, say, write_speech
 
 ROOT = Path(__file__).parents[1]
 MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-FILLERS = ["ONE", "TWO", "FOUR", "NINE", "HELP", "ENTER"]
 
 
 def blocks(page, languages="sh|python"):
     return re.findall(rf"^```({languages})\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
-
-
-def write_speech(folder, voices, words):
-    folder.mkdir()
-    for voice in voices:
-        random = np.random.default_rng(voice)
-        said = random.permutation(words).tolist()
-        phones = [phone for word in said for phone in demo.LEXICON[word].split()]
-        samples, _ = synthesis.speak(["SIL", *phones, "SIL"], synthesis.Voice.draw(random), random)
-        soundfile.write(folder / f"{voice}.wav", samples, synthesis.RATE)
-        (folder / f"{voice}.txt").write_text(" ".join(said))
 
 
 @pytest.fixture(scope="module")

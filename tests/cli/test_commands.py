@@ -20,6 +20,15 @@ def test_help_loads_no_numba():
     assert "numba" not in done.stderr
 
 
+def test_a_second_run_compiles_nothing_and_loads_no_compiler(words_model, unseen_clips):
+    command = [sys.executable, "-v", "-m", "speechmce", "recognize", words_model, unseen_clips]
+    for _ in range(2):
+        done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "import 'numba'" in done.stderr
+    assert "Compiling kernels" not in done.stderr
+    assert "import 'scipy.linalg'" not in done.stderr
+
+
 def test_train_evaluate_and_info(cli, training_clips, unseen_clips, tmp_path):
     model = tmp_path / "new" / "words.model"
     assert cli("train", training_clips, "-o", model, "--set", "hmm.states=9")[:2] == (0, "")
