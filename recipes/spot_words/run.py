@@ -2,7 +2,9 @@
 
 from speechmce.config import Count, Positive, Settings, overridden
 from speechmce.pipeline.experiment import Experiment
-from speechmce.pipeline.spot_stages import enroll_first, report, run_test, split
+from speechmce.pipeline.spot_report import report
+from speechmce.pipeline.spot_stages import enroll_first, split
+from speechmce.pipeline.spot_trials import run_test
 from speechmce.spotting.settings import SpotterSettings
 
 

@@ -57,7 +57,7 @@ def score(
         print(aligned(score_rows("Keyword", [*result["keywords"].items(), ("Overall", result)])))
         print(result["rule"])
     if plot:
-        from speechmce.pipeline.spot_pages import det_figure
+        from speechmce.pipeline.plots import det_figure
 
         curves = {label: own for label, own in result["keywords"].items() if own["occurrences"]}
         with replacing(plot) as file:

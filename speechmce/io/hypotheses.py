@@ -32,6 +32,9 @@ class Hypothesis(NamedTuple):
     end: float
     near_miss: bool = False
 
+    def span(self) -> Span:
+        return Span(str(self.file), self.start, self.end, self.label, self.score, self.near_miss)
+
 
 def _one_line(text: str) -> str:
     return " ".join(text.replace("\t", " ").splitlines())

@@ -16,7 +16,9 @@ from speechmce.io.clips import Clip, load_clips, save_clips
 from speechmce.io.spans import Span
 from speechmce.io.timelines import read_marks
 from speechmce.pipeline.experiment import Experiment, Job, Output
-from speechmce.pipeline.spot_stages import as_wav, heading_of, write_results
+from speechmce.pipeline.pages import heading_of
+from speechmce.pipeline.spot_report import write_results
+from speechmce.pipeline.spot_stages import as_wav
 from speechmce.pipeline.string_stages import marked_corpus
 from speechmce.scoring.spotting import Outcome, rule, summarise
 from speechmce.spotting.enrolment import LEAST_CLIPS, enroll
@@ -96,9 +98,7 @@ def run_test(job: Job, data: Path, collar: float, *systems: Path) -> None:
         top = _NEAR_MISSES_A_TOKEN * sum(map(len, wanted.values())) // len(wanted)
         heard: dict[str, list[Span]] = {label: [] for label in wanted}
         for found in scan(spotter, sizes, top=top, jobs=job.jobs):
-            one = found.hypothesis
-            span = Span(str(one.file), one.start, one.end, one.label, one.score, one.near_miss)
-            heard[one.label].append(span)
+            heard[found.hypothesis.label].append(found.hypothesis.span())
         own = summarise({k: Outcome.of(wanted[k], heard[k], hours, collar) for k in wanted})
         errors = own["misses"] + own["false_alarms"]
         results[system.name] = own | {"error_percent": 100 * errors / max(own["occurrences"], 1)}

@@ -1,7 +1,7 @@
 """Figures for reports, as images that a page can hold within itself."""
 
-import base64
 import io
+from collections.abc import Mapping
 from typing import Any
 
 import matplotlib
@@ -9,6 +9,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from speechmce.pipeline.pages import data_url
+
+_LEAST_RATE_SHOWN = 0.1
 _CURVES = {
     "cost": ("Cost (mean loss)", 1),
     "training_errors": ("Training errors, %", 100),
@@ -21,7 +24,7 @@ def as_data_url(figure: Figure) -> str:
     # Without the salt and the date, the same figure gives the same bytes.
     with matplotlib.rc_context({"svg.hashsalt": "speechmce"}):
         figure.savefig(image, format="svg", metadata={"Date": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
+    return data_url("image/svg+xml", image.getvalue())
 
 
 def curves_figure(folds: list[dict[str, Any]]) -> str:
@@ -39,3 +42,31 @@ def curves_figure(folds: list[dict[str, Any]]) -> str:
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.spines[["top", "right"]].set_visible(False)
     return as_data_url(figure)
+
+
+def det_figure(panels: Mapping[str, Mapping[str, Mapping[str, Any]]]) -> Figure:
+    """A panel of named curves for each title. A dot marks where each system's decisions lie."""
+    columns = min(len(panels), 2)
+    rows = -(-len(panels) // columns)
+    figure = Figure(figsize=(3.2 + 3.2 * columns, 3.6 * rows), layout="constrained")
+    for place, (title, curves) in enumerate(panels.items(), 1):
+        axes, lines = figure.add_subplot(rows, columns, place), []
+        rates = [point["fa_per_hour"] for own in curves.values() for point in own["det"]]
+        most = 1.5 * max([20, *rates, *(own["fa_per_hour"] for own in curves.values())])
+        for own in curves.values():
+            points = [(0, 100), *((p["fa_per_hour"], p["miss_percent"]) for p in own["det"])]
+            lines += axes.step(*zip(*points, (most, points[-1][1]), strict=True), where="post")
+            if own["miss_percent"] is not None:
+                dot = own["fa_per_hour"], own["miss_percent"]
+                axes.plot(*dot, "o", color=lines[-1].get_color(), clip_on=False)
+        axes.set_xscale("symlog", linthresh=_LEAST_RATE_SHOWN, linscale=0.3)
+        axes.set_yscale("symlog", linthresh=1, linscale=0.5)
+        axes.set(xlim=(0, most), ylim=(0, 100), xlabel="False alarms an hour", ylabel="Misses, %")
+        for axis in axes.xaxis, axes.yaxis:
+            axis.set_major_formatter("{x:g}")
+        axes.set_title(title, fontsize=11, parse_math=False)
+        for text in axes.legend(lines, curves, frameon=False, fontsize=9).get_texts():
+            text.set_parse_math(False)
+        axes.grid(alpha=0.3)
+        axes.spines[["top", "right"]].set_visible(False)
+    return figure

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from speechmce import __version__
-from speechmce.config import Settings, plain
+from speechmce.config import Settings
 from speechmce.pipeline.experiment import Experiment, Job, Output
+from speechmce.pipeline.pages import heading_of, save_report
 from speechmce.scoring.classification import Evaluation, paired_test
 from speechmce.scoring.tables import comparison_rows, design_rows
 
@@ -52,14 +52,6 @@ def save_system(
     (folder / "hypotheses.json").write_text(json.dumps(record))
 
 
-def render_page(template: str, **values: Any) -> str:
-    import jinja2
-
-    loader = jinja2.PackageLoader("speechmce.pipeline")
-    pages = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
-    return pages.get_template(template).render(**values)
-
-
 def _write_report(
     job: Job,
     heading: dict[str, Any],
@@ -87,29 +79,20 @@ def _write_report(
             systems[name][key] = figures_by_name[name]
     table = design_rows(systems) if layout.published_design else comparison_rows(systems)
     results = heading | {"systems": systems, "table": table}
-    (job.folder / "results.json").write_text(json.dumps(results, indent=1) + "\n")
     figures = {
         name: curves_figure(record["curves"])
         for name, record in records.items()
         if record["curves"]
     }
     illustrations = json.loads((plots / "illustrations.json").read_bytes()) if plots else []
-    page = render_page(
-        "classifiers.html", figures=figures, illustrations=illustrations, layout=layout, **results
+    save_report(
+        job.folder,
+        results,
+        "classifiers.html",
+        figures=figures,
+        illustrations=illustrations,
+        layout=layout,
     )
-    (job.folder / "report.html").write_text(page, encoding="utf-8")
-
-
-def heading_of(exp: Experiment, conf: Settings) -> dict[str, Any]:
-    """What every `results.json` begins with."""
-    return {
-        "recipe": exp.recipe,
-        "corpus": exp.corpus_name,
-        "synthetic": exp.synthetic,
-        "speechmce": __version__,
-        "seed": exp.seed,
-        "settings": plain(conf),
-    }
 
 
 def report(

@@ -1,9 +1,8 @@
-"""What a person sees and hears of a spotter: saved clips, a page of detections, DET curves."""
+"""What a person sees and hears of a spotter: saved clips, and a page of detections."""
 
-import base64
 import io
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,17 +11,14 @@ import soundfile
 
 from speechmce import __version__
 from speechmce.io.atomic import replacing, write_text
-from speechmce.pipeline.report import render_page
+from speechmce.pipeline.pages import data_url, render_page
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
     from speechmce.spotting.scanning import Found
     from speechmce.spotting.spotter import Spotter
 
 MOST_ON_A_PAGE = 300
 _SHOWN_NATS = 14  # About 60 dB.
-_LEAST_RATE_SHOWN = 0.1
 
 
 def _wav(found: "Found") -> bytes:
@@ -51,10 +47,6 @@ def saving_clips(detections: Iterable["Found"], folder: Path) -> Iterator["Found
         yield found
 
 
-def _data_url(kind: str, content: bytes) -> str:
-    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
-
-
 def _card(found: "Found") -> dict[str, Any]:
     from matplotlib.image import imsave
 
@@ -69,8 +61,8 @@ def _card(found: "Found") -> dict[str, Any]:
     minutes, second = divmod(round(heard.start, 2), 60)
     return heard._asdict() | {
         "time": f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{second:05.2f}",
-        "picture": _data_url("image/png", picture.getvalue()),
-        "audio": _data_url("audio/wav", _wav(found)),
+        "picture": data_url("image/png", picture.getvalue()),
+        "audio": data_url("audio/wav", _wav(found)),
         "left": 100 * (heard.start - found.begins) / seconds,
         "width": 100 * (heard.end - heard.start) / seconds,
     }
@@ -103,33 +95,3 @@ def _write_page(path: Path, spotter: "Spotter", cards: object, counts: object) -
         "detections.html", cards=cards, counts=counts, model=model, version=__version__
     )
     write_text(path, page)
-
-
-def det_figure(panels: Mapping[str, Mapping[str, Mapping[str, Any]]]) -> "Figure":
-    """A panel of named curves for each title. A dot marks where each system's decisions lie."""
-    from matplotlib.figure import Figure
-
-    columns = min(len(panels), 2)
-    rows = -(-len(panels) // columns)
-    figure = Figure(figsize=(3.2 + 3.2 * columns, 3.6 * rows), layout="constrained")
-    for place, (title, curves) in enumerate(panels.items(), 1):
-        axes, lines = figure.add_subplot(rows, columns, place), []
-        rates = [point["fa_per_hour"] for own in curves.values() for point in own["det"]]
-        most = 1.5 * max([20, *rates, *(own["fa_per_hour"] for own in curves.values())])
-        for own in curves.values():
-            points = [(0, 100), *((p["fa_per_hour"], p["miss_percent"]) for p in own["det"])]
-            lines += axes.step(*zip(*points, (most, points[-1][1]), strict=True), where="post")
-            if own["miss_percent"] is not None:
-                dot = own["fa_per_hour"], own["miss_percent"]
-                axes.plot(*dot, "o", color=lines[-1].get_color(), clip_on=False)
-        axes.set_xscale("symlog", linthresh=_LEAST_RATE_SHOWN, linscale=0.3)
-        axes.set_yscale("symlog", linthresh=1, linscale=0.5)
-        axes.set(xlim=(0, most), ylim=(0, 100), xlabel="False alarms an hour", ylabel="Misses, %")
-        for axis in axes.xaxis, axes.yaxis:
-            axis.set_major_formatter("{x:g}")
-        axes.set_title(title, fontsize=11, parse_math=False)
-        for text in axes.legend(lines, curves, frameon=False, fontsize=9).get_texts():
-            text.set_parse_math(False)
-        axes.grid(alpha=0.3)
-        axes.spines[["top", "right"]].set_visible(False)
-    return figure

@@ -6,7 +6,7 @@ from typing import Any
 
 from speechmce.config import Settings
 from speechmce.pipeline.experiment import Experiment, Job, Output
-from speechmce.pipeline.report import heading_of, render_page
+from speechmce.pipeline.pages import heading_of, save_report
 from speechmce.scoring.tables import boundary_rows, word_error_rows
 from speechmce.scoring.word_errors import WordErrors, paired_test
 
@@ -43,7 +43,6 @@ def _write_report(job: Job, heading: dict[str, Any], marks: Path, *stages: Path)
     }
     agreement = json.loads((marks / "agreement.json").read_bytes())
     results = heading | {"systems": systems, "marks": agreement, "table": word_error_rows(systems)}
-    (job.folder / "results.json").write_text(json.dumps(results, indent=1) + "\n")
 
     old, new = (_conditions(record)[""].mistakes for record in (before, after))
     mistakes = [
@@ -51,15 +50,15 @@ def _write_report(job: Job, heading: dict[str, Any], marks: Path, *stages: Path)
         for (said, heard), _ in (old + new).most_common(_MISTAKES_SHOWN)
     ]
     columns = after["utterances"], after["references"], before["hypotheses"], after["hypotheses"]
-    page = render_page(
+    save_report(
+        job.folder,
+        results,
         "strings.html",
         curves=curves_figure([after["curves"]]) if after["curves"] else None,
         boundaries=boundary_rows(agreement) if agreement else None,
         mistakes=[["Said", "Taken for", *names], *mistakes],
         strings=[row for row in zip(*columns, strict=True) if len(set(row[1:])) > 1],
-        **results,
     )
-    (job.folder / "report.html").write_text(page, encoding="utf-8")
 
 
 def report_strings(

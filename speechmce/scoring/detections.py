@@ -93,9 +93,7 @@ def score(
         raise SpeechMCEError(f"The collar is {collar:g}. Give 0 or more seconds, such as 0.5.")
     marks = _reference(Path(reference), tier)
     if not isinstance(detections, str) and isinstance(detections, Iterable):
-        spans = [
-            Span(str(h.file), h.start, h.end, h.label, h.score, h.near_miss) for h in detections
-        ]
+        spans = [heard.span() for heard in detections]
     elif Path(detections).suffix.lower() == ".xml":
         spans, listed = read_kwslist(Path(detections), Path(kwlist) if kwlist else None)
         keywords = keywords or listed
