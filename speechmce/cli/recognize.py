@@ -71,6 +71,7 @@ def recognize(
         return
     refuse(f"{model} is not for strings of words", nbest=nbest > 1)
     if task == "table" or any(map(is_table, audio)):
+        refuse("A table has no channels", channel=channel)
         _recognize_tables(model, audio, form, out)
     else:
         recognizer = speechmce.Recognizer.load(model)

@@ -13,6 +13,8 @@ from speechmce.io.atomic import check_writable
 from speechmce.io.hypotheses import ONE_RECORDING, check_destination, write_hypotheses
 from speechmce.io.paths import find_audio
 
+_PIPE_RATE = 16_000
+
 
 def spot(
     paths: Annotated[
@@ -48,7 +50,7 @@ def spot(
     ] = None,
     lexicon: options.Lexicon = None,
     channel: options.Channel = None,
-    rate: Annotated[int, Option(help="Of the PCM on standard input, in Hz.")] = 16_000,
+    rate: Annotated[int, Option(help="Of the PCM on standard input, in Hz.")] = _PIPE_RATE,
     jobs: options.Jobs = None,
 ) -> None:  # fmt: skip
     """Find keywords in recordings of any length, or in a live stream."""
@@ -62,6 +64,8 @@ def spot(
         raise SpeechMCEError("--example uses no model. Leave it out to search by spelling.")
     model = None if example else paths.pop(0)
     audio = find_audio(paths, channel)
+    if Path("-") not in audio:
+        options.refuse("Files state their own rates", rate=rate != _PIPE_RATE)
     for target in report, out if form not in ONE_RECORDING else None:
         if target:
             check_writable(target, model, lexicon, *(example or ()), *audio)

@@ -57,7 +57,7 @@ def train(
         from speechmce.patterns import train_table
 
         audio_only = {"init": init, "lexicon": lexicon, "lm": lm, "test": test, "marks": marks}
-        refuse(f"{data} is read as a table", **audio_only, **reading)
+        refuse(f"{data} is read as a table", **audio_only, **reading, allow_overlap=allow_overlap)
         table: dict[str, Any] = {"label": label, "speaker": speaker, "ignore": ignore or ()}
         train_table(data, model=model, **table, **shared).save(out)
         logger.info("Wrote %s", out)

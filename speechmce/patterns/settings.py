@@ -40,6 +40,8 @@ class PatternSettings(Settings, frozen=True):
             raise SpeechMCEError(
                 f'Only networks are trained by "{self.criterion}". Use the criterion "mce".'
             )
+        if self.kind != "network" and self.hardening.push:
+            raise SpeechMCEError("Only a network's patterns are pushed. Leave out hardening.push.")
         if self.criterion == "perceptron" and self.network.hidden:
             raise SpeechMCEError(
                 "The perceptron rule cannot train a hidden layer. Use the linear model."

@@ -97,6 +97,10 @@ def score(
     elif Path(detections).suffix.lower() == ".xml":
         spans, listed = read_kwslist(Path(detections), Path(kwlist) if kwlist else None)
         keywords = keywords or listed
+    elif kwlist:
+        raise SpeechMCEError(
+            f"{detections} is not NIST's XML, so --kwlist does not apply. Use --keyword."
+        )
     else:
         spans = read_marks(Path(detections))
     if not keywords:

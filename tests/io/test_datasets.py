@@ -29,6 +29,13 @@ def listed(root, source=".", **options):
     return [(str(clip.path.relative_to(root)), clip.label, clip.start, clip.stop) for clip in clips]
 
 
+@pytest.mark.parametrize("option", ["marks", "tier", "label"])
+def test_an_option_for_another_layout_is_not_passed_over(option, tmp_path, caplog):
+    write(tmp_path, {"a.wav": 1, "wav.scp": "a a.wav", "text": "a go"})
+    read_data(tmp_path, **{option: "x"})
+    assert f"Kaldi data directory, so --{option} has no effect" in caplog.text
+
+
 def test_label_folders(tmp_path):
     files = {"cafe\u0301/1.wav": 1, "はい/an na/1.wav": 1, "はい/._1.wav": "", "README.txt": "x"}
     clips = read_data(write(tmp_path, files | {"はい/an na/.DS_Store": ""})).clips

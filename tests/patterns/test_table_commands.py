@@ -85,6 +85,9 @@ def test_mistakes_get_a_message_and_lose_nothing(cli, trained, tmp_path):
         ("Give it a CSV", "evaluate", model, tmp_path),
         ('no model "hmm" for a table', "train", table, "-o", model, "--model", "hmm"),
         ("--init does not apply", "train", table, "-o", tmp_path / "new", "--init", model),
+        ("--allow-overlap does not", "train", table, "-o", tmp_path / "new", "--allow-overlap"),
+        ("--channel does not apply", "recognize", model, table, "--channel", 1),
+        ("Only a network's", "train", table, "-o", tmp_path / "new", "--set", "hardening.push=1"),
     ]:
         status, out, err = cli(*arguments)
         assert (status, out) == (1, "")

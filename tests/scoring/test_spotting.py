@@ -107,6 +107,8 @@ def test_each_format_is_read_and_scored(cli, tmp_path, name, text):
     assert "1 in 2 h" in out
     assert "within 0.5 s" in out
     assert "<svg" in plot.read_text()
+    _, _, err = cli("score", tmp_path / name, tmp_path / "found.ctm", "--hours", 2, "--kwlist", "k")
+    assert "--kwlist does not apply" in err
 
 
 def test_folders_of_clips_are_a_reference_even_with_equal_stems(tmp_path):

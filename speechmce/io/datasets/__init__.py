@@ -10,7 +10,7 @@ from speechmce.io.clips import Clip, Data
 from speechmce.io.csv_table import CSVTable
 from speechmce.io.datasets import folders, kaldi, manifest
 from speechmce.io.datasets.listing import DataSet
-from speechmce.io.datasets.marked import read_marked
+from speechmce.io.datasets.marked import MARKED, read_marked
 from speechmce.io.mark_formats import sheets
 from speechmce.io.mark_formats.lines import recording_of
 from speechmce.io.paths import (
@@ -125,6 +125,11 @@ def read_data(
             f"{path} is not a data set. Give a folder, a CSV manifest or one recording. "
             "For a file of time marks, give the recordings' folder and add --marks."
         )
+    # Only a warning, since a training set and its test set share options but may differ in layout.
+    needs = ("marks", marks, MARKED), ("tier", tier, MARKED), ("label", label, manifest.MANIFEST)
+    for name, value, layout in needs:
+        if value and found.layout != layout:
+            logger.warning("%s is read as %s, so --%s has no effect.", path, found.layout, name)
     for clips in (found.clips, found.tested) if channel else ():
         clips[:] = [clip._replace(path=on_channel(clip.path, channel)) for clip in clips]
     if not (found.clips or found.tested or found.faults):

@@ -11,6 +11,7 @@ from speechmce.io.naming import existing
 from speechmce.io.paths import RECORDING_SUFFIXES, audio_under
 from speechmce.io.recordings import Recordings
 
+MANIFEST = "a manifest"
 _TRAINING = frozenset({"", "train", "training", "dev", "val", "valid", "validation"})
 _TESTING = frozenset({"test", "testing", "eval", "evaluation"})
 
@@ -33,7 +34,7 @@ def read_manifest(sheet: CSVTable, label: str | None = None) -> DataSet:
     home = sheet.path.parent
     column = sheet.require(label) if label else sheet.find(*sheets.LABEL, *sheets.TEXT)
     transcribed = column in map(sheet.find, sheets.TEXT)
-    data, below = DataSet(sheet.path, "a manifest", transcribed), list[Recordings]()
+    data, below = DataSet(sheet.path, MANIFEST, transcribed), list[Recordings]()
     rows = list(sheets.sheet_rows(sheet, data.faults, label))
     first_channel = int(all(row.channel != "0" for row in rows))
 

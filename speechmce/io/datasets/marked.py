@@ -10,6 +10,7 @@ from speechmce.io.recordings import Recordings
 from speechmce.io.spans import Entry
 from speechmce.io.timelines import mark_entries
 
+MARKED = "recordings with time marks"
 _SILENCES = frozenset({"sil", "sp", "pau", "h#", "epi", "<sil>", "<eps>", "<s>", "</s>", "!sil"})
 _SHORTEST = 0.06  # Seconds. A briefer mark, as of a stop, takes in what is around it.
 
@@ -24,7 +25,7 @@ def _channels(data: DataSet, path: Path, entries: list[Entry]) -> dict[str, Path
 
 
 def read_marked(root: Path, audio: list[Path], sources: list[Path], tier: str | None) -> DataSet:
-    data, paths = DataSet(root, "recordings with time marks"), {str(path): path for path in audio}
+    data, paths = DataSet(root, MARKED), {str(path): path for path in audio}
     by_name: dict[str, list[Entry]] = {}
     for entry in mark_entries(sources, tier, data.faults):
         by_name.setdefault(entry.span.recording, []).append(entry)
