@@ -1,7 +1,10 @@
 """The package's exceptions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TypeVar
+
+_Result = TypeVar("_Result")
 
 _MOST_LISTED = 20
 
@@ -38,3 +41,9 @@ def noting(faults: list[SpeechMCEError], place: object = "") -> Iterator[None]:
         yield
     except SpeechMCEError as fault:
         faults += (SpeechMCEError(f"{place}: {one}") if place else one for one in distinct([fault]))
+
+
+def until_fault(results: Iterable[_Result], faults: list[SpeechMCEError]) -> Iterator[_Result]:
+    """`results`, with the error that ends them, if any, added to `faults`."""
+    with noting(faults):
+        yield from results

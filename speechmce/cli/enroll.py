@@ -3,7 +3,7 @@
 import json
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -14,24 +14,7 @@ from speechmce.io.paths import find_audio
 from speechmce.scoring.spotting_tables import expectation_rows
 from speechmce.scoring.tables import aligned
 
-if TYPE_CHECKING:
-    from speechmce.spotting.spotter import Spotter
-
 logger = logging.getLogger(__name__)
-
-
-def warn_of_shortfall(spotter: "Spotter") -> None:
-    from speechmce.spotting.calibration import ALARMS_TO_SHOW
-
-    budget, hours = spotter.fa_per_hour, min((own.hours for own in spotter.calibrations), default=0)
-    if budget is None or hours * budget >= ALARMS_TO_SHOW:
-        return
-    logger.warning(
-        f"The held-out negative audio is too little to show a budget of {budget:g} an hour: that "
-        f"takes {ALARMS_TO_SHOW / budget:.3g} hours, and there are {hours:.3g}. The thresholds "
-        "are extrapolated, and may fire many times too often or miss too much. Enroll with more "
-        "--negatives."
-    )
 
 
 def enroll(
@@ -103,4 +86,4 @@ def enroll(
         print(aligned(expectation_rows(spotter.expectations())))
     if init:
         logger.info("The miss rates are too low if %s was trained on these clips.", init)
-    warn_of_shortfall(spotter)
+    spotter.warn_of_shortfall()

@@ -7,7 +7,6 @@ from typer import Argument, Option
 
 import speechmce
 from speechmce.cli import options
-from speechmce.cli.enroll import warn_of_shortfall
 from speechmce.errors import SpeechMCEError
 from speechmce.io.atomic import check_writable
 from speechmce.io.hypotheses import ONE_RECORDING, check_destination, write_hypotheses
@@ -81,7 +80,7 @@ def spot(
         spotter = speechmce.Spotter.load(model)
     if fa_per_hour is not None:
         spotter = spotter.at(fa_per_hour)
-        warn_of_shortfall(spotter)
+        spotter.warn_of_shortfall()
     top = (DEFAULT_MATCHES if example else 0) if top is None else top
     excerpts = bool(clips or report)
     search = scan(spotter, audio, top=top, excerpts=excerpts, pipe_rate=rate, jobs=jobs)

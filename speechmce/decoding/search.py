@@ -34,7 +34,7 @@ _FEW_UNITS = 64  # Scoring so many is quicker than picking from them.
 _FIRST_TRAIL = 1 << 14
 
 
-class Span(NamedTuple):
+class WordSpan(NamedTuple):
     """A word, over units `first` to `last` of a path."""
 
     word: str
@@ -52,7 +52,7 @@ class UnitPath(NamedTuple):
     units: Ints
     bounds: Ints
     totals: Floats
-    spans: list[Span]
+    spans: list[WordSpan]
 
     @property
     def words(self) -> list[str]:
@@ -62,7 +62,7 @@ class UnitPath(NamedTuple):
         """The same path in shared phones, with the parts of each phone in context joined."""
         begins = vocabulary.begins_phone[self.units]
         kept, places = np.append(begins, True), (begins.cumsum() - 1).tolist()
-        spans = [Span(word, places[first], places[last]) for word, first, last in self.spans]
+        spans = [WordSpan(word, places[first], places[last]) for word, first, last in self.spans]
         phones = vocabulary.shared[self.units[begins]]
         return UnitPath(self.score, phones, self.bounds[kept], self.totals[kept], spans)
 
@@ -81,7 +81,7 @@ def searchable(model: HMM) -> HMM:
 
 def _path(graph: Graph, score: float, trail: Floats, row: int) -> UnitPath:
     units, bounds, totals, spans = trace_back(graph.network, trail, row)
-    words = [Span(graph.words[word], first, last) for word, first, last in spans.tolist()]
+    words = [WordSpan(graph.words[word], first, last) for word, first, last in spans.tolist()]
     return UnitPath(score, units, bounds, totals, words)
 
 

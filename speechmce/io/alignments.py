@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeAlias
 
-from speechmce.errors import SpeechMCEError, raise_together
+from speechmce.errors import SpeechMCEError, raise_together, until_fault
 from speechmce.io.atomic import write_text
 from speechmce.io.hypotheses import (
     ONE_RECORDING,
@@ -14,7 +14,6 @@ from speechmce.io.hypotheses import (
     Hypothesis,
     formatted,
     textgrid,
-    until_fault,
 )
 from speechmce.io.naming import mirrored
 from speechmce.io.spans import Span, ctm_line

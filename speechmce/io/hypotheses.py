@@ -5,15 +5,14 @@ import io
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple, TypeAlias, TypeVar
+from typing import Literal, NamedTuple, TypeAlias
 
-from speechmce.errors import SpeechMCEError, noting, raise_together
+from speechmce.errors import SpeechMCEError, raise_together, until_fault
 from speechmce.io.atomic import check_writable, write_text
 from speechmce.io.naming import mirrored
 from speechmce.io.spans import NEAR_MISS, Span, ctm_line
 
 Format: TypeAlias = Literal["text", "jsonl", "csv", "ctm", "textgrid", "audacity"]
-Result = TypeVar("Result")
 
 # Formats in which a file describes one recording, and their suffixes.
 ONE_RECORDING = {"textgrid": ".TextGrid", "audacity": ".labels.txt"}
@@ -94,12 +93,6 @@ def textgrid(tiers: Mapping[str, list[Hypothesis]], seconds: float) -> str:
         for n, own in enumerate(_layers(hypotheses), 1)
     ]
     return getTextgridAsStr({"tiers": layers, **span}, "long_textgrid", includeBlankSpaces=True)
-
-
-def until_fault(results: Iterable[Result], faults: list[SpeechMCEError]) -> Iterator[Result]:
-    """`results`, with the error that ends them, if any, added to `faults`."""
-    with noting(faults):
-        yield from results
 
 
 def check_destination(files: Sequence[Path], form: Format, out: Path | None) -> None:

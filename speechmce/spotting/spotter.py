@@ -1,5 +1,6 @@
 """A trained spotter of keywords, and its file."""
 
+import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -16,10 +17,12 @@ from speechmce.io.hypotheses import Hypothesis
 from speechmce.io.model_file import FORMAT, reading_model, write_model
 from speechmce.io.paths import PathLike
 from speechmce.spotting import kinds
-from speechmce.spotting.calibration import Calibration, check_budget
+from speechmce.spotting.calibration import ALARMS_TO_SHOW, Calibration, check_budget
 from speechmce.spotting.keywords import Keywords
 from speechmce.spotting.listener import Detection, Listener
 from speechmce.spotting.scanning import scan
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +66,18 @@ class Spotter:
         """For each keyword, the misses and false alarms on unseen audio at its threshold."""
         rows = zip(self.labels, self.calibrations, self.thresholds.tolist(), strict=False)
         return {label: own.expectation(threshold) for label, own, threshold in rows}
+
+    def warn_of_shortfall(self) -> None:
+        """If the held-out audio is too little to show that the budget is kept."""
+        budget, hours = self.fa_per_hour, min((own.hours for own in self.calibrations), default=0)
+        if budget is None or hours * budget >= ALARMS_TO_SHOW:
+            return
+        logger.warning(
+            f"The held-out negative audio is too little to show a budget of {budget:g} an hour: "
+            f"that takes {ALARMS_TO_SHOW / budget:.3g} hours, and there are {hours:.3g}. The "
+            "thresholds are extrapolated, and may fire many times too often or miss too much. "
+            "Enroll with more --negatives."
+        )
 
     def listen(self, rate: int = 16_000) -> Listener:
         """A detector for one stream of samples at `rate` Hz, or of frames if it takes those."""

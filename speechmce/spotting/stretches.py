@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from speechmce.arrays import Floats
-from speechmce.errors import SpeechMCEError, noting, raise_together
+from speechmce.errors import SpeechMCEError, raise_together, until_fault
 from speechmce.features.live import LiveFrontEnd
 from speechmce.jobs import cores, each_as_made
 from speechmce.spotting.keywords import Keywords, Paths
@@ -88,12 +88,8 @@ def shared_stretches(
 ) -> Iterator[Stretch]:
     """The same paths as a live stream's, since each depends only on the overlap before it."""
     faults: list[SpeechMCEError] = []
-
-    def until_fault() -> Iterator[Floats]:
-        with noting(faults):
-            yield from blocks
-
-    cuts = _cuts(until_fault(), rate, front_end, front_end.behind + keywords.longest_path)
+    context = front_end.behind + keywords.longest_path
+    cuts = _cuts(until_fault(blocks, faults), rate, front_end, context)
     work = partial(_searched, front_end, keywords)
     yield from each_as_made(work, cuts, min(cores(jobs), _MOST_CORES))
     raise_together(faults)
