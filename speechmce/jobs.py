@@ -5,9 +5,10 @@ A job returns its results and changes nothing that it shares, since it may run o
 
 import functools
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from itertools import chain, islice
@@ -22,6 +23,8 @@ Result = TypeVar("Result")
 _AHEAD = 3  # Jobs under way or finished for each core, which bounds the results held in memory.
 _BATCH, _LEAST_JOBS = 64, 32  # Small items go in batches, but few are not left to one core.
 _CLUSTER: ContextVar[Any] = ContextVar("cluster", default=None)
+_ABANDONED: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
+_POOLS: set[threading.Event] = set()
 
 # Until glibc has seen a block this large freed, it gives each job's arrays back to the system, and
 # faulting them in again takes as long as computing features. The block itself is never touched.
@@ -83,9 +86,28 @@ def one_thread(kind: str) -> AbstractContextManager[Any]:
 def _on_threads(
     work: Callable[[Item], Result], items: Iterable[Item], count: int
 ) -> Iterator[Result]:
+    abandoned = threading.Event()
+    pool = ThreadPoolExecutor(count, initializer=_ABANDONED.set, initargs=(abandoned,))
+    _POOLS.add(abandoned)
     # With threads of its own as well, BLAS would keep cores spinning while others wait for them.
-    with one_thread("blas"), ThreadPoolExecutor(count) as pool:
-        yield from _in_order(lambda item: pool.submit(work, item), items, count)
+    with one_thread("blas"), pool:
+        try:
+            yield from _in_order(lambda item: pool.submit(work, item), items, count)
+        finally:
+            abandoned.set()
+            _POOLS.remove(abandoned)
+
+
+def stop_if_abandoned() -> None:
+    """For a long job's loops: a thread gets no Ctrl-C, and its pool waits for it."""
+    if (abandoned := _ABANDONED.get()) is not None and abandoned.is_set():
+        raise CancelledError
+
+
+def abandon_all() -> None:
+    """Before an exit, for results that were left half read."""
+    for abandoned in list(_POOLS):
+        abandoned.set()
 
 
 def _on_cluster(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
@@ -100,7 +122,9 @@ def each_as_made(
     firsts = deque(islice(items, cores(jobs)))
     count = len(firsts)
     every = chain((firsts.popleft() for _ in range(count)), items)
-    return _on_threads(work, every, count) if count > 1 else map(work, every)
+    for result in _on_threads(work, every, count) if count > 1 else map(work, every):
+        yield result
+        stop_if_abandoned()
 
 
 def each(
@@ -138,6 +162,7 @@ def each_outcome(
     def attempts(own: Sequence[Item]) -> list[Result | SpeechMCEError]:
         outcomes: list[Result | SpeechMCEError] = []
         for item in own:
+            stop_if_abandoned()
             try:
                 outcomes.append(work(item))
             except SpeechMCEError as fault:

@@ -24,6 +24,7 @@ from speechmce.cli import (
 )
 from speechmce.cli.options import ManyValuesCommand, with_scheduler
 from speechmce.errors import SpeechMCEError
+from speechmce.jobs import abandon_all
 
 app = typer.Typer(
     add_completion=False,
@@ -67,4 +68,5 @@ def main() -> None:
             f"Error: {place}{error.strerror or error}. Check the path, its rights and the disk."
         )
     finally:
+        abandon_all()
         logger.removeHandler(handler)

@@ -12,6 +12,7 @@ from speechmce.decoding.graphs import Graph, transcript_graph
 from speechmce.decoding.vocabulary import Vocabulary
 from speechmce.errors import SpeechMCEError
 from speechmce.io.clips import Clip
+from speechmce.jobs import stop_if_abandoned
 from speechmce.kernels.search import (
     LAST,
     PLACES,
@@ -92,6 +93,7 @@ def search(
     beam = start_search(graph.network, count)
     trail, frame = np.empty((_FIRST_TRAIL, 4)), 0
     for densities in blocks:
+        stop_if_abandoned()
         while len(densities):
             used = advance(graph.network, beam, transitions, densities, frame, width, trail)
             densities, frame = densities[used:], frame + used

@@ -28,7 +28,7 @@ def by_speaker(speakers: Iterable[Hashable], lengths: Ints) -> list[Ints]:
     groups = []
     for own in map(np.array, members.values()):
         total = max(1, lengths[own].sum())
-        runs = (lengths[own].cumsum() - lengths[own]) * -(-total // _MOST_FRAMES) // total
+        runs = (lengths[own].cumsum() - lengths[own] / 2) * -(-total // _MOST_FRAMES) // total
         groups += np.split(own, np.flatnonzero(np.diff(runs)) + 1)
     return groups
 

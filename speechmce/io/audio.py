@@ -12,6 +12,7 @@ from speechmce.errors import SpeechMCEError, noting, raise_together
 from speechmce.io.decoders import Decoder, open_decoder, unreadable
 from speechmce.io.feature_files import TICKS_A_SECOND, feature_shape
 from speechmce.io.paths import PathLike, holds_features, split_channel
+from speechmce.jobs import stop_if_abandoned
 
 LOWEST_RATE, HIGHEST_RATE = 1000, 384_000
 MOST_CHANNELS = 64
@@ -101,6 +102,7 @@ def audio_blocks(
     with opened(path) as recording:
         rate, empty = recording.decoder.rate, start == 0 and stop is None
         for block in recording.blocks(start, stop, round(seconds * rate)):
+            stop_if_abandoned()
             empty = False
             yield block, rate
     if empty:

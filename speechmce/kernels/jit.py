@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import logging
+import pickle
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -32,8 +33,13 @@ class _QuickCache(caching.FunctionCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)  # The allocator, which is all that compiled kernels call.
-        with self._guard_against_spurious_io_errors():
+        try:
             return self._load_overload(signature, context)
+        except PermissionError:  # On Windows, while another process writes it.
+            return None
+        except (EOFError, pickle.UnpicklingError):
+            self.flush()  # It is damaged, so the kernel is compiled again.
+            return None
 
 
 def _cached(function: Function, **options: Any) -> Function:

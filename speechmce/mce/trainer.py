@@ -8,6 +8,7 @@ import numpy as np
 
 from speechmce.arrays import Arrays, Ints
 from speechmce.errors import SpeechMCEError
+from speechmce.jobs import stop_if_abandoned
 from speechmce.mce.criterion import MCE
 from speechmce.mce.protocols import Criterion, Discriminant, Examples, Loss
 from speechmce.mce.schedules import Descent
@@ -87,6 +88,7 @@ def run_epoch(
     """One update for each batch. Returns the model, the mean loss and the share of errors."""
     cost, errors, update = 0.0, 0, update or Updater()
     for indices, step in zip(batches, steps, strict=True):
+        stop_if_abandoned()
         batch = perturb(model, data[indices])
         direction, scores, batch_cost = _downhill(model, batch, loss)
         model = update(model, direction, step)

@@ -5,7 +5,7 @@ import math
 _Z_95 = 1.959964
 
 
-def wilson_percent(errors: int, total: int) -> list[float]:
+def wilson_percent(errors: float, total: float) -> list[float]:
     """Wilson's interval for a share of `total`. It is sound even when there are no errors."""
     centre, weight = errors + _Z_95**2 / 2, total + _Z_95**2
     reach = _Z_95 * math.sqrt(errors * (total - errors) / total + _Z_95**2 / 4)

@@ -128,9 +128,11 @@ def _measures(outcomes: Sequence[Outcome]) -> dict[str, Any]:
     thresholds, values = _sweep(present, [o.values() / len(present) for o in present])
     best = int(values.argmax()) if values.max(initial=0) > 0 else None
     shares = [1 - found / o.occurrences for found, o in zip(hits, present, strict=True)]
+    # A mean of rates is as uncertain as one rate over so many occurrences.
+    share, effective = np.mean(shares), len(present) ** 2 / sum(1 / o.occurrences for o in present)
     return counted | {
-        "miss_percent": 100 * float(np.mean(shares)),
-        "miss_interval": wilson_percent(total - sum(hits), total),
+        "miss_percent": 100 * float(share),
+        "miss_interval": wilson_percent(float(share) * effective, effective),
         "fom": float(np.mean([outcome.figure_of_merit() for outcome in present])),
         "atwv": float(np.mean([o.values()[o.decided].sum() for o in present])),
         "mtwv": 0.0 if best is None else float(values[best]),

@@ -11,6 +11,7 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from speechmce.scoring import classification
+from speechmce.scoring.intervals import wilson_percent
 
 _RESAMPLES = 2000
 
@@ -69,7 +70,9 @@ class WordErrors:
             [counts[:, random.integers(size, size=size)].sum(axis=1) for _ in range(_RESAMPLES)]
         )
         low, high = np.percentile(100 * sums[:, 0] / np.maximum(1, sums[:, 1]), [2.5, 97.5])
-        return float(low), float(high)
+        # Few utterances resample to a narrow interval, and one to none at all.
+        least = wilson_percent(min(self.errors, self.total), max(1, self.total))
+        return float(min(low, least[0])), float(max(high, least[1]))
 
     def only(self, kept: Sequence[bool]) -> "WordErrors":
         return WordErrors(

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from io import BufferedIOBase
-from itertools import chain
+from itertools import chain, groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, cast
 
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 STANDARD_INPUT = Path("-")
 EXCERPT_MARGIN = 0.25  # Seconds.
-_RECENT_SECONDS = 40
+_RECENT_SECONDS, _LONGEST_WITH_EXCERPTS = 40, 120
 _FILES_A_JOB = 8
 
 
@@ -89,6 +89,13 @@ class _Best:
         return [found for own in self._kept.values() for found in own]
 
 
+def _seconds(path: Path) -> float:
+    """0 for a pipe, and for a file whose fault will be reported when it is read."""
+    with suppress(SpeechMCEError):
+        return 0 if path == STANDARD_INPUT else Clip(path).seconds(audio_size(path))
+    return 0
+
+
 class Scan:
     """Iterate over it for the detections in order, and then the near misses, best first.
 
@@ -144,16 +151,6 @@ class Scan:
             advance(sum(map(len, blocks)) / rate)
         self.seconds[path] = length / rate
 
-    def _total_seconds(self) -> float:
-        """For the progress bar, which only a terminal shows."""
-        if STANDARD_INPUT in self.paths or not watched():
-            return 0.0
-        total = 0.0
-        for path in self.paths:
-            with suppress(SpeechMCEError):
-                total += np.divide(*audio_size(path))
-        return total
-
     def _read(
         self, paths: Iterable[Path], best: _Best, advance: Callable[[float], object]
     ) -> Iterator[Found | SpeechMCEError]:
@@ -175,18 +172,26 @@ class Scan:
         best = _Best(self._spotter.labels, self._top)
         return list(own._read(paths, best, float)), best.ranked(), own.seconds
 
+    def _in_turn(self, path: Path) -> bool:
+        """Whether its detections must be given as they are found, and not kept by a job."""
+        if len(self.paths) == 1 or self._jobs == 1:
+            return True
+        return self._excerpts and _seconds(path) > _LONGEST_WITH_EXCERPTS
+
     def _results(self, best: _Best) -> Iterator[Found | SpeechMCEError]:
-        if len(self.paths) > 1 and self._jobs != 1:
-            batches = chunks(self.paths, min(_FILES_A_JOB, 1 + len(self.paths) // 64))
+        for in_turn, group in groupby(self.paths, self._in_turn):
+            paths = list(group)
+            if in_turn:
+                total = sum(map(_seconds, paths)) if watched() else 0
+                with progress("spot", total, " s") as advance:
+                    yield from self._read(paths, best, advance)
+                continue
+            batches = chunks(paths, min(_FILES_A_JOB, 1 + len(paths) // 64))
             for results, near_misses, seconds in each(self._job, batches, self._jobs, "spot"):
                 self.seconds |= seconds
                 yield from results
                 for found in near_misses:
                     best.add(found)
-            return
-        # One recording's detections are given as they are found, so that a pipe is live.
-        with progress("spot", self._total_seconds(), " s") as advance:
-            yield from self._read(self.paths, best, advance)
 
     def __iter__(self) -> Iterator[Found]:
         best, faults = _Best(self._spotter.labels, self._top), []
@@ -216,6 +221,8 @@ def scan(
     paths = list(dict.fromkeys(find_audio(audio)))
     if STANDARD_INPUT in paths and len(paths) > 1:
         raise SpeechMCEError('"-" reads standard input until it ends. Give it alone.')
+    if STANDARD_INPUT in paths and sys.stdin is None:
+        raise SpeechMCEError("Standard input is closed. Pipe audio into it, or name files.")
     if excerpts and spotter.front_end.given:
         raise SpeechMCEError("Features hold no audio to play. Leave out --clips and --report.")
     if top < 0:

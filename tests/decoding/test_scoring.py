@@ -31,3 +31,8 @@ def test_boundaries_of_a_missing_recording_count_as_wrong():
     found = [Span("one", 0.55, 1.2, "b"), Span("one", 0.11, 0.43, "a")]
     expected = {"boundaries": 6, "within_ms": {"20": 1, "50": 2, "100": 3}}
     assert boundary_agreement(truth, found) == expected
+
+
+def test_one_utterance_still_has_an_interval():
+    low, high = WordErrors(["a b c d e f g h i j"], ["a b c d e f g h x y"]).interval_percent
+    assert (round(low), round(high)) == (6, 51)

@@ -20,6 +20,14 @@ def spans(*rows, label="go"):
     return [Span("a", start, end, label, *rest) for start, end, *rest in rows]
 
 
+def test_the_overall_interval_is_that_of_the_mean_rate():
+    marks = spans(*((n, n + 0.5) for n in range(0, 1000, 2)))
+    found = [mark._replace(score=1.0) for mark in marks]
+    result = summarise({"go": Outcome.of(marks, found, 1), "rare": Outcome.of(marks[:20], [], 1)})
+    low, high = result["miss_interval"]
+    assert (result["miss_percent"], round(low), round(high)) == (50, 39, 61)
+
+
 def test_a_timeline_worked_by_hand():
     # reference   [10 11]       [20 21]             [30 31]   [40 41]
     # detections  .9 and .6     .8, 0.5 s late      .7, 0.6 s late; .5 at 40, decided against

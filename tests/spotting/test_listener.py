@@ -1,4 +1,5 @@
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -75,6 +76,20 @@ def test_a_file_shared_among_cores_gives_what_a_stream_does(spotter, talk, tmp_p
     for heard, excerpt, _, begins in found:
         assert begins + len(excerpt) / rate >= min(heard.end, len(samples) / rate)
         np.testing.assert_array_equal(excerpt, samples[round(begins * rate) :][: len(excerpt)])
+
+
+def test_the_excerpts_of_several_long_files_are_not_all_held(spotter, talk, tmp_path):
+    eager, peaks = replace(spotter, thresholds=spotter.thresholds - 1e3), []
+    for repeats in 80, 240:
+        for name in "ab":
+            soundfile.write(
+                tmp_path / f"{name}.wav", np.tile(read_audio(talk[0])[0], repeats), RATE
+            )
+        tracemalloc.start()
+        heard = sum(found.samples.nbytes for found in scan(eager, tmp_path, excerpts=True, jobs=2))
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] - peaks[0] < heard / 4
 
 
 def test_what_precedes_a_fault_in_a_file_is_still_found(spotter, talk, tmp_path):
