@@ -60,7 +60,8 @@ def rows() -> Iterator[Row]:
         )
 
         def features(audio: Path, jobs: int = 1) -> list[Path]:
-            return speechmce.extract_files(audio, root / "features", jobs=jobs)
+            # A new folder, since a file system may wait for the disk before it replaces a file.
+            return speechmce.extract_files(audio, tempfile.mkdtemp(dir=root), jobs=jobs)
 
         def model_bytes(model: Any) -> bytes:
             model.save(root / "model")
@@ -84,6 +85,8 @@ def rows() -> Iterator[Row]:
         fixed = ["augmentation.copies=4", "hmm.gaussians=2"]
         training = partial(speechmce.train, settings=fixed, jobs=1)
         yield _tenfold("features, 10 x the audio", features, short, long)
-        yield _tenfold("train, 10 x the clips", training, few, clips)
+        yield _tenfold("train, 10 x the clips, with a rehearsal only then", training, few, clips)
+        some, most = (workspace.write_clips(root / f"clips{n}", range(n)) for n in (40, 400))
+        yield _tenfold("train, 10 x the clips, with a rehearsal for both", training, some, most)
         yield _tenfold("spot, 10 x the audio", partial(two.spot, jobs=1), short, long)
         yield _tenfold("spot, 10 x the keywords", lambda one: one.spot(long, jobs=1), two, twenty)

@@ -6,6 +6,9 @@ import numpy as np
 
 from speechmce.arrays import Floats, Ints
 from speechmce.kernels.jit import kernel
+from speechmce.kernels.lanes import at
+
+_FRAMES_AT_ONCE = 128
 
 
 @kernel
@@ -14,18 +17,27 @@ def fill_deltas(features: Floats, width: int, reach: int) -> None:
 
     The slope is fitted over ±`reach` frames, and the edge frames repeat.
     """
-    length = len(features)
+    length, size = len(features), _FRAMES_AT_ONCE * width
     scale = np.float32(3 / (reach * (reach + 1) * (2 * reach + 1)))
+    # With the columns copied end to end, each lag is one long loop.
+    values, slopes = np.empty(size + 2 * reach * width, np.float32), np.empty(size, np.float32)
     for source in range(0, features.shape[1] - width, width):
-        for t in range(length):
-            slope = features[t, source + width : source + 2 * width]
-            for lag in range(1, reach + 1):
-                ahead = features[min(t + lag, length - 1), source:]
-                behind = features[max(t - lag, 0), source:]
-                weight = np.float32(lag) * scale
+        for first in range(0, length, _FRAMES_AT_ONCE):
+            count = min(_FRAMES_AT_ONCE, length - first)
+            for t in range(count + 2 * reach):
+                row = min(max(first + t - reach, 0), length - 1)
                 for d in range(width):
-                    term = weight * (ahead[d] - behind[d])
-                    slope[d] = term if lag == 1 else slope[d] + term
+                    values[np.uintp(t * width + d)] = at(features, row, source + d)
+            for lag in range(1, reach + 1):
+                ahead, behind = values[(reach + lag) * width :], values[(reach - lag) * width :]
+                weight = np.float32(lag) * scale
+                for i in range(count * width):
+                    term = weight * (ahead[i] - behind[i])
+                    slopes[i] = term if lag == 1 else slopes[i] + term
+            for t in range(count):
+                for d in range(width):
+                    place = np.uintp(first + t), np.uintp(source + width + d)
+                    features[place] = at(slopes, t * width + d)
 
 
 @kernel
