@@ -33,7 +33,9 @@ def reverberate(samples: Floats, rate: int, seconds: float, random: np.random.Ge
     response *= 10 ** (-direct_to_echo_db / 20) / np.sqrt(np.sum(response**2))
     response[0] = 1
     size = 1 << (len(samples) + len(response)).bit_length()
-    return np.fft.irfft(np.fft.rfft(samples, size) * np.fft.rfft(response, size))[: len(samples)]
+    spectrum = np.fft.rfft(samples, size)
+    # With `*`, numpy may swap the factors to reuse one, and so round a complex product otherwise.
+    return np.fft.irfft(np.multiply(spectrum, np.fft.rfft(response, size)))[: len(samples)]
 
 
 def set_into_speech(

@@ -28,3 +28,17 @@ def test_copies_spread_over_the_speeds():
     augment, random = Augmentation(copies=4, speed=0.2), np.random.default_rng(0)
     speeds = [len(TONE) / len(augment.apply(TONE, 16000, copy, random)) for copy in range(5)]
     np.testing.assert_allclose(speeds, [1, 0.9, 1.1, 0.8, 1.2], rtol=1e-3)
+
+
+def test_an_echo_is_the_same_while_a_profiler_holds_a_spectrum(monkeypatch):
+    samples, held, rfft = np.random.default_rng(0).random(80_000, np.float32), [], np.fft.rfft
+    expected = reverberate(samples, 16_000, 0.3, np.random.default_rng(1))
+
+    def holding(*arguments):
+        spectrum = rfft(*arguments)
+        held[:] = held or [spectrum]
+        return spectrum
+
+    monkeypatch.setattr(np.fft, "rfft", holding)
+    found = reverberate(samples, 16_000, 0.3, np.random.default_rng(1))
+    np.testing.assert_array_equal(found, expected)
