@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import logging
 import sys
 from typing import Annotated
@@ -53,6 +54,8 @@ def main() -> None:
     # Imports make many objects and no garbage. Searching them would be a fifth of a short command.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Labels are in any script, whatever the locale.
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     handler = logging.StreamHandler()
     handler.setLevel(logging.INFO)
     logger = logging.getLogger("speechmce")

@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -27,6 +28,15 @@ def test_a_second_run_compiles_nothing_and_loads_no_compiler(words_model, unseen
     assert "import 'numba'" in done.stderr
     assert "Compiling kernels" not in done.stderr
     assert "import 'scipy.linalg'" not in done.stderr
+
+
+def test_results_are_utf8_in_any_locale(training_clips, tmp_path):
+    shutil.copytree(training_clips / "GO", tmp_path / "Zoë")
+    command = [sys.executable, "-m", "speechmce", "check", tmp_path, "--json"]
+    done = subprocess.run(
+        command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "ascii"}
+    )
+    assert json.loads(done.stdout)["labels"] == {"Zoë": 3}
 
 
 def test_train_evaluate_and_info(cli, training_clips, unseen_clips, tmp_path):
