@@ -6,7 +6,7 @@ from typing import Self, TypeAlias
 
 import numpy as np
 
-from speechmce.arrays import Bools, Floats, Ints
+from speechmce.arrays import Bools, Floats, Ints, slices
 from speechmce.errors import SpeechMCEError
 from speechmce.frame_file import stack_blocks
 
@@ -73,7 +73,7 @@ class Sequences:
 
     def parts(self, size: int) -> list[slice]:
         """Runs of `size` tokens, for work whose memory would grow with their count."""
-        return [slice(first, first + size) for first in range(0, len(self), size)]
+        return slices(len(self), size)
 
     def positions(self) -> Ints:
         """Each frame's index within its token, for the tokens end to end."""

@@ -11,8 +11,7 @@ from speechmce.errors import SpeechMCEError
 from speechmce.io.atomic import check_writable
 from speechmce.io.hypotheses import ONE_RECORDING, check_destination, write_hypotheses
 from speechmce.io.paths import find_audio
-
-_PIPE_RATE = 16_000
+from speechmce.io.pipe import PIPE_RATE
 
 
 def spot(
@@ -49,13 +48,13 @@ def spot(
     ] = None,
     lexicon: options.Lexicon = None,
     channel: options.Channel = None,
-    rate: Annotated[int, Option(help="Of the PCM on standard input, in Hz.")] = _PIPE_RATE,
+    rate: Annotated[int, Option(help="Of the PCM on standard input, in Hz.")] = PIPE_RATE,
     jobs: options.Jobs = None,
 ) -> None:  # fmt: skip
     """Find keywords in recordings of any length, or in a live stream."""
     from speechmce.io.model_file import task_of
     from speechmce.spotting.example import DEFAULT_MATCHES, example_spotter, matches
-    from speechmce.spotting.scanning import scan
+    from speechmce.spotting.scanning import STANDARD_INPUT, scan
 
     if not example and len(paths) < 2:
         raise SpeechMCEError("Give a model and then the audio to search, or use --example.")
@@ -63,8 +62,8 @@ def spot(
         raise SpeechMCEError("--example uses no model. Leave it out to search by spelling.")
     model = None if example else paths.pop(0)
     audio = find_audio(paths, channel)
-    if Path("-") not in audio:
-        options.refuse("Files state their own rates", rate=rate != _PIPE_RATE)
+    if STANDARD_INPUT not in audio:
+        options.refuse("Files state their own rates", rate=rate != PIPE_RATE)
     for target in report, out if form not in ONE_RECORDING else None:
         if target:
             check_writable(target, model, lexicon, *(example or ()), *audio)

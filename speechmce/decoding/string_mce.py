@@ -96,9 +96,7 @@ def string_examples(transcriber: Transcriber, aligned: Aligned, size: int) -> Ex
             if all(words):
                 strings.append(tuple(words))
                 spans.append((aligned.utterances.starts[number] + start, stop - start))
-    frames = Sequences(
-        aligned.utterances.frames, *np.array(spans, np.int64).reshape(-1, 2).T.copy()
-    )
+    frames = Sequences(aligned.utterances.frames, *np.array(spans, np.int64).reshape(-1, 2).T)
     utterances = Utterances(frames, np.fromiter(strings, object), reference)
     return Examples(utterances, np.zeros(len(spans), np.int64))
 
@@ -163,7 +161,7 @@ class Strings:
         }
         if not kept:
             return {name: np.zeros(values.shape) for name, values in self.parameters().items()}
-        starts, ends, units = np.array(list(kept)).T.copy()
+        starts, ends, units = np.array(list(kept)).T
         by_unit = np.zeros((len(kept), self.model.classes))
         by_unit[np.arange(len(kept)), units] = list(kept.values())
         found = self.model.statistics(Sequences(frames.frames, starts, ends - starts), by_unit)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from speechmce.arrays import Floats, Ints
+from speechmce.arrays import Floats, Ints, slices
 from speechmce.decoding.search import UnitPath
 from speechmce.features.extract import spliced
 from speechmce.jobs import each
@@ -20,10 +20,6 @@ from speechmce.sequences import Sequences
 _FRAMES_AT_ONCE = 2048
 _SWEEPS = 8
 _RIDGE = 1e-3  # Of the mean variance. It keeps a scatter of few frames invertible.
-
-
-def _parts(count: int) -> list[slice]:
-    return [slice(start, start + _FRAMES_AT_ONCE) for start in range(0, count, _FRAMES_AT_ONCE)]
 
 
 def _spliced(frames: Floats, part: slice, reach: int, columns: int) -> Floats:
@@ -37,9 +33,8 @@ def project(frames: Floats, projection: Floats) -> Floats:
     """`projection[j, i]` weighs feature i of the jth of the frames around each one."""
     span, columns, dimensions = projection.shape
     matrix = projection.reshape(-1, dimensions).astype(np.float32)
-    return np.concatenate(
-        [_spliced(frames, part, span // 2, columns) @ matrix for part in _parts(len(frames))]
-    )
+    parts = slices(len(frames), _FRAMES_AT_ONCE)
+    return np.concatenate([_spliced(frames, part, span // 2, columns) @ matrix for part in parts])
 
 
 def aligned_gaussians(model: HMM, frames: Floats, path: UnitPath) -> Ints:
@@ -89,7 +84,7 @@ def _weighted_scatters(values: Floats, precisions: Floats) -> Floats:
     width = values.shape[1]
     upper = np.triu_indices(width)
     total = np.zeros((precisions.shape[1], len(upper[0])))
-    for part in _parts(len(values)):
+    for part in slices(len(values), _FRAMES_AT_ONCE):
         columns = np.ascontiguousarray(values[part].T, np.float32)
         products = columns[upper[0]]
         products *= columns[upper[1]]
@@ -112,7 +107,7 @@ def decorrelation(model: HMM, frames: Floats, gaussians: Ints, jobs: int | None 
         means, precisions = _moments(model, gaussians[part])
         return _weighted_scatters(frames[part] - means, precisions)
 
-    squares = reduce(np.add, each(scatters, _parts(len(frames)), jobs))
+    squares = reduce(np.add, each(scatters, slices(len(frames), _FRAMES_AT_ONCE), jobs))
     squares += _RIDGE * len(frames) * np.eye(model.dimensions)
     return _Quadratic(len(frames), np.zeros(squares.shape[:2]), squares).maximum().T
 

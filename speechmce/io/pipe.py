@@ -11,6 +11,7 @@ import numpy as np
 from speechmce.arrays import Floats
 from speechmce.errors import SpeechMCEError
 
+PIPE_RATE = 16_000  # Hz, unless the user states another.
 _MOST_BYTES = 1 << 18
 
 

@@ -122,8 +122,9 @@ def initial_hmm(tokens: Sequences, targets: Ints, settings: HMMSettings, seed: i
     means = means[:, None].repeat(gaussians, axis=1)
     if gaussians > 1:
         (frames, segments), deviations = segmented(slice(None)), np.sqrt(variance)
+        members = np.split(segments.argsort(kind="stable"), np.bincount(segments).cumsum())
         for mixture in np.unique(segments):
-            centres, _ = k_means(frames[segments == mixture] / deviations, gaussians, seed)
+            centres, _ = k_means(frames[members[mixture]] / deviations, gaussians, seed)
             means[mixture] = np.resize(centres * deviations, means.shape[1:])
     return HMM(
         means=means,

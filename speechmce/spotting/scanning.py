@@ -18,7 +18,7 @@ from speechmce.io.audio import audio_blocks, audio_size
 from speechmce.io.clips import Clip
 from speechmce.io.hypotheses import Hypothesis
 from speechmce.io.paths import PathLike, find_audio
-from speechmce.io.pipe import pcm_blocks
+from speechmce.io.pipe import PIPE_RATE, pcm_blocks
 from speechmce.jobs import chunks, each
 from speechmce.progress import progress, watched
 from speechmce.spotting.given import given_pieces
@@ -147,8 +147,9 @@ class Scan:
             for detection in detector.detect(paths, last=last):
                 heard = Hypothesis(path, *detection)
                 yield recent.around(heard) if self._excerpts else Found(heard)
-            length += sum(map(len, blocks))
-            advance(sum(map(len, blocks)) / rate)
+            read = sum(map(len, blocks))
+            length += read
+            advance(read / rate)
         self.seconds[path] = length / rate
 
     def _read(
@@ -210,7 +211,7 @@ def scan(
     *,
     top: int = 0,
     excerpts: bool = False,
-    pipe_rate: int = 16_000,
+    pipe_rate: int = PIPE_RATE,
     jobs: int | None = None,
 ) -> Scan:
     """Search files and folders, or with "-" the 16-bit PCM on standard input at `pipe_rate` Hz.

@@ -10,12 +10,12 @@ from speechmce.io.audio import audio_sizes
 from speechmce.io.clips import Clip, Data
 from speechmce.io.datasets import read_clips, read_data
 from speechmce.io.datasets.listing import DataSet
+from speechmce.io.datasets.marked import MARKED
 from speechmce.io.paths import PathLike
 from speechmce.io.spans import Span, label_key
 from speechmce.io.timelines import occurrences
 
 _CLEARANCE = 0.1  # Seconds. Audio this near to a keyword's mark is not taken to be free of it.
-_MARKED = "recordings with time marks"
 
 
 class Sources(NamedTuple):
@@ -64,7 +64,7 @@ def keyword_clips(
     labels = list(dict.fromkeys(clip.label for clip in every))
     names = {label_key(label): label for label in reversed(keywords or labels)}
     rest = others = [clip for clip in every if label_key(clip.label) not in names]
-    if isinstance(data, DataSet) and data.layout == _MARKED:
+    if isinstance(data, DataSet) and data.layout == MARKED:
         clips, rest = _marked(every, keywords or labels)
     else:
         keyed = ((clip, label_key(clip.label)) for clip in every)

@@ -54,7 +54,7 @@ def test_the_transcript_wins_just_where_recognition_is_right(transcriber, aligne
 def test_strings_divide_the_frames_and_the_words_between_them(transcriber, aligned):
     strings = string_examples(transcriber, aligned, 2).patterns
     np.testing.assert_array_equal(strings.frames.stacked(), aligned.utterances.stacked())
-    said = [list(words) for words in strings.words]
+    said = [strings.reference(words).graph.words for words in strings.words]
     assert set(map(len, said)) == {1, 2}
     assert " ".join(map(" ".join, said)) == " ".join(clip.label for clip in aligned.clips)
 
