@@ -21,12 +21,16 @@ class Span(NamedTuple):
 
 
 class Entry(NamedTuple):
-    """A span as a file has it. `place` names the file and the line, for messages."""
+    """A span as a file has it. `place` names the file and the line, for messages.
+
+    `tier` numbers the tiers that were read from one TextGrid.
+    """
 
     span: Span
     place: str
     channel: str = ""
     speaker: str | None = None
+    tier: int = 0
 
 
 def label_key(label: str) -> str:
@@ -47,8 +51,8 @@ def checked_span(
     return span
 
 
-def ctm_line(mark: Span, *confidence: float) -> str:
+def ctm_line(mark: Span, *confidence: float, channel: int = 1) -> str:
     """Fields are split at spaces, so spaces within one become underscores."""
     recording, label = ("_".join(text.split()) for text in (mark.recording, mark.label))
-    fields = [recording, "1", f"{mark.start:.3f}", f"{mark.end - mark.start:.3f}", label]
+    fields = [recording, str(channel), f"{mark.start:.3f}", f"{mark.end - mark.start:.3f}", label]
     return " ".join(fields + [f"{value:.4f}" for value in confidence]) + "\n"

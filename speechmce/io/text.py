@@ -8,12 +8,12 @@ from speechmce.errors import SpeechMCEError
 MOST_BYTES = 1 << 29
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, *, encoding: str = "utf-8-sig") -> str:
     """UTF-8, with or without a byte-order mark, and with any line ending."""
     try:
         if path.stat().st_size > MOST_BYTES:
             raise SpeechMCEError(f"{path} is over the limit of 512 MiB for text. Split it.")
-        text = path.read_text(encoding="utf-8-sig")
+        text = path.read_text(encoding=encoding)
     except UnicodeDecodeError:
         text = "\0"
     except OSError as error:

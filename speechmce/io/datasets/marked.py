@@ -40,7 +40,7 @@ def read_marked(root: Path, audio: list[Path], sources: list[Path], tier: str | 
                 marked.setdefault(paths[found], []).extend(entries)
     for path, entries in marked.items():
         channels, seen = _channels(data, path, entries), set()
-        for span, place, channel, speaker in entries:
+        for span, place, channel, speaker, _ in entries:
             source, key = channels[channel], (round(span.start, 2), span.label, channel)
             if not source or span.near_miss or span.label.lower() in _SILENCES or key in seen:
                 continue
