@@ -19,7 +19,7 @@ from speechmce.io.arpa import read_arpa
 from speechmce.io.audio import audio_sizes
 from speechmce.io.clips import Clip, Data
 from speechmce.io.datasets import read_utterances
-from speechmce.io.lexicon import read_lexicon
+from speechmce.io.lexicon import LexiconPaths, read_lexicon
 from speechmce.io.paths import PathLike
 
 logger = logging.getLogger(__name__)
@@ -52,7 +52,7 @@ def choose_settings(clips: Sequence[Clip]) -> StringSettings:
 def train_strings(
     data: Data,
     *,
-    lexicon: PathLike | None = None,
+    lexicon: LexiconPaths | None = None,
     lm: PathLike | None = None,
     init: Transcriber | PathLike | None = None,
     settings: Iterable[str] = (),
@@ -61,7 +61,7 @@ def train_strings(
 ) -> Transcriber:
     """Train on a data set with transcripts, or on `Clip`s that are labelled with their words.
 
-    lexicon: pronunciations in the style of CMUdict. Without one, words are the units.
+    lexicon: a file of pronunciations, or several. Without one, words are the units.
     lm: a unigram or bigram ARPA model. Without one, any word may follow any other.
     init: a transcriber to go on training by MCE, in place of a flat start.
     settings: changes to the chosen `StringSettings`, such as "units.gaussians=8".
@@ -70,7 +70,7 @@ def train_strings(
     start = init if isinstance(init, Transcriber | None) else Transcriber.load(init)
     chosen = choose_settings(clips)
     chosen = overridden(chosen.replace(front_end=start.front_end) if start else chosen, settings)
-    words = None if lexicon is None else read_lexicon(Path(lexicon))
+    words = None if lexicon is None else read_lexicon(lexicon)
     language = None if lm is None else read_arpa(Path(lm))
     if start is not None:
         if chosen.front_end != start.front_end:

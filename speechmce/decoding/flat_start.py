@@ -31,7 +31,9 @@ _WORD_SHARE = 3  # Phones' worth of time that a word has besides its phones: sho
 
 def _even_path(frames: Floats, transcript: str, vocabulary: Vocabulary) -> UnitPath:
     """The units share the loud frames, and silence has the ends."""
-    words = [max(vocabulary.spellings(word), key=len) for word in transcript.split()]
+    words = [max(vocabulary.spellings(word), key=len) for word in vocabulary.words_in(transcript)]
+    if not words:
+        return UnitPath(0.0, np.array([SILENCE]), np.array([0, len(frames)]), np.zeros(2), [])
     inner = [unit for word in words for unit in word]
     shares = np.cumsum([0] + [1 + _WORD_SHARE / len(word) for word in words for _ in word])
     begin, end = np.clip(loud_span(frames), 1, max(1, len(frames) - 1))

@@ -1,6 +1,7 @@
 """The networks that are searched: one transcript, or every string that a language model allows."""
 
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -70,12 +71,49 @@ def transcript_graph(words: Sequence[str], vocabulary: Vocabulary) -> Graph:
     return Graph(builder.network(), words)
 
 
+class _WordTree:
+    """A binary tree of junctions with a leaf for each word.
+
+    A path reaches all the words but a few through a few of its branches, so leaving words out of
+    a history's back-off costs arcs in proportion to those words, and not to the vocabulary.
+    """
+
+    def __init__(self, builder: GraphBuilder, words: Sequence[str]) -> None:
+        self._builder, self._places = builder, {word: n for n, word in enumerate(words)}
+        self._branches: dict[tuple[int, int], int] = {}
+        if words:
+            self._grow(0, len(words))
+        self.leaves = {word: self._branches[n, n + 1] for word, n in self._places.items()}
+
+    def _grow(self, start: int, stop: int) -> int:
+        branch = self._branches[start, stop] = self._builder.node()
+        if stop - start > 1:
+            middle = (start + stop) // 2
+            self._builder.arc(branch, self._grow(start, middle))
+            self._builder.arc(branch, self._grow(middle, stop))
+        return branch
+
+    def all_but(self, words: Sequence[str]) -> Iterator[int]:
+        """The fewest branches that lead to every leaf except those of `words`."""
+        barred = sorted(self._places[word] for word in words)
+        spans = [(0, len(self._places))] if self._places else []
+        while spans:
+            start, stop = spans.pop()
+            if bisect_left(barred, start) == bisect_left(barred, stop):
+                yield self._branches[start, stop]
+            elif stop - start > 1:
+                middle = (start + stop) // 2
+                spans += (start, middle), (middle, stop)
+
+
 def language_graph(
     language: LanguageModel, vocabulary: Vocabulary, weight: float, penalty: float
 ) -> Graph:
     """Every string of words, scored by `weight` times its log probability less `penalty` a word.
 
     A history with bigrams has a junction of its own. The rest share the one for backing off.
+    A search takes the best path, so a history must have no way to back off to a word whose listed
+    bigram scores less. Such words are reached through a `_WordTree`.
     """
     builder = GraphBuilder()
     words = [word for word in language.words if vocabulary.spellings(word)]
@@ -93,10 +131,19 @@ def language_graph(
         word: builder.word(number, vocabulary.spellings(word), *way_out(word))
         for number, word in enumerate(words)
     }
-    junctions = [(backoff, language.unigrams)]
+    barred = {word: language.below_backoff(word) for word in histories}
+    tree = _WordTree(builder, sorted({word for own in barred.values() for word in own}))
+    # `unbarred` leads to the words that every history may back off to.
+    unbarred = builder.node() if tree.leaves else backoff
+    for branch in [unbarred, *tree.all_but([])] if tree.leaves else []:
+        builder.arc(backoff, branch)
+    unigrams = language.unigrams
+    junctions = [(unbarred, {word: unigrams[word] for word in unigrams if word not in tree.leaves})]
+    junctions += [(leaf, {word: unigrams[word]}) for word, leaf in tree.leaves.items()]
     for word, history in histories.items():
         after = builder.pause(history)
-        builder.arc(after, backoff, weight * language.backoffs.get(word, 0))
+        for branch in [unbarred, *tree.all_but(barred[word])] if barred[word] else [backoff]:
+            builder.arc(after, branch, weight * language.backoffs.get(word, 0))
         junctions.append((after, language.bigrams[word]))
     for junction, successors in junctions:
         for word, log_probability in successors.items():

@@ -184,7 +184,7 @@ def force_align(
     model: HMM, vocabulary: Vocabulary, clip: Clip, frames: Floats, *, lenient: bool = False
 ) -> UnitPath:
     """The best path through the clip's transcript, or an error that says why there is none."""
-    words = clip.label.split()
+    words = vocabulary.words_in(clip.label)
     needed = STATES * sum(min(map(len, vocabulary.spellings(word))) for word in words)
     if len(frames) < needed:
         raise SpeechMCEError(

@@ -16,6 +16,7 @@ from speechmce.decoding.flat_start import Aligned
 from speechmce.decoding.graphs import Graph, transcript_graph
 from speechmce.decoding.search import BEAM, UnitPath, best_paths
 from speechmce.decoding.transcriber import Transcriber
+from speechmce.io.words import WordIndex, folded
 from speechmce.jobs import each
 from speechmce.mce import MCE, Descent, Examples
 from speechmce.mce.protocols import Gradient
@@ -62,9 +63,10 @@ class Utterances:
 
 def rival_graph(transcriber: Transcriber, aligned: Aligned) -> Graph:
     """The transcriber's graph, with a large vocabulary cut down to the commonest words."""
-    counts = Counter(word.casefold() for clip in aligned.clips for word in clip.label.split())
+    words_in = transcriber.vocabulary.words_in
+    counts = Counter(folded(word) for clip in aligned.clips for word in words_in(clip.label))
     language = transcriber.language
-    rare = set(sorted(language.words, key=lambda word: -counts[word.casefold()])[_RIVAL_WORDS:])
+    rare = set(sorted(language.words, key=lambda word: -counts[folded(word)])[_RIVAL_WORDS:])
     unigrams = {word: log for word, log in language.unigrams.items() if word not in rare}
     return replace(transcriber, language=language._replace(unigrams=unigrams)).graph
 
@@ -81,7 +83,7 @@ def _pieces(path: UnitPath, size: int, shift: int) -> Iterator[tuple[int, int, l
 
 def string_examples(transcriber: Transcriber, aligned: Aligned, size: int) -> Examples:
     """The strings of `size` words that could be got right. Class 0 is always the transcript."""
-    spelled = {word.casefold(): word for word in transcriber.graph.words}
+    searched = WordIndex(transcriber.graph.words)
     strings, spans = [], []
 
     @lru_cache(_KEPT_GRAPHS)
@@ -92,7 +94,7 @@ def string_examples(transcriber: Transcriber, aligned: Aligned, size: int) -> Ex
 
     for number, path in aligned.paths.items():
         for start, stop, said in _pieces(path, size, number):
-            words = [spelled.get(word.casefold(), "") for word in said]
+            words = [searched.as_written(word) or "" for word in said]
             if all(words):
                 strings.append(tuple(words))
                 spans.append((aligned.utterances.starts[number] + start, stop - start))

@@ -102,11 +102,11 @@ def tune_weights(pilot: Transcriber, unseen: ClipFeatures, jobs: int | None = No
     """With the language weight, and then the word penalty, that make the fewest errors."""
     pilot = replace(pilot, language_weight=Transcriber.language_weight, word_penalty=0.0)
     unseen = _affordable(pilot, unseen)
-    transcripts = [clip.label for clip in unseen.token_clips()]
+    clips = unseen.token_clips()
     utterances = list(pilot.adapted_features(unseen, jobs))
 
     def errors(trial: Transcriber) -> WordErrors:
-        return WordErrors(transcripts, list(each(trial.transcribe, utterances, jobs)))
+        return pilot.word_errors(clips, list(each(trial.transcribe, utterances, jobs)))
 
     least = errors(pilot)
     for name, values in _CANDIDATES.items():

@@ -29,7 +29,7 @@ from speechmce.io.audio import audio_size
 from speechmce.io.clips import Clip, Data
 from speechmce.io.datasets import read_utterances
 from speechmce.io.hypotheses import Hypothesis
-from speechmce.io.lexicon import Lexicon, read_lexicon
+from speechmce.io.lexicon import Lexicon, LexiconPaths, read_lexicon
 from speechmce.io.model_fields import checked
 from speechmce.io.model_file import FORMAT, reading_model, write_model
 from speechmce.io.paths import PathLike, find_audio
@@ -90,11 +90,11 @@ class Transcriber:
         vocabulary = replace(self.vocabulary, units=units)
         return replace(self, model=only_units(self.model, shared), vocabulary=vocabulary)
 
-    def using(self, lexicon: PathLike | None = None, lm: PathLike | None = None) -> Self:
-        """With more pronunciations, or with an ARPA model in place of its own."""
+    def using(self, lexicon: LexiconPaths | None = None, lm: PathLike | None = None) -> Self:
+        """With the words of more lexicons, or with an ARPA model in place of its own."""
         changed = self
         if lexicon is not None:
-            vocabulary = self.vocabulary.extended(read_lexicon(Path(lexicon)))
+            vocabulary = self.vocabulary.extended(read_lexicon(lexicon))
             changed = replace(self, vocabulary=vocabulary)
         if lm is not None:
             changed = replace(changed, language=read_arpa(Path(lm)))
@@ -173,7 +173,12 @@ class Transcriber:
         guesses = each(
             self.transcribe, list(self.adapted_features(features, jobs)), jobs, "evaluate"
         )
-        return WordErrors([clip.label for clip in features.token_clips()], list(guesses))
+        return self.word_errors(features.token_clips(), list(guesses))
+
+    def word_errors(self, clips: Iterable[Clip], guesses: Sequence[str]) -> WordErrors:
+        """The errors in `guesses`, with the clips' transcripts read as training reads them."""
+        said = [" ".join(self.vocabulary.words_in(clip.label)) for clip in clips]
+        return WordErrors(said, guesses, self.vocabulary.punctuated_words)
 
     def evaluate(self, data: Data, *, jobs: int | None = None) -> WordErrors:
         """Count the word errors on recordings with transcripts, adapting to known speakers."""

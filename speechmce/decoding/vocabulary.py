@@ -12,7 +12,9 @@ from speechmce.arrays import Bools, Ints
 from speechmce.errors import SpeechMCEError
 from speechmce.io.arpa import LanguageModel
 from speechmce.io.clips import Clip
-from speechmce.io.lexicon import Lexicon
+from speechmce.io.lexicon import Lexicon, merged
+from speechmce.io.transcripts import TranscriptSplitter
+from speechmce.io.words import folded, is_noise, plain_words, word_key
 
 logger = logging.getLogger(__name__)
 
@@ -24,7 +26,7 @@ _TASK_LEXICON = 1000  # Words.
 
 def whole_words(words: Iterable[str]) -> Lexicon:
     """Each word as parts that are its own. A longer spelling gets more, up to a point."""
-    first_spellings = {word.casefold(): word for word in reversed(list(words))}
+    first_spellings = {folded(word): word for word in reversed(list(words))}
     return {
         word: [tuple(f"{word}/{part}" for part in range(min(max(len(word), 3), 6)))]
         for word in sorted(first_spellings.values())
@@ -34,7 +36,7 @@ def whole_words(words: Iterable[str]) -> Lexicon:
 def contexts(word: str, phones: tuple[str, ...], place: int) -> list[str]:
     """Names for a phone in its word, between both neighbours, and beside each: narrowest first.
 
-    A unit's name is one of these and then the number of its part. No phone or word has a space.
+    A unit's name is one of these and then the number of its part. No phone has a space.
     """
     left, phone, right = ("#", *phones, "#")[place : place + 3]
     in_word = f"{word}:{'.'.join(phones)}:{place}"
@@ -56,9 +58,11 @@ class Vocabulary:
 
         With no lexicon, each word is made of units of its own.
         """
-        words = list(dict.fromkeys(word for clip in clips for word in clip.label.split()))
-        has_phones, lexicon = lexicon is not None, lexicon or whole_words(words)
-        heads = map(cls(lexicon, []).headword, words)
+        transcripts, has_phones = dict.fromkeys(clip.label for clip in clips), lexicon is not None
+        lexicon = lexicon or whole_words(word for text in transcripts for word in plain_words(text))
+        splitter = TranscriptSplitter(lexicon)
+        words = {word for text in transcripts for word in splitter.split(text)}
+        heads = map(splitter.index.as_written, words)
         phones = {
             phone for head in heads for known in lexicon.get(head or "", []) for phone in known
         }
@@ -69,12 +73,31 @@ class Vocabulary:
         return {name: number for number, name in enumerate(self.units)}
 
     @cached_property
-    def _by_folded(self) -> dict[str, str]:
-        return {word.casefold(): word for word in reversed(self.lexicon)}
+    def _splitter(self) -> TranscriptSplitter:
+        return TranscriptSplitter(self.lexicon)
 
     def headword(self, word: str) -> str | None:
         """The lexicon's form of `word`, whatever its case."""
-        return word if word in self.lexicon else self._by_folded.get(word.casefold())
+        return word if word in self.lexicon else self._splitter.index.as_written(word)
+
+    def words_in(self, transcript: str) -> list[str]:
+        """The words to align or search for. Every use of a transcript goes through here.
+
+        A noise with no usable pronunciation is left to the silence between words. Any other word
+        with none is kept, for `missing_words` to report.
+        """
+        words = self._splitter.split(transcript)
+        return [word for word in words if not is_noise(word) or self.spellings(word)]
+
+    @cached_property
+    def punctuated_words(self) -> frozenset[str]:
+        """Those that only punctuation tells from a word that sounds different, such as "ka:"."""
+        marked = {word: word_key(word) for word in self.lexicon if not word.isalnum()}
+        return frozenset(
+            folded(word)
+            for word, key in marked.items()
+            if (twin := self.headword(key)) and self.lexicon[twin] != self.lexicon[word]
+        )
 
     @cached_property
     def shared(self) -> Ints:
@@ -105,21 +128,17 @@ class Vocabulary:
         return self._spelled[word]
 
     def can_say(self, transcript: str) -> bool:
-        return all(map(self.spellings, transcript.split()))
+        return all(map(self.spellings, self.words_in(transcript)))
 
     def extended(self, extra: Lexicon) -> "Vocabulary":
         """With more pronunciations."""
-        lexicon = dict(self.lexicon)
-        for word, pronunciations in extra.items():
-            head = self.headword(word) or word
-            lexicon[head] = list(dict.fromkeys(lexicon.get(head, []) + pronunciations))
-        return replace(self, lexicon=lexicon)
+        return replace(self, lexicon=merged(self.lexicon, extra))
 
     def word_loop(self, clips: Iterable[Clip]) -> LanguageModel:
         """Over a task's lexicon, or over the words of `clips` if it is a whole language's."""
         if len(self.lexicon) <= _TASK_LEXICON:
             return LanguageModel.word_loop(filter(self.spellings, self.lexicon))
-        words = {word for clip in clips for word in clip.label.split()}
+        words = {word for clip in clips for word in self.words_in(clip.label)}
         return LanguageModel.word_loop(filter(None, map(self.headword, words)))
 
     def check_language(self, language: LanguageModel, source: object) -> None:
@@ -153,7 +172,7 @@ class Vocabulary:
         """One error that lists every word with no spelling, or none if there is no such word."""
         first_uses: dict[str, Clip] = {}
         for clip in clips:
-            for word in clip.label.split():
+            for word in self.words_in(clip.label):
                 if not self.spellings(word):
                     first_uses.setdefault(word, clip)
         if not first_uses:

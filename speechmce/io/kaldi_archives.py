@@ -27,11 +27,20 @@ _BINARY = {
 }  # fmt: skip
 _KEY = re.compile(rb"\s*(\S{1,1000}) ")
 _OPENING = re.compile(rb"\0B(\w{2,3}) |\s*\[")
+# A file, any offset into it, and any rows and columns: feats.ark:5[0:99,0:12].
+_SPAN = r"(?:(\d{1,9}):(\d{1,9})|:?)"
+_LOCATION = re.compile(rf"(.+?)(?::(\d{{1,15}}))?(?:\[{_SPAN}(?:,{_SPAN})?\])?")
+_COPIED_AT_ONCE = 1 << 22  # Bytes.
+_SPARE_ROWS = 3  # Kaldi lets a range pass the last row by so many, since times are rounded.
 
 
 class Place(NamedTuple):
+    """`rows` and `columns` are the first and last to use, if not all."""
+
     archive: Path
     offset: int
+    rows: tuple[int, int] | None = None
+    columns: tuple[int, int] | None = None
 
 
 def is_table(path: Path) -> bool:
@@ -102,14 +111,20 @@ def _listed(script: Path) -> Iterator[tuple[str, Place]]:
     faults, archive = list[SpeechMCEError](), functools.cache(locate)
     for number, line in numbered_lines(script):
         with noting(faults, f"{script}, line {number}"):
-            if not (found := re.fullmatch(r"(\S+)\s+(.+):(\d{1,15})", line)):
+            key, *location = line.split(maxsplit=1)
+            found = _LOCATION.fullmatch("".join(location))
+            if not found or found[1].endswith(("|", "]")) or script.name == "wav.scp":
                 raise SpeechMCEError(
-                    f'"{line[:80]}" does not name a matrix. Write it like "utt1 feats.ark:5". '
+                    f'"{line[:80]}" does not name a matrix. Write it like "utt1 feats.ark:5", '
+                    'or like "utt1 feats.ark:5[0:99]" for some of its rows. '
                     "For a wav.scp, give its folder as a data set."
                 )
-            if (path := archive(found[2], script.parent)) is None:
-                raise SpeechMCEError(f'there is no file "{found[2]}". Mend the path.')
-            yield found[1], Place(path.absolute(), int(found[3]))
+            if (path := archive(found[1], script.parent)) is None:
+                raise SpeechMCEError(f'there is no file "{found[1]}". Mend the path.')
+            rows, columns = (
+                (int(found[n]), int(found[n + 1])) if found[n] else None for n in (3, 5)
+            )
+            yield key, Place(path.absolute(), int(found[2] or 0), rows, columns)
     raise_together(faults)
 
 
@@ -144,17 +159,52 @@ def _place(path: Path) -> Place:
     return place
 
 
+def _used(path: Path, place: Place, ark: mmap.mmap) -> tuple[slice, slice]:
+    """The rows and columns that an entry stands for."""
+    height, width, _ = _extent(ark, place.offset)
+
+    def within(span: tuple[int, int] | None, size: int, spare: int, name: str) -> slice:
+        if span is None:
+            return slice(0, size)
+        if not (span[0] <= span[1] < size + spare and span[0] < size):
+            raise SpeechMCEError(
+                f"{path} asks for {name} {span[0]} to {span[1]} of a matrix that has {size}. "
+                "A range gives the first and the last, counted from 0."
+            )
+        return slice(span[0], min(size, span[1] + 1))
+
+    rows = within(place.rows, height, _SPARE_ROWS, "rows")
+    return rows, within(place.columns, width, 0, "columns")
+
+
 def matrix_shape(path: Path) -> tuple[int, int]:
-    archive, offset = _place(path)
-    with _mapped(archive) as ark:
-        return _extent(ark, offset)[:2]
+    place = _place(path)
+    with _mapped(place.archive) as ark:
+        rows, columns = _used(path, place, ark)
+    return rows.stop - rows.start, columns.stop - columns.start
 
 
 def read_matrix(path: Path) -> Floats:
-    (archive, offset), library = _place(path), _library()
+    place, library = _place(path), _library()
+    with _mapped(place.archive) as ark:
+        used = _used(path, place, ark)
+        matrix = library.FloatMatrix.read(f"{place.archive.absolute()}:{place.offset}")
+        return matrix.numpy()[used].copy()
+
+
+def copy_wave(archive: Path, offset: int, target: Path) -> None:
+    """Copy out the WAV file that starts at `offset`, as `wav.ark:5` names one."""
     with _mapped(archive) as ark:
-        _extent(ark, offset)
-        return library.FloatMatrix.read(f"{archive.absolute()}:{offset}").numpy().copy()
+        header = ark[offset : offset + 12]
+        end = offset + 8 + int.from_bytes(header[4:8], "big" if header[3:4] == b"X" else "little")
+        if header[:4] not in (b"RIFF", b"RIFX") or header[8:] != b"WAVE" or end > len(ark):
+            raise SpeechMCEError(
+                f"{archive} has no whole WAV file at byte {offset}. Write the archive and its "
+                "wav.scp again with wav-copy."
+            )
+        with target.open("wb") as file:
+            for start in range(offset, end, _COPIED_AT_ONCE):
+                file.write(ark[start : min(end, start + _COPIED_AT_ONCE)])
 
 
 def write_matrices(archive: Path, matrices: Iterable[tuple[str, Floats]]) -> list[Path]:

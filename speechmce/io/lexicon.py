@@ -1,52 +1,193 @@
-"""Pronunciation dictionaries in the style of CMUdict."""
+"""Pronunciation dictionaries, as CMUdict, Kaldi, HTK and Montreal Forced Aligner write them.
 
+All are a word, then columns that we have no use for, then phones:
+
+    WORD [output symbol] probability silence-after silence-before speech-before PHONES
+"""
+
+import logging
+import os
 import re
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
-from speechmce.errors import SpeechMCEError, raise_together
+from speechmce.errors import SpeechMCEError, noting, raise_together
+from speechmce.io.paths import PathLike
 from speechmce.io.text import read_text
-from speechmce.io.transcripts import spelling
+from speechmce.io.words import NOISE, WordIndex, folded, spelling
+
+logger = logging.getLogger(__name__)
 
 Lexicon: TypeAlias = dict[str, list[tuple[str, ...]]]
+LexiconPaths: TypeAlias = PathLike | Sequence[PathLike]
 
 MOST_LINES = 2_000_000
-_VARIANT = re.compile(r"(?<=.)\(\d+\)$")
-_COMMENT = re.compile(r"^;;;.*|(^|\s)#(\s.*)?$")
+_VARIANT = re.compile(r"(?<=\S) ?\(\d+\)$")
+_COMMENT = re.compile(r"^\s*(;;;|##).*|(^|\s)#(\s.*)?$")
+_WORD = re.compile(
+    rf"""(["'])((?:\\.|(?!\1)[^\\\t]){{1,200}})\1(?=\s)|(?:{NOISE.pattern})(?=\s)|(?:\\.|\S)+"""
+)
+_HTK_ESCAPE = re.compile(rb"\\(?:([0-3][0-7]{2})|(.))")
+_OUTPUT_SYMBOL = re.compile(r"\[([^\[\]]*)\](?=\s)")
+_FRACTION = re.compile(r"[-+]?(?:\d+[.,]\d*|\.\d+|\d+(?=[eE][-+]\d))(?:[eE][-+]?\d+)?")
 # Only ARPAbet's vowels lose their digit. In other phone sets a digit may be a tone.
-_STRESS = re.compile(r"(?<=\b(?:AA|AE|AH|AO|AW|AY|EH|ER|EY|IH|IY|OW|OY|UH|UW))[012]\b")
-_SCORE = re.compile(r"[01][.,]\d+")
+_VOWELS = "AA AE AH AO AW AY EH ER EY IH IY OW OY UH UW"
+_UNSTRESSED = {vowel + stress: vowel for vowel in _VOWELS.split() for stress in "012"}
+# HTK ends a word with a pause, which the search allows anyway, and Kaldi with a mark such as #1.
+_ENDING = re.compile(r"sp|sil|#\d+")
+_SILENCE_COLUMNS = 3
+
+
+class _Line(NamedTuple):
+    """`fields` follow the word and its output symbol."""
+
+    number: int
+    text: str
+    word: str
+    symbol: str | None
+    fields: list[str]
+
+
+class _Layout(NamedTuple):
+    """What the whole file says about a line that could be read in two ways."""
+
+    tabbed: bool
+    all_weighted: bool
+    phones: set[str]
+
+
+def _unescaped(word: str) -> str:
+    """HTK writes a quote as \\' and the bytes of other alphabets in octal."""
+    if "\\" not in word:
+        return word
+    raw = _HTK_ESCAPE.sub(lambda found: found[2] or bytes([int(found[1], 8)]), word.encode())
+    try:
+        return raw.decode()
+    except UnicodeDecodeError:
+        raise SpeechMCEError("Its octal codes are not UTF-8. Write the word in letters.") from None
+
+
+def _split_line(number: int, text: str) -> _Line:
+    found = _WORD.match(text)
+    assert found  # The line is not blank.
+    rest = text[found.end() :].lstrip()
+    # With nothing after it, "[noise]" is a phone, and "[]" is still an empty symbol.
+    if symbol := _OUTPUT_SYMBOL.match(rest + " " * (rest == "[]")):
+        rest = rest[symbol.end() :]
+    return _Line(number, text, found[2] or found[0], symbol[1] if symbol else None, rest.split())
+
+
+def _is_number(field: str) -> bool:
+    return field.isdecimal() or bool(_FRACTION.fullmatch(field))
+
+
+def _layout(lines: list[_Line]) -> _Layout:
+    phones = set[str]()
+    for line in lines:
+        fields = line.text.rpartition("\t")[2].split() if "\t" in line.text else line.fields
+        first = next((n for n, field in enumerate(fields) if not _is_number(field)), 1)
+        phones.update(fields[first:])
+    firsts = {line.fields[0] for line in lines if line.fields}
+    weighted = all(first == "1" or _FRACTION.fullmatch(first) for first in firsts)
+    return _Layout(all("\t" in line.text for line in lines), weighted, phones)
+
+
+def _with_phrase(line: _Line, layout: _Layout) -> _Line:
+    """All that comes before the first tab is the word, unless it holds the word's columns."""
+    head, tab, rest = line.text.partition("\t")
+    if not tab or line.symbol is not None or not (more := _split_line(0, head + " ").fields):
+        return line
+    weighted = layout.all_weighted or _FRACTION.fullmatch(more[0])
+    if (weighted and _is_number(more[0])) or (not layout.tabbed and layout.phones >= set(more)):
+        return line
+    return _split_line(line.number, f"_ {rest}")._replace(text=line.text, word=head.strip())
+
+
+def _phones(line: _Line, layout: _Layout) -> tuple[str, ...]:
+    fields = line.fields
+    first = fields[0] if fields else ""
+    # In SAMPA, 1 is a vowel.
+    whole = first in ("0", "1") and (layout.all_weighted or first not in layout.phones)
+    if whole or _FRACTION.fullmatch(first):
+        if not 0 <= float(first.replace(",", ".")) <= 1:
+            raise SpeechMCEError(f"A probability is from 0 to 1, and {first} is not.")
+        silence = fields[1 : 1 + _SILENCE_COLUMNS]
+        full = len(fields) > 1 + _SILENCE_COLUMNS and all(map(_is_number, silence))
+        fields = fields[1 + _SILENCE_COLUMNS * full :]
+    while len(fields) > 1 and _ENDING.fullmatch(fields[-1]):
+        fields = fields[:-1]
+    if not fields or any(map(_FRACTION.fullmatch, fields)):
+        raise SpeechMCEError(
+            "Write a word, any probability, and then its phones, with spaces between, as in "
+            '"GO G OW".'
+        )
+    if layout.tabbed and line.text.count("\t") > 1:
+        columns = [column.split() for column in line.text.split("\t")[1:]]
+        columns = [own for own in columns if own and not _is_number(own[0]) and own[0][0] != "["]
+        if len(columns) > 1 and max(map(len, columns)) > 1:
+            raise SpeechMCEError("It has a column besides the phones. Remove that column.")
+    return tuple(_UNSTRESSED.get(phone) or spelling(phone) for phone in fields)
 
 
 def parse_lexicon(text: str, source: object) -> Lexicon:
+    """The lexicon in `text`. Messages call it `source`."""
     if text.count("\n") > MOST_LINES:
         raise SpeechMCEError(
             f"{source} is over the limit of {MOST_LINES:,} lines. Keep the words that you need."
         )
-    lexicon: Lexicon = {}
-    faults = []
-    for number, line in enumerate(text.split("\n"), 1):
-        fields = _COMMENT.sub("", line).split(maxsplit=1)
-        if not fields:
-            continue
-        phones = tuple(_STRESS.sub("", fields[1]).split()) if fields[1:] else ()
-        if not phones or _SCORE.fullmatch(phones[0]):
-            faults.append(
-                SpeechMCEError(
-                    f'{source}, line {number}: "{line.strip()[:80]}" is not a pronunciation. '
-                    'Write a word and then its phones, with spaces between, as in "GO G OW".'
-                )
-            )
-            continue
-        known = lexicon.setdefault(spelling(_VARIANT.sub("", fields[0])), [])
-        known += [phones] * (phones not in known)
+    texts = (_COMMENT.sub("", line).strip() for line in text.split("\n"))
+    lines = [_split_line(number, line) for number, line in enumerate(texts, 1) if line]
+    lines = [line for line in lines if line.fields or line.symbol != ""]  # HTK's null words.
+    layout, lexicon = _layout(lines), dict[str, dict[tuple[str, ...], None]]()
+    faults, renamed = [], []
+    for line in (_with_phrase(line, layout) for line in lines):
+        try:
+            word = " ".join(spelling(_VARIANT.sub("", _unescaped(line.word))).split())
+            lexicon.setdefault(word, {})[_phones(line, layout)] = None
+        except SpeechMCEError as fault:
+            place = f'{source}, line {line.number}: "{line.text[:80]}"'
+            faults.append(SpeechMCEError(f"{place} is not a pronunciation. {fault}"))
+        else:
+            renamed += [line] * bool(line.symbol and folded(line.symbol) != folded(word))
     raise_together(faults)
-    return lexicon
+    if renamed:
+        logger.warning(
+            "%s, line %d: results show the word %s. Output symbols such as [%s] are not used.",
+            source, renamed[0].number, renamed[0].word, renamed[0].symbol,
+        )  # fmt: skip
+    return {word: list(known) for word, known in lexicon.items()}
 
 
-def read_lexicon(path: Path) -> Lexicon:
-    """Each word's pronunciations. A word may be repeated, or numbered as in `READ(2)`."""
-    lexicon = parse_lexicon(read_text(path), path)
-    if not lexicon:
-        raise SpeechMCEError(f'{path} has no words. Write lines such as "GO G OW".')
+def merged(lexicon: Lexicon, extra: Lexicon) -> Lexicon:
+    """`lexicon` with the pronunciations of `extra` too. A word in another case is the same word."""
+    index, both = WordIndex(lexicon), dict(lexicon)
+    for word, pronunciations in extra.items():
+        head = index.as_written(word) or word
+        # Unless `extra` itself tells them apart, as with "US" and "us".
+        head = word if head in extra else head
+        both[head] = list(dict.fromkeys(both.get(head, []) + pronunciations))
+    return both
+
+
+def lexicon_files(paths: LexiconPaths) -> list[Path]:
+    given: Iterable[PathLike] = [paths] if isinstance(paths, str | os.PathLike) else paths
+    return list(map(Path, given))
+
+
+def read_lexicon(paths: LexiconPaths) -> Lexicon:
+    """Each word's pronunciations. A word may be repeated, or numbered as in `READ(2)`.
+
+    paths: a file, or several, whose pronunciations are all kept.
+    """
+    if not (files := lexicon_files(paths)):
+        raise SpeechMCEError("The list of lexicons is empty. Name a file, or pass None.")
+    lexicon: Lexicon = {}
+    faults: list[SpeechMCEError] = []
+    for path in files:
+        with noting(faults):
+            if not (own := parse_lexicon(read_text(path), path)):
+                raise SpeechMCEError(f'{path} has no words. Write lines such as "GO G OW".')
+            lexicon = merged(lexicon, own) if lexicon else own
+    raise_together(faults)
     return lexicon

@@ -10,34 +10,51 @@ from typing import Any
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
+from speechmce.io.words import folded, plain_words, tokens_of
 from speechmce.scoring import classification
 from speechmce.scoring.intervals import wilson_percent
 
 _RESAMPLES = 2000
 
 
-def _edits(reference: str, hypothesis: str) -> list[tuple[str, str]]:
-    said, heard = reference.split(), hypothesis.split()
+def _edits(said: list[str], heard: list[str]) -> list[tuple[str, str]]:
     return [
         (
             "" if edit.tag == "insert" else said[edit.src_pos],
             "" if edit.tag == "delete" else heard[edit.dest_pos],
         )
-        for edit in Levenshtein.editops(reference.casefold().split(), hypothesis.casefold().split())
+        for edit in Levenshtein.editops(list(map(folded, said)), list(map(folded, heard)))
     ]
 
 
 @dataclass(frozen=True)
 class WordErrors:
-    """What was said and what was recognised in each utterance. Case is ignored."""
+    """What was said and what was recognised in each utterance.
+
+    Case, punctuation and bracketed noises are ignored, and a hyphen parts two words.
+    as_written: words, in lower case, whose punctuation counts.
+    """
 
     references: Sequence[str]
     hypotheses: Sequence[str]
+    as_written: frozenset[str] = frozenset()
+
+    def _words(self, text: str) -> list[str]:
+        return [
+            word
+            for token in tokens_of(text)
+            for word in ([token] if folded(token) in self.as_written else plain_words(token))
+        ]
+
+    @cached_property
+    def _said(self) -> list[list[str]]:
+        return list(map(self._words, self.references))
 
     @cached_property
     def _edits(self) -> list[list[tuple[str, str]]]:
         """Each utterance's errors, as the word said and the word recognised. One may be empty."""
-        return [_edits(*pair) for pair in zip(self.references, self.hypotheses, strict=True)]
+        heard = map(self._words, self.hypotheses)
+        return [_edits(*pair) for pair in zip(self._said, heard, strict=True)]
 
     @property
     def mistakes(self) -> Counter[tuple[str, str]]:
@@ -53,7 +70,7 @@ class WordErrors:
 
     @property
     def total(self) -> int:
-        return sum(len(text.split()) for text in self.references)
+        return sum(map(len, self._said))
 
     @property
     def error_percent(self) -> float:
@@ -62,9 +79,7 @@ class WordErrors:
     @property
     def interval_percent(self) -> tuple[float, float]:
         """The 95% interval, by resampling utterances, since the errors in one go together."""
-        counts = np.array(
-            [self.errors_by_utterance, [len(text.split()) for text in self.references]]
-        )
+        counts = np.array([self.errors_by_utterance, list(map(len, self._said))])
         random, size = np.random.default_rng(0), counts.shape[1]
         sums = np.array(
             [counts[:, random.integers(size, size=size)].sum(axis=1) for _ in range(_RESAMPLES)]
@@ -75,9 +90,8 @@ class WordErrors:
         return float(min(low, least[0])), float(max(high, least[1]))
 
     def only(self, kept: Sequence[bool]) -> "WordErrors":
-        return WordErrors(
-            *(list(compress(own, kept)) for own in (self.references, self.hypotheses))
-        )
+        said, heard = (list(compress(own, kept)) for own in (self.references, self.hypotheses))
+        return WordErrors(said, heard, self.as_written)
 
     def to_dict(self) -> dict[str, Any]:
         kinds = Counter((bool(said), bool(heard)) for said, heard in self.mistakes.elements())

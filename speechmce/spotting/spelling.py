@@ -12,8 +12,9 @@ from speechmce.decoding.search import states_of
 from speechmce.decoding.transcriber import Transcriber
 from speechmce.decoding.vocabulary import Vocabulary
 from speechmce.errors import SpeechMCEError, noting, raise_together
+from speechmce.io.lexicon import LexiconPaths
 from speechmce.io.paths import PathLike
-from speechmce.io.transcripts import words_of
+from speechmce.io.words import spelling
 from speechmce.kernels.search import STATES
 from speechmce.models import HMM
 from speechmce.spotting.keywords import Keywords, even_stays
@@ -46,7 +47,7 @@ class PhoneStates:
 
 
 def _word_spellings(text: str, vocabulary: Vocabulary) -> list[list[int]]:
-    words = words_of(text)
+    words = vocabulary.words_in(text)
     if not words:
         raise SpeechMCEError(f'"{text}" has no word in it. Type a word or a phrase.')
     for word in (word for word in words if not vocabulary.spellings(word)):
@@ -67,7 +68,7 @@ def _phone_spelling(text: str, vocabulary: Vocabulary) -> list[list[int]]:
     # Case counts only where the model's own phones differ by it, as in SAMPA.
     folded = {phone.casefold(): phone for phone in known} | {phone: phone for phone in known}
     phones = []
-    for typed in text.split():
+    for typed in spelling(text).split():
         forms = typed, typed.casefold(), typed.casefold().rstrip("012")  # Less CMUdict's stress.
         phones += [folded[form] for form in forms if form in folded][:1] or [typed]
         if phones[-1] not in known:
@@ -81,12 +82,12 @@ def spelled_spotter(
     words: Sequence[str] = (),
     *,
     phones: Sequence[str] = (),
-    lexicon: PathLike | None = None,
+    lexicon: LexiconPaths | None = None,
 ) -> Spotter:
     """A spotter of typed `words` or phrases, and of strings of `phones` such as "S EH V AH N".
 
     model: one that was trained on transcripts.
-    lexicon: pronunciations to add to its own.
+    lexicon: a file of pronunciations, or several, to add to its own.
     """
     transcriber = model if isinstance(model, Transcriber) else Transcriber.load(model)
     vocabulary = transcriber.using(lexicon).vocabulary

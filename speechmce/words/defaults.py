@@ -4,7 +4,6 @@ import logging
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from speechmce.features.reading import read_clip
 from speechmce.io.audio import audio_sizes
 from speechmce.io.clips import Clip, Data
 from speechmce.io.datasets import read_clips
-from speechmce.io.lexicon import read_lexicon
+from speechmce.io.lexicon import LexiconPaths, lexicon_files, read_lexicon
 from speechmce.io.paths import PathLike
 from speechmce.mce import MCE, Descent
 from speechmce.models import DTWSettings, HMMSettings, PBMECSettings
@@ -97,8 +96,11 @@ def choose_settings(clips: Sequence[Clip], model: str = "hmm") -> WordSettings:
     return WordSettings(front_end, augmentation, hmm, dtw, pbmec, MCE(), Descent())
 
 
-def _pronounced(settings: PBMECSettings, labels: Sequence[str], lexicon: Path) -> PBMECSettings:
-    spelled = pronunciations_of(labels, read_lexicon(lexicon))
+def _pronounced(
+    settings: PBMECSettings, labels: Sequence[str], paths: LexiconPaths
+) -> PBMECSettings:
+    spelled = pronunciations_of(labels, read_lexicon(paths))
+    lexicon = " with ".join(map(str, lexicon_files(paths)))
     raise_together([
         SpeechMCEError(f'{lexicon} has no word "{label}". Add a line with it and its phones.')
         for label, known in spelled.items()
@@ -118,7 +120,7 @@ def train(
     data: Data,
     *,
     model: str | None = None,
-    lexicon: PathLike | None = None,
+    lexicon: LexiconPaths | None = None,
     init: Recognizer | PathLike | None = None,
     settings: Iterable[str] = (),
     seed: int = 0,
@@ -135,7 +137,7 @@ def train(
         raise SpeechMCEError(f'There is no model "{model}" for clips. {nearest(model, _MODELS)}')
     if lexicon is not None and (model != "pbmec" or init is not None):
         raise SpeechMCEError(
-            f"{lexicon}: on labelled clips, only a new PBMEC model uses a lexicon. "
+            "On labelled clips, only a new PBMEC model uses a lexicon. "
             "Train with --model pbmec and no --init, or leave the lexicon out."
         )
     clips = read_clips(data)
@@ -149,7 +151,7 @@ def train(
     kind = kind_of(start.model) if start else model or "hmm"
     chosen = choose_settings(clips, kind)
     if lexicon is not None:
-        chosen = chosen.replace(pbmec=_pronounced(chosen.pbmec, labels, Path(lexicon)))
+        chosen = chosen.replace(pbmec=_pronounced(chosen.pbmec, labels, lexicon))
     if start:
         start.check_labels(clips)
         chosen = chosen.replace(front_end=start.front_end)

@@ -1,29 +1,28 @@
 """Looking labels up in a lexicon."""
 
 import itertools
-import re
 from collections.abc import Iterable
 
 from speechmce.io.lexicon import Lexicon
-from speechmce.io.transcripts import spelling
+from speechmce.io.transcripts import TranscriptSplitter
+from speechmce.io.words import is_noise
 
-_BETWEEN_WORDS = re.compile(r"[\s_-]+")
 _MOST_VARIANTS = 8  # Those of a phrase multiply.
 
 
 def pronunciations_of(labels: Iterable[str], lexicon: Lexicon) -> dict[str, tuple[str, ...]]:
     """Each label's strings of phonemes, or none, with the labels in the order of a model's classes.
 
-    Case is ignored unless the lexicon has the very spelling. A label may be a phrase.
+    A label is looked up as a transcript is, so it may be a phrase.
     """
-    entries = {word.casefold(): known for word, known in reversed(lexicon.items())} | lexicon
+    splitter = TranscriptSplitter(lexicon)
 
     def variants(word: str) -> list[str]:
-        return list(map(" ".join, entries.get(word) or entries.get(word.casefold(), [])))
+        return list(map(" ".join, lexicon.get(splitter.index.as_written(word) or "", [])))
 
     def spell(label: str) -> tuple[str, ...]:
-        words = [label] if variants(label) else _BETWEEN_WORDS.split(label)
-        phrases = itertools.product(*map(variants, words))
+        words = [word for word in splitter.split(label) if variants(word) or not is_noise(word)]
+        phrases = itertools.product(*map(variants, words or [label]))
         return tuple(map(" ".join, itertools.islice(phrases, _MOST_VARIANTS)))
 
-    return {label: spell(spelling(label)) for label in sorted(set(labels))}
+    return {label: spell(label) for label in sorted(set(labels))}

@@ -51,14 +51,68 @@ def test_lexicon_has_variants_and_no_comments_or_stress(written):
 
 
 def test_every_bad_line_of_a_lexicon_is_named(written):
-    with pytest.raises(SpeechMCEError, match=r'line 2: "STOP"(.|\n)*line 3: "NO 0.5 N OW"'):
-        read_lexicon(written("GO G OW\nSTOP\nNO 0.5 N OW\n"))
+    with pytest.raises(SpeechMCEError, match=r'line 2: "STOP"(.|\n)*line 3: "NO 1.5 N OW"'):
+        read_lexicon(written("GO G OW\nSTOP\nNO 1.5 N OW\n"))
     with pytest.raises(SpeechMCEError, match="has no words"):
         read_lexicon(written(";;; nothing\n"))
 
 
-def test_a_bigram_model_backs_off(written):
-    model = read_arpa(written(BIGRAM))
+GO, YES = {"go": [("g", "ow")]}, {"yes": [("y", "eh", "s")]}
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        # Montreal Forced Aligner
+        ("go\t0.99\t0.05\t1.0\t1.2\tg ow\nyes\ty eh s", GO | YES),
+        ("go\t1\tg ow\nlos angeles\tl o s", GO | {"los angeles": [("l", "o", "s")]}),
+        ("go\tg ow\nformula 1\tf o", GO | {"formula 1": [("f", "o")]}),
+        ("go\tg ow\nvitamin g\t0.5\tv g", GO | {"vitamin g": [("v", "g")]}),
+        # Kaldi
+        ("go 1.0\tg ow\nyes 1e-05\ty eh s #1", GO | YES),
+        ("go 1 g ow\nyes 0.5 0.2 1 1.03 y eh s", GO | YES),
+        ("go\tg\tow\nyes y\teh s\ny y", GO | YES | {"y": [("y",)]}),
+        ("[noise] [noise]\n<unk> SPN", {"[noise]": [("[noise]",)], "<unk>": [("SPN",)]}),
+        # HTK
+        ("go [go] 0.5 g ow sp\ngo [go] g ow sil\nyes [] y eh s\n!NULL []", GO | YES),
+        ('\\\'em m\n"a b" [a b] b', {"'em": [("m",)], "a b": [("b",)]}),
+        ("caf\\303\\251 k", {"café": [("k",)]}),
+        # CMUdict's quotes are letters, and SAMPA's digits are vowels.
+        ("'EM M\n\"QUOTE K", {"'EM": [("M",)], '"QUOTE': [("K",)]}),
+        ("oeuf 9 f\ny 1 t\nty t 1", {"oeuf": [("9", "f")], "y": [("1", "t")], "ty": [("t", "1")]}),
+        ("oeuf 1.0 9 f", {"oeuf": [("9", "f")]}),
+    ],
+)
+def test_lexicons_are_read_as_their_owners_write_them(written, text, expected):
+    assert read_lexicon(written(text)) == expected
+
+
+@pytest.mark.parametrize("text", ["go 0.5", "go g ow 0.5", "go\tg ow\tverb", "caf\\351 k"])
+def test_what_is_not_a_phone_never_becomes_one(written, text):
+    with pytest.raises(SpeechMCEError, match="line 1"):
+        read_lexicon(written(text))
+
+
+def test_several_lexicons_are_all_kept(tmp_path):
+    (tmp_path / "a").write_text("GO g ow\nUS y uw\n")
+    (tmp_path / "b").write_text("go g ah\nyes y eh s\nUS y uw\nus ah s\n")
+    assert read_lexicon([tmp_path / "a", str(tmp_path / "b")]) == YES | {
+        "GO": [("g", "ow"), ("g", "ah")],
+        "US": [("y", "uw")],
+        "us": [("ah", "s")],
+    }
+
+
+def test_a_listed_bigram_is_never_beaten_by_backing_off(written):
+    model = read_arpa(written(BIGRAM.replace("-0.2 go stop", "-6 go stop")))
+    assert model.log_probability(["go", "stop"]) == pytest.approx(-7.1 * math.log(10))
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("", ""), ("<s>", "<S>"), ("</s>", "!EXIT"), ("-99", "-inf")]
+)
+def test_a_bigram_model_backs_off(written, old, new):
+    model = read_arpa(written(BIGRAM.replace(old, new)))
     assert model.words == ["go", "stop"]
     strings = {"go stop": -0.1 - 0.2 - 1, "stop go": (-0.5 - 1) - 0.5 + (-0.25 - 1)}
     for text, log10 in strings.items():
@@ -70,10 +124,12 @@ def test_a_bigram_model_backs_off(written):
     [
         ("\\end\\", "", "not a whole ARPA model"),
         ("\\data\\", "", "not a whole ARPA model"),
-        ("\\end\\", "\\3-grams:\n\\end\\", "has 3-grams"),
+        ("\\end\\", "\\3-grams:\n-1 go go go\n\\end\\", "has 3-grams"),
         ("-0.2 go stop", "-0.2 go", "line 16"),
         ("-0.2 go", "nan go", "line 16"),
         ("-1e0", "0.5", "line 12"),
+        ("go stop", "go home", 'line 16: "home" is not among the 1-grams'),
+        ("-0.2 go stop", "-0.2 <s> go", 'line 16: "<s> go" has two probabilities'),
     ],
 )
 def test_a_bad_language_model_is_refused(written, old, new, message):

@@ -21,6 +21,14 @@ BIGRAM = LanguageModel(
     {START: -0.4, "a": -0.9, "c": -0.3},
     {START: {"b": -0.1}, "a": {"a": -0.2, END: -0.6}, "b": {"c": -0.5}},
 )
+# Some of its bigrams score less than backing off would.
+KATZ = BIGRAM._replace(
+    bigrams={
+        START: {"a": -6.0},
+        "a": {"b": -7.0, END: -5.0, "c": -0.1},
+        "b": {"c": -8.0, "a": -4.0},
+    }
+)
 
 
 def problem(seed, frames=FRAMES):
@@ -71,7 +79,7 @@ def test_alignment_finds_the_best_of_all_paths(seed, words):
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("language", [LOOP, BIGRAM])
+@pytest.mark.parametrize("language", [LOOP, BIGRAM, KATZ])
 def test_n_best_are_the_best_of_all_strings(seed, language):
     transitions, densities = problem(seed)
     scores = {

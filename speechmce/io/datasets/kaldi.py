@@ -1,7 +1,9 @@
 """A Kaldi data directory: `text`, `wav.scp` or `feats.scp`, and any `segments` and `utt2spk`."""
 
 import atexit
+import functools
 import math
+import re
 import shutil
 import subprocess
 import tempfile
@@ -24,8 +26,8 @@ def is_data_directory(folder: Path) -> bool:
     return (folder / "wav.scp").is_file() or (folder / "feats.scp").is_file()
 
 
-def _table(data: DataSet, name: str, holds: str) -> dict[str, _Line] | None:
-    """Each id's line. None if the file is absent."""
+def _table(data: DataSet, name: str, holds: str | None) -> dict[str, _Line] | None:
+    """Each id's line, or None if the file is absent. An id may stand alone if `holds` is None."""
     path, table = data.source / name, dict[str, _Line]()
     if not path.exists():
         return None
@@ -33,7 +35,7 @@ def _table(data: DataSet, name: str, holds: str) -> dict[str, _Line] | None:
         key, *value = line.split(maxsplit=1)
         own = _Line(f"{path}, line {number}", "".join(value))
         earlier = table.setdefault(composed(key), own)
-        if not value:
+        if holds and not value:
             data.fault(f'{own.place}: "{key}" stands alone. Write {holds} after it.')
         elif earlier.value != own.value:
             data.fault(f'{own.place}: "{key}" is also at {earlier.place}. Give each its own id.')
@@ -41,7 +43,6 @@ def _table(data: DataSet, name: str, holds: str) -> dict[str, _Line] | None:
 
 
 def _output_of(command: str, target: Path) -> Path:
-    target.parent.mkdir()
     with target.open("wb") as file:
         done = subprocess.run(
             command, shell=True, stdin=subprocess.DEVNULL, stdout=file, stderr=subprocess.PIPE
@@ -55,22 +56,36 @@ def _output_of(command: str, target: Path) -> Path:
 def _recordings(data: DataSet, scp: dict[str, _Line], run_commands: bool) -> dict[str, Path]:
     commands = {key: line for key, line in scp.items() if line.value.endswith("|")}
     paths: dict[str, Path] = {}
+
+    @functools.cache
+    def scratch() -> str:
+        folder = tempfile.mkdtemp(prefix="speechmce-")
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+        return folder
+
+    def temporary(key: str) -> Path:
+        """Named for its id, since results are."""
+        return Path(tempfile.mkdtemp(dir=scratch()), f"{key.replace('/', '_')[:200]}.wav")
+
     if commands and not run_commands:
         data.fault(
             f"{next(iter(commands.values())).place} is a command, and commands can run any code. "
             f"If you trust all {len(commands)} in the file, add --run-commands."
         )
     elif commands:
-        scratch = Path(tempfile.mkdtemp(prefix="speechmce-"))
-        atexit.register(shutil.rmtree, scratch, ignore_errors=True)
-        for number, (key, (place, command)) in enumerate(commands.items()):
-            target = scratch / str(number) / f"{key.replace('/', '_')[:200]}.wav"
+        for key, (place, command) in commands.items():
             with noting(data.faults, place):
-                paths[key] = _output_of(command[:-1], target)
+                paths[key] = _output_of(command[:-1], temporary(key))
     for key, (place, name) in scp.items():
         if key not in commands and name:
             if path := kaldi_archives.locate(name, data.source):
                 paths[key] = path
+            elif (inside := re.fullmatch(r"(.+):(\d{1,15})", name)) and (
+                archive := kaldi_archives.locate(inside[1], data.source)
+            ):
+                with noting(data.faults, place):
+                    kaldi_archives.copy_wave(archive, int(inside[2]), target := temporary(key))
+                    paths[key] = target
             else:
                 data.fault(f'{place}: there is no file "{name}". Mend the path.')
     return paths
@@ -101,7 +116,7 @@ def read_data_directory(folder: Path, run_commands: bool = False) -> DataSet:
     given = folder if folder.name == "feats.scp" else None
     folder = folder.parent if given else folder
     data = DataSet(folder, "a Kaldi data directory", transcribed=True)
-    texts, speakers = _table(data, "text", "its words"), _table(data, "utt2spk", "its speaker")
+    texts, speakers = _table(data, "text", None), _table(data, "utt2spk", "its speaker")
     if texts is None:
         raise SpeechMCEError(f'{folder} has no file "text". Write each utterance\'s id and words.')
     scp, segments = None if given else _table(data, "wav.scp", "a path"), None
@@ -127,6 +142,6 @@ def read_data_directory(folder: Path, run_commands: bool = False) -> DataSet:
             cut = _segment(data, segments[key], clip, scp, paths) if segments[key].value else None
         else:
             cut = clip if key in paths else None
-        if cut and words:
+        if cut:
             data.clips.append(cut)
     return data
