@@ -5,21 +5,22 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from speechmce.errors import SpeechMCEError, distinct, noting
+from speechmce.errors import SpeechMCEError, distinct, noting, raise_together
 from speechmce.features import FrontEnd
 from speechmce.features.given import given_front_end
 from speechmce.features.reading import LONGEST_CLIP, check_clip_length, read_clip
 from speechmce.io.audio import audio_blocks, audio_size
 from speechmce.io.clips import Clip
-from speechmce.io.datasets import read_data, read_utterances
+from speechmce.io.datasets import read_data
 from speechmce.io.datasets.overlap import overlaps
+from speechmce.io.lexicon import LexiconPaths, read_lexicon
 from speechmce.io.paths import PathLike, holds_features
-from speechmce.io.spans import label_key
-from speechmce.io.transcripts import words_of
+from speechmce.io.words import folded, plain_words, word_key
 from speechmce.jobs import each_reporting_faults
 
 _BLOCK_SECONDS = 30
 _FILES_A_JOB = 16
+_LONGEST_READ = 120.0  # Seconds of a clip that are held at once.
 
 
 def _inspect(
@@ -30,7 +31,7 @@ def _inspect(
     with noting(faults):
         total, ticks = audio_size(path)
         rate = None if holds_features(path) else ticks
-        if rate and (total > LONGEST_CLIP * rate or clips[0].stop is not None):
+        if rate and (total > _LONGEST_READ * rate or clips[0].stop is not None):
             for _ in audio_blocks(path, _BLOCK_SECONDS):
                 pass  # Damage may lie where no clip does.
         front_end = given or FrontEnd(rate=rate or 16_000)
@@ -39,35 +40,55 @@ def _inspect(
             seconds += own
             with noting(faults):
                 check_clip_length(clip, own, front_end, longest)
-                if own <= LONGEST_CLIP or given:
+                if own <= _LONGEST_READ or given:
                     read_clip(clip, front_end, longest)
     return seconds, rate, faults
 
 
 def _spelling_notes(labels: Sequence[str]) -> list[str]:
     first: dict[str, str] = {}
-    pairs = ((first.setdefault(label_key(label), label), label) for label in labels)
+    pairs = ((first.setdefault(word_key(label), label), label) for label in labels)
     return [f'"{a}" and "{b}" are taken as two labels.' for a, b in pairs if a != b]
+
+
+def _word_counts(clips: Sequence[Clip]) -> Counter[str]:
+    """Each word under the first of its spellings."""
+    first: dict[str, str] = {}
+    words = (word for clip in clips for word in plain_words(clip.label, noises=True))
+    return Counter(first.setdefault(folded(word), word) for word in words)
+
+
+def _check_words(
+    clips: list[Clip], tested: list[Clip], lexicon: LexiconPaths, source: Path
+) -> None:
+    """The checks that training makes on its words before it starts."""
+    from speechmce.decoding.vocabulary import Vocabulary
+
+    vocabulary = Vocabulary.for_transcripts(read_lexicon(lexicon), clips + tested)
+    raise_together(vocabulary.missing_words(clips + tested))
+    if clips:
+        vocabulary.check_language(vocabulary.word_loop(clips), source)
 
 
 def check(
     data: PathLike,
     *,
     test: PathLike | None = None,
-    lexicon: PathLike | None = None,
+    lexicon: LexiconPaths | None = None,
     jobs: int | None = None,
     **reading: Any,
 ) -> dict[str, Any]:
     """Read every recording of `data`. The result has `faults` and `notes`, and counts.
 
     test: a test set, which is checked too, and must share no speaker or recording with `data`.
-    lexicon: pronunciations, which must cover the transcripts.
+    lexicon: a file of pronunciations, or several. The data is then read as `train` reads it with
+        them, and whatever `train` would refuse is a fault.
     reading: the options of `read_data`.
     """
+    from speechmce.decoding.defaults import LONGEST_UTTERANCE
     from speechmce.decoding.transcriber import LONGEST_RECORDING
-    from speechmce.decoding.vocabulary import Vocabulary
-    from speechmce.io.lexicon import read_lexicon
 
+    reading.setdefault("transcripts", lexicon is not None and not reading.get("marks"))
     found = read_data(data, keep_faults=True, **reading)
     faults, tested = found.faults, found.tested
     if test is not None:
@@ -86,6 +107,7 @@ def check(
             given = given_front_end(path)
             break
     longest = LONGEST_RECORDING if found.transcribed else LONGEST_CLIP
+    longest = longest if lexicon is None else LONGEST_UTTERANCE
 
     def work(path: Path) -> tuple[float, int | None, list[SpeechMCEError]]:
         return _inspect(path, by_path[path], given, longest)
@@ -93,17 +115,18 @@ def check(
     results = list(each_reporting_faults(work, list(by_path), jobs, "check", _FILES_A_JOB))
     faults += [fault for _, _, own in results for fault in own] + overlaps(found.clips, tested)
     if lexicon is not None:
-        said = read_utterances(clips) if clips else []
         with noting(faults):
-            words = read_lexicon(Path(lexicon))
-            faults += Vocabulary.for_transcripts(words, said).missing_words(said)
-    labels = Counter(
-        label for c in clips for label in (words_of(c.label) if found.transcribed else [c.label])
-    )
+            if found.tested:
+                found.part(allow_overlap=True)  # It refuses a manifest with no training rows.
+        with noting(faults):
+            _check_words(found.clips, tested, lexicon, found.source)
+    labels = _word_counts(clips) if found.transcribed else Counter(c.label for c in clips)
     rates = Counter(rate for _, rate, _ in results if rate)
     stand_ins = {None, *(str(path.absolute()) for path in by_path)}
     notes = [f"{path} has no time marks." for path in found.unused]
     notes += [] if found.transcribed else _spelling_notes(list(labels))
+    if len(labels) == 1 and not found.transcribed and lexicon is None:
+        notes.append("There is only one label, and `train` needs at least two.")
     if len(rates) > 1 and min(rates) < 16_000:
         notes.append(f"Rates differ, and training will use the lowest, {min(rates)} Hz.")
     return {

@@ -58,7 +58,7 @@ def test_marks_beside_recordings_with_equal_stems(tmp_path):
     assert [clip.speaker for clip in read_data(tmp_path).clips] == ["ann", "bo"]
     # A brief phone is widened to 60 ms.
     assert listed(tmp_path, "bo", tier="phones") == [("bo/a.WAV", "n", 3810, 4290)]
-    assert listed(tmp_path, "bo", transcripts=True) == [("bo/a.WAV", "No", 0, None)]
+    assert listed(tmp_path, "bo", transcripts=True) == [("bo/a.WAV", "No.", 0, None)]
 
 
 def test_a_ctm_names_channels(tmp_path):
@@ -68,7 +68,7 @@ def test_a_ctm_names_channels(tmp_path):
 
 def test_transcripts_of_digits_are_not_marks(tmp_path):
     write(tmp_path, {"a.wav": 1, "a.txt": "1 2 3\n", "b.wav": 1, "b.lab": "Go, now!"})
-    assert listed(tmp_path) == [("a.wav", "1 2 3", 0, None), ("b.wav", "Go now", 0, None)]
+    assert listed(tmp_path) == [("a.wav", "1 2 3", 0, None), ("b.wav", "Go, now!", 0, None)]
     assert read_data(tmp_path).holds_strings
 
 
