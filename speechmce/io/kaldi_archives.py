@@ -153,6 +153,12 @@ def entries(table: Path) -> list[Path]:
     return [table / name for name in _places(table)]
 
 
+def archives_of(paths: Iterable[Path]) -> set[Path]:
+    """The archives that hold those of `paths` that are entries of a table."""
+    places = (_places(path.parent).get(path.name) for path in paths if is_table(path.parent))
+    return {place.archive for place in places if place}
+
+
 def _place(path: Path) -> Place:
     if (place := _places(path.parent).get(path.name)) is None:
         raise SpeechMCEError(f'{path.parent} has no utterance "{path.name}". Check its ids.')
