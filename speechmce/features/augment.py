@@ -1,4 +1,4 @@
-"""More training audio from the same clips: other speeds, rooms and noises."""
+"""More training audio from the same clips: other speeds, rooms, noises and channels."""
 
 from typing import Annotated
 
@@ -8,6 +8,11 @@ import numpy as np
 from speechmce.arrays import Floats
 from speechmce.config import NonNegative, Settings, Share
 from speechmce.features.signal import loudest_rms, resample
+
+_TRANSITION_HZ = 300
+# From a telephone line's band to that of any file sampled at 8 kHz.
+_LOW_EDGES_HZ, _HIGH_EDGES_HZ = (0, 300), (3600, 4100)
+_Decibels = Annotated[float, msgspec.Meta(ge=0, le=60)]
 
 
 def change_speed(samples: Floats, factor: float) -> Floats:
@@ -36,6 +41,22 @@ def reverberate(samples: Floats, rate: int, seconds: float, random: np.random.Ge
     spectrum = np.fft.rfft(samples, size)
     # With `*`, numpy may swap the factors to reuse one, and so round a complex product otherwise.
     return np.fft.irfft(np.multiply(spectrum, np.fft.rfft(response, size)))[: len(samples)]
+
+
+def clip_peaks(samples: Floats, decibels: float) -> Floats:
+    """Flatten the waveform `decibels` below its peak, as a recorder with too much gain does."""
+    centred = samples - samples.mean()
+    limit = float(np.abs(centred).max() * 10 ** (-decibels / 20))
+    return centred.clip(-limit, limit)
+
+
+def band_pass(samples: Floats, rate: int, low_hz: float, high_hz: float) -> Floats:
+    """Keep what a telephone line would: a gentle fall below `low_hz`, nothing above `high_hz`."""
+    size = 1 << (len(samples) + rate // 20).bit_length()
+    hertz = np.fft.rfftfreq(size, 1 / rate).astype(np.float32)
+    gains = hertz**2 / np.sqrt(hertz**4 + max(low_hz, 1) ** 4)  # Butterworth, second order.
+    gains *= np.sin(np.pi / 2 * ((high_hz - hertz) / _TRANSITION_HZ).clip(0, 1)) ** 2
+    return np.fft.irfft(np.fft.rfft(samples - samples.mean(), size) * gains)[: len(samples)]
 
 
 def set_into_speech(
@@ -67,6 +88,9 @@ class Augmentation(Settings, frozen=True):
     reverberation, noise: the share of copies that get each.
     snr_db: the range of the noise's level below the speech.
     padding_ms: a noisy copy gains up to this much background on each side.
+    clipping: the share of copies whose peaks are cut off.
+    clipping_db: the range of how far below its peak a copy is cut.
+    telephone: the share of copies that keep only a telephone's band.
     """
 
     copies: Annotated[int, msgspec.Meta(ge=0, le=1000)] = 0
@@ -75,6 +99,9 @@ class Augmentation(Settings, frozen=True):
     noise: Share = 0.0
     snr_db: tuple[NonNegative, NonNegative] = (15.0, 50.0)
     padding_ms: Annotated[float, msgspec.Meta(ge=0, le=10_000)] = 0.0
+    clipping: Share = 0.0
+    clipping_db: tuple[_Decibels, _Decibels] = (3.0, 20.0)
+    telephone: Share = 0.0
 
     def apply(self, samples: Floats, rate: int, copy: int, random: np.random.Generator) -> Floats:
         """Copy number `copy`, from 1 to `copies`. Copy 0 is the clip itself."""
@@ -96,4 +123,10 @@ class Augmentation(Settings, frozen=True):
             samples = add_noise(
                 samples, rate, random.uniform(min(self.snr_db), max(self.snr_db)), random
             )
+        # A share of 0 draws no number, so that it leaves a seeded experiment's copies as they are.
+        if self.clipping and random.random() < self.clipping:
+            samples = clip_peaks(samples, random.uniform(*sorted(self.clipping_db)))
+        if self.telephone and random.random() < self.telephone:
+            edges = random.uniform(*_LOW_EDGES_HZ), random.uniform(*_HIGH_EDGES_HZ)
+            samples = band_pass(samples, rate, *edges)
         return samples

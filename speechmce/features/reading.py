@@ -2,13 +2,17 @@
 
 import functools
 import logging
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+
+import numpy as np
 
 from speechmce.arrays import Floats
 from speechmce.errors import SpeechMCEError
 from speechmce.features.extract import extract
 from speechmce.features.front_end import FrontEnd
 from speechmce.features.given import frame_span
+from speechmce.features.quality import MEASURED_SECONDS, TELEPHONE_RATE, effective_rate
 from speechmce.features.signal import resample
 from speechmce.io.audio import opened
 from speechmce.io.clips import Clip
@@ -44,16 +48,40 @@ def check_not_silent(name: object, samples: Floats) -> None:
 @functools.lru_cache(1024)
 def _warn_of_narrow_band(place: Path | None, rate: float, top_hz: float) -> None:
     logger.warning(
-        "%s is sampled at %g Hz, as telephone audio is, and the model is for wide-band speech, up "
+        "%s reaches only %g Hz, as telephone audio does, and the model is for wide-band speech, up "
         "to %g Hz. Expect more errors. Train a model on audio like this to avoid them.",
-        f"Audio in {place.absolute()}" if place else "The audio", rate, top_hz,
+        f"Audio in {place.absolute()}" if place else "The audio", rate / 2, top_hz,
     )  # fmt: skip
 
 
-def check_band(path: Path | None, rate: float, front_end: FrontEnd) -> None:
-    """Say, once for each folder, if audio lacks much of the band that `front_end` listens to."""
-    if rate / 2 < _NOTICEABLE_LOSS * front_end.top_hz:
+def check_band(
+    path: Path | None, rate: int, front_end: FrontEnd, samples: Floats | None = None
+) -> None:
+    """Say, once for each folder, if audio lacks much of the band that `front_end` listens to.
+
+    With `samples`, audio that was upsampled is found too.
+    """
+    needed = 2 * _NOTICEABLE_LOSS * front_end.top_hz
+    if samples is not None and TELEPHONE_RATE < needed <= rate:
+        rate = effective_rate(samples, rate)
+    if rate < needed:
         _warn_of_narrow_band(path and path.parent, rate, front_end.top_hz)
+
+
+def checking_band(
+    blocks: Iterable[Floats], path: Path | None, rate: int, front_end: FrontEnd
+) -> Iterator[Floats]:
+    """Pass `blocks` on as they come, and do `check_band` on their first seconds."""
+    check_band(path, rate, front_end)
+    rest, first, missing = iter(blocks), [np.empty(0, np.float32)], MEASURED_SECONDS * rate
+    for block in rest:
+        first.append(block[:missing])
+        yield block
+        if (missing := missing - len(block)) <= 0:
+            break
+    check_band(path, rate, front_end, np.concatenate(first))
+    first.clear()
+    yield from rest
 
 
 def read_clip(clip: Clip, front_end: FrontEnd, longest: float = LONGEST_CLIP) -> Floats:
@@ -69,7 +97,7 @@ def read_clip(clip: Clip, front_end: FrontEnd, longest: float = LONGEST_CLIP) ->
         samples = recording.read(clip.start, clip.stop)
     check_clip_length(clip, len(samples) / rate, front_end, longest + 1)
     check_not_silent(clip, samples)
-    check_band(clip.path, rate, front_end)
+    check_band(clip.path, rate, front_end, samples)
     return resample(samples, rate, front_end.rate)
 
 

@@ -10,12 +10,14 @@ import numpy as np
 from speechmce.arrays import Floats
 from speechmce.errors import SpeechMCEError, noting, raise_together
 from speechmce.io.decoders import Decoder, open_decoder, unreadable
+from speechmce.io.decoders.base import HIGHEST_RATE as HIGHEST_RATE
+from speechmce.io.decoders.base import LOWEST_RATE as LOWEST_RATE
+from speechmce.io.decoders.base import check_limits
+from speechmce.io.decoders.mixing import mixed, mixing_window
 from speechmce.io.feature_files import TICKS_A_SECOND, feature_shape
 from speechmce.io.paths import PathLike, holds_features, split_channel
 from speechmce.jobs import stop_if_abandoned
 
-LOWEST_RATE, HIGHEST_RATE = 1000, 384_000
-MOST_CHANNELS = 64
 _BLOCK_VALUES = 1 << 22
 
 
@@ -25,14 +27,20 @@ class Recording(NamedTuple):
     decoder: Decoder
     channel: int | None
 
-    def _mixed(self, block: Floats) -> Floats:
-        if self.channel or block.shape[1] == 1:
-            return np.ascontiguousarray(block[:, (self.channel or 1) - 1])
-        return block @ np.full(block.shape[1], 1 / block.shape[1], np.float32)
+    def _mixed(self, start: int, stop: int | None, size: int) -> Iterator[Floats]:
+        window = mixing_window(self.decoder.rate)
+        position, last = start // window * window, stop and -(-stop // window) * window
+        for block in mixed(self.decoder.blocks(position, last, size), self.decoder.rate):
+            if len(wanted := block[max(0, start - position) : stop and max(0, stop - position)]):
+                yield wanted
+            position += len(block)
 
     def blocks(self, start: int, stop: int | None, size: int) -> Iterator[Floats]:
         size = max(1, min(size, _BLOCK_VALUES // self.decoder.channels))
-        return map(self._mixed, self.decoder.blocks(start, stop, size))
+        if self.channel is None and self.decoder.channels > 1:
+            return self._mixed(start, stop, size)
+        column, blocks = (self.channel or 1) - 1, self.decoder.blocks(start, stop, size)
+        return (np.ascontiguousarray(block[:, column]) for block in blocks)
 
     def read(self, start: int = 0, stop: int | None = None) -> Floats:
         blocks = list(self.blocks(start, stop, _BLOCK_VALUES))
@@ -53,16 +61,7 @@ def opened(source: Path) -> Iterator[Recording]:
     if path.stat().st_size == 0:
         raise unreadable(path, "it is empty")
     with closing(open_decoder(path)) as decoder:
-        if not LOWEST_RATE <= decoder.rate <= HIGHEST_RATE:
-            raise SpeechMCEError(
-                f"{path} has a rate of {decoder.rate} Hz. "
-                f"Resample it to between {LOWEST_RATE} and {HIGHEST_RATE} Hz."
-            )
-        if not 1 <= decoder.channels <= MOST_CHANNELS:
-            raise SpeechMCEError(
-                f"{path} has {decoder.channels} channels, and the limit is {MOST_CHANNELS}. "
-                "Save the one that you need."
-            )
+        check_limits(path, decoder.rate, decoder.channels)
         if channel is not None and not 1 <= channel <= decoder.channels:
             raise SpeechMCEError(
                 f"{path} has no channel {channel}. It has {decoder.channels}, counted from 1."

@@ -13,12 +13,14 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 # What a folder is searched for. One that cannot be decoded is then reported, not passed over.
 AUDIO_SUFFIXES = frozenset({
-    ".3gp", ".aac", ".aif", ".aifc", ".aiff", ".amr", ".au", ".caf", ".flac", ".m4a", ".mka",
-    ".mp3", ".mp4", ".oga", ".ogg", ".opus", ".sph", ".w64", ".wav", ".wave", ".webm", ".wma",
+    ".3gp", ".aac", ".ac3", ".aif", ".aifc", ".aiff", ".amr", ".ape", ".au", ".caf", ".flac",
+    ".g722", ".m4a", ".m4b", ".mka", ".mp2", ".mp3", ".mp4", ".oga", ".ogg", ".opus", ".sph",
+    ".spx", ".tta", ".w64", ".wav", ".wave", ".webm", ".wma", ".wv",
 })  # fmt: skip
+VIDEO_SUFFIXES = frozenset({".avi", ".flv", ".m4v", ".mkv", ".mov", ".mpg", ".mts", ".wmv"})
 HTK_SUFFIXES = frozenset({".fbank", ".fea", ".htk", ".mfc", ".mfcc", ".plp"})
 FEATURE_SUFFIXES = HTK_SUFFIXES | {".npy"}
-RECORDING_SUFFIXES = AUDIO_SUFFIXES | FEATURE_SUFFIXES
+RECORDING_SUFFIXES = AUDIO_SUFFIXES | VIDEO_SUFFIXES | FEATURE_SUFFIXES
 
 
 def is_hidden(name: str) -> bool:
@@ -52,11 +54,14 @@ def files_under(folder: Path) -> list[Path]:
 
 
 def recordings_among(files: list[Path]) -> list[Path]:
-    """The audio files, or if there are none, the files of features."""
-    for suffixes in AUDIO_SUFFIXES, FEATURE_SUFFIXES:
-        if found := [path for path in files if path.suffix.lower() in suffixes]:
-            return found
-    return []
+    """The audio and video files, or if there are none, the files of features."""
+    suffixes = AUDIO_SUFFIXES | VIDEO_SUFFIXES
+    found = [path for path in files if path.suffix.lower() in suffixes]
+    if videos := {path for path in found if path.suffix.lower() in VIDEO_SUFFIXES}:
+        # A video's sound is often saved beside it under the same name, and counts once.
+        sounds = {path.with_suffix("") for path in found if path not in videos}
+        found = [p for p in found if p not in videos or p.with_suffix("") not in sounds]
+    return found or [path for path in files if path.suffix.lower() in FEATURE_SUFFIXES]
 
 
 def audio_under(folder: Path) -> list[Path]:
@@ -87,7 +92,9 @@ def on_channel(path: Path, channel: int | None) -> Path:
     """`call.wav#2` names the second channel of `call.wav`. None leaves the channels mixed."""
     if channel is None:
         return path
-    if path == Path("-") or holds_features(path):
+    if path == Path("-"):
+        raise SpeechMCEError("A pipe's channels are mixed. Name a file, or leave out --channel.")
+    if holds_features(path):
         raise SpeechMCEError(f"{path} has no channels to choose from. Leave out --channel.")
     return Path(f"{split_channel(path)[0]}#{channel}")
 

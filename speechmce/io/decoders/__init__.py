@@ -1,0 +1,22 @@
+"""Opening an audio file with libsndfile, or with FFmpeg for what that lacks or misreads."""
+
+from pathlib import Path
+
+from speechmce.errors import SpeechMCEError
+from speechmce.io.decoders.base import Decoder, unreadable
+from speechmce.io.decoders.ffmpeg import FFmpeg
+from speechmce.io.decoders.headers import inspect
+from speechmce.io.decoders.libsndfile import open_with_libsndfile
+
+__all__ = ["Decoder", "open_decoder", "unreadable"]
+
+
+def open_decoder(path: Path) -> Decoder:
+    """The contents decide the format, whatever the file is called."""
+    try:
+        holds_more = inspect(path)
+    except PermissionError:
+        raise SpeechMCEError(f"{path} may not be read. Check its rights.") from None
+    if holds_more:
+        return FFmpeg(path, to_the_end=True)
+    return open_with_libsndfile(path) or FFmpeg(path)
