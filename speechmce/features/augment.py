@@ -125,7 +125,8 @@ class Augmentation(Settings, frozen=True):
             )
         # A share of 0 draws no number, so that it leaves a seeded experiment's copies as they are.
         if self.clipping and random.random() < self.clipping:
-            samples = clip_peaks(samples, random.uniform(*sorted(self.clipping_db)))
+            low, high = sorted(self.clipping_db)
+            samples = clip_peaks(samples, random.uniform(low, high))
         if self.telephone and random.random() < self.telephone:
             edges = random.uniform(*_LOW_EDGES_HZ), random.uniform(*_HIGH_EDGES_HZ)
             samples = band_pass(samples, rate, *edges)

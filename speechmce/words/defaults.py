@@ -81,6 +81,8 @@ def choose_settings(clips: Sequence[Clip], model: str = "hmm") -> WordSettings:
         noise=0.5,
         snr_db=(20, 55),
         padding_ms=200,
+        clipping=0.25,
+        telephone=0.15,
     )
     size = int(np.searchsorted([20, 150, 600], per_label, side="right"))
     frames = _word_frames(clips, front_end)

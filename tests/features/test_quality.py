@@ -26,7 +26,8 @@ def test_clipping_cuts_at_the_stated_level():
 
 
 def test_a_telephone_keeps_only_its_band():
-    before, after = (np.abs(np.fft.rfft(s)) for s in (NOISE, band_pass(NOISE, 16_000, 300, 3700)))
+    pair = np.stack([NOISE, band_pass(NOISE, 16_000, 300, 3700)])
+    before, after = np.abs(np.fft.rfft(pair * np.hanning(16_000)))
     bands = slice(5, 35), slice(900, 3300), slice(3800, None)
     kept = [after[band].sum() / before[band].sum() for band in bands]
     assert kept == pytest.approx([0, 1, 0], abs=0.03)
