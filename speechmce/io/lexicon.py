@@ -9,6 +9,8 @@ import logging
 import os
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import dropwhile
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
@@ -37,6 +39,8 @@ _UNSTRESSED = {vowel + stress: vowel for vowel in _VOWELS.split() for stress in 
 # HTK ends a word with a pause, which the search allows anyway, and Kaldi with a mark such as #1.
 _ENDING = re.compile(r"sp|sil|#\d+")
 _SILENCE_COLUMNS = 3
+_QUOTED_CELL = re.compile(r'(?<=\t)"((?:[^"\t]|"")*)"(?=\t|$)')
+_CSV_SEPARATOR = re.compile(r"[^\s\d][,;]\S|\d[,;][^\s\d]")
 
 
 class _Line(NamedTuple):
@@ -69,6 +73,11 @@ def _unescaped(word: str) -> str:
 
 
 def _split_line(number: int, text: str) -> _Line:
+    if '\t"' in text:  # As a spreadsheet saves it.
+        text = _QUOTED_CELL.sub(lambda cell: cell[1].replace('""', '"'), text)
+    if text[0].isalpha() and "[" not in text and "\\" not in text:  # Most lines, and quicker.
+        word, *fields = text.split()
+        return _Line(number, text, word, None, fields)
     found = _WORD.match(text)
     assert found  # The line is not blank.
     rest = text[found.end() :].lstrip()
@@ -78,18 +87,27 @@ def _split_line(number: int, text: str) -> _Line:
     return _Line(number, text, found[2] or found[0], symbol[1] if symbol else None, rest.split())
 
 
+@lru_cache(4096)
+def _is_fraction(field: str) -> bool:
+    return bool(_FRACTION.fullmatch(field))
+
+
 def _is_number(field: str) -> bool:
-    return field.isdecimal() or bool(_FRACTION.fullmatch(field))
+    return field.isdecimal() or _is_fraction(field)
+
+
+@lru_cache(4096)
+def _phone(field: str) -> str:
+    return _UNSTRESSED.get(field) or spelling(field)
 
 
 def _layout(lines: list[_Line]) -> _Layout:
     phones = set[str]()
     for line in lines:
         fields = line.text.rpartition("\t")[2].split() if "\t" in line.text else line.fields
-        first = next((n for n, field in enumerate(fields) if not _is_number(field)), 1)
-        phones.update(fields[first:])
+        phones.update(dropwhile(_is_number, fields))
     firsts = {line.fields[0] for line in lines if line.fields}
-    weighted = all(first == "1" or _FRACTION.fullmatch(first) for first in firsts)
+    weighted = all(first == "1" or _is_fraction(first) for first in firsts)
     return _Layout(all("\t" in line.text for line in lines), weighted, phones)
 
 
@@ -98,7 +116,7 @@ def _with_phrase(line: _Line, layout: _Layout) -> _Line:
     head, tab, rest = line.text.partition("\t")
     if not tab or line.symbol is not None or not (more := _split_line(0, head + " ").fields):
         return line
-    weighted = layout.all_weighted or _FRACTION.fullmatch(more[0])
+    weighted = layout.all_weighted or _is_fraction(more[0])
     if (weighted and _is_number(more[0])) or (not layout.tabbed and layout.phones >= set(more)):
         return line
     return _split_line(line.number, f"_ {rest}")._replace(text=line.text, word=head.strip())
@@ -109,7 +127,7 @@ def _phones(line: _Line, layout: _Layout) -> tuple[str, ...]:
     first = fields[0] if fields else ""
     # In SAMPA, 1 is a vowel.
     whole = first in ("0", "1") and (layout.all_weighted or first not in layout.phones)
-    if whole or _FRACTION.fullmatch(first):
+    if whole or _is_fraction(first):
         if not 0 <= float(first.replace(",", ".")) <= 1:
             raise SpeechMCEError(f"A probability is from 0 to 1, and {first} is not.")
         silence = fields[1 : 1 + _SILENCE_COLUMNS]
@@ -117,7 +135,7 @@ def _phones(line: _Line, layout: _Layout) -> tuple[str, ...]:
         fields = fields[1 + _SILENCE_COLUMNS * full :]
     while len(fields) > 1 and _ENDING.fullmatch(fields[-1]):
         fields = fields[:-1]
-    if not fields or any(map(_FRACTION.fullmatch, fields)):
+    if not fields or any(map(_is_fraction, fields)):
         raise SpeechMCEError(
             "Write a word, any probability, and then its phones, with spaces between, as in "
             '"GO G OW".'
@@ -127,7 +145,21 @@ def _phones(line: _Line, layout: _Layout) -> tuple[str, ...]:
         columns = [own for own in columns if own and not _is_number(own[0]) and own[0][0] != "["]
         if len(columns) > 1 and max(map(len, columns)) > 1:
             raise SpeechMCEError("It has a column besides the phones. Remove that column.")
-    return tuple(_UNSTRESSED.get(phone) or spelling(phone) for phone in fields)
+    return tuple(map(_phone, fields))
+
+
+def _without_comment(line: str) -> str:
+    return _COMMENT.sub("", line) if "#" in line or ";" in line else line
+
+
+def _check_columns(lines: list[_Line], source: object) -> None:
+    """Refuse a table whose lines would each pass for an entry, but a wrong one."""
+    if lines and all("\t" not in line.text and _CSV_SEPARATOR.search(line.text) for line in lines):
+        raise SpeechMCEError(
+            f"{source} has commas or semicolons between its columns. Save it with tabs."
+        )
+    if 2 * sum(line.word.count(" ") >= len(line.fields) > 0 for line in lines) > len(lines):
+        raise SpeechMCEError(f"{source} has its phones before its words. Swap the two columns.")
 
 
 def parse_lexicon(text: str, source: object) -> Lexicon:
@@ -136,12 +168,13 @@ def parse_lexicon(text: str, source: object) -> Lexicon:
         raise SpeechMCEError(
             f"{source} is over the limit of {MOST_LINES:,} lines. Keep the words that you need."
         )
-    texts = (_COMMENT.sub("", line).strip() for line in text.split("\n"))
+    texts = (_without_comment(line).strip() for line in text.split("\n"))
     lines = [_split_line(number, line) for number, line in enumerate(texts, 1) if line]
     lines = [line for line in lines if line.fields or line.symbol != ""]  # HTK's null words.
     layout, lexicon = _layout(lines), dict[str, dict[tuple[str, ...], None]]()
-    faults, renamed = [], []
-    for line in (_with_phrase(line, layout) for line in lines):
+    lines, faults, renamed = [_with_phrase(line, layout) for line in lines], [], []
+    _check_columns(lines, source)
+    for line in lines:
         try:
             word = " ".join(spelling(_VARIANT.sub("", _unescaped(line.word))).split())
             lexicon.setdefault(word, {})[_phones(line, layout)] = None

@@ -68,6 +68,7 @@ GO, YES = {"go": [("g", "ow")]}, {"yes": [("y", "eh", "s")]}
         ("go\t1\tg ow\nlos angeles\tl o s", GO | {"los angeles": [("l", "o", "s")]}),
         ("go\tg ow\nformula 1\tf o", GO | {"formula 1": [("f", "o")]}),
         ("go\tg ow\nvitamin g\t0.5\tv g", GO | {"vitamin g": [("v", "g")]}),
+        ('"go"\t"0.5"\t"g ow"', GO),
         # Kaldi
         ("go 1.0\tg ow\nyes 1e-05\ty eh s #1", GO | YES),
         ("go 1 g ow\nyes 0.5 0.2 1 1.03 y eh s", GO | YES),
@@ -90,6 +91,14 @@ def test_lexicons_are_read_as_their_owners_write_them(written, text, expected):
 @pytest.mark.parametrize("text", ["go 0.5", "go g ow 0.5", "go\tg ow\tverb", "caf\\351 k"])
 def test_what_is_not_a_phone_never_becomes_one(written, text):
     with pytest.raises(SpeechMCEError, match="line 1"):
+        read_lexicon(written(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [("go,g ow", "commas"), ("go;0.5;g ow", "commas"), ("g ow\tgo", "Swap")]
+)
+def test_a_table_in_another_layout_is_refused(written, text, message):
+    with pytest.raises(SpeechMCEError, match=message):
         read_lexicon(written(text))
 
 
