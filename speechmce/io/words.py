@@ -28,8 +28,9 @@ NOISE = re.compile(
 # What parts words with no space between them, strongest first. "1,000" and "-5" stay whole.
 BREAKS = (
     re.compile(r"[—–―…，、。；！？]+|--+|\.\.+|(?<!\d),|,(?!\d)"),
-    re.compile(r"[;!?()\"“”«»]+|(?<!\d)[:/]|[:/](?!\d)|(?<=[^\W\d]{2})\.(?=[^\W\d]{2})"),
+    re.compile(r"[;!?()\"“”«»]+|(?<!\d)/|/(?!\d)|(?<=[^\W\d]{2})\.(?=[^\W\d]{2})"),
     re.compile(r"(?<=.)-|_"),
+    re.compile(r"(?<!\d):|:(?!\d)"),  # Last, since it also marks a long vowel.
 )
 _TOKEN = re.compile(rf"(?:{NOISE.pattern}|\S)+")
 

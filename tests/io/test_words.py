@@ -24,6 +24,7 @@ VOCABULARY = Vocabulary(LEXICON, [SILENCE_NAME, "x"])
         ("one [laughter] <noise> {breath}, (laughs) [door slams] ++UM++ <unk> two", "one|two"),
         ("<s> one[Cough]two [cough]. laughter </s>", "one|[Cough]|two|[cough]|laughter"),
         ("New\nYork, new-york one", "New York|new york|one"),
+        ("one-ka: ka:-two one:two", "one|ka:|ka:|two|one|two"),
         ("[laughter] ...", ""),
     ],
 )
