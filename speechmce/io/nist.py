@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 from speechmce.errors import SpeechMCEError
 from speechmce.io.naming import existing
-from speechmce.io.spans import Span, checked_span
+from speechmce.io.spans import Entry, checked_span
 
 
 @contextmanager
@@ -25,14 +25,17 @@ def _reading(path: Path, tag: str) -> Iterator[ElementTree.Element]:
         ) from None
 
 
-def _span(element: ElementTree.Element, file: str, label: str) -> Span:
+def _entry(path: Path, element: ElementTree.Element, file: str, label: str) -> Entry:
     fields = element.attrib
-    start, refused = float(fields["tbeg"]), fields.get("decision", "").upper() == "NO"
+    start, decision = float(fields["tbeg"]), fields.get("decision", "YES").strip().upper()
+    if decision not in ("YES", "NO"):
+        raise ValueError(f'the decision "{decision[:20]}" is neither YES nor NO')
     end = start + float(fields["dur"])
-    return checked_span(fields[file], start, end, label, fields.get("score"), refused)
+    span = checked_span(fields[file], start, end, label, fields.get("score"), decision == "NO")
+    return Entry(span, str(path), fields.get("channel", ""))
 
 
-def read_kwslist(path: Path, kwlist: Path | None = None) -> tuple[list[Span], list[str]]:
+def read_kwslist(path: Path, kwlist: Path | None = None) -> tuple[list[Entry], list[str]]:
     """The detections, and all keywords. `kwlist` defaults to the file that `path` names."""
     with _reading(path, "kwslist") as root:
         wanted = kwlist or path.parent / Path(root.get("kwlist_filename", "")).name
@@ -45,14 +48,17 @@ def read_kwslist(path: Path, kwlist: Path | None = None) -> tuple[list[Span], li
                 kw.attrib["kwid"]: kw.findtext("kwtext", "").strip() for kw in terms.iter("kw")
             }
         spans = [
-            _span(element, "file", texts[group.attrib["kwid"]])
+            _entry(path, element, "file", texts[group.attrib["kwid"]])
             for group in root.iter("detected_kwlist")
             for element in group.iter("kw")
         ]
     return spans, list(texts.values())
 
 
-def read_ecf(path: Path) -> list[Span]:
-    """The excerpts that were searched."""
+def read_ecf(path: Path) -> list[Entry]:
+    """The excerpts that were searched. Each one's label is its source type, such as "cts"."""
     with _reading(path, "ecf") as root:
-        return [_span(element, "audio_filename", "excerpt") for element in root.iter("excerpt")]
+        return [
+            _entry(path, element, "audio_filename", element.get("source_type") or "unknown")
+            for element in root.iter("excerpt")
+        ]

@@ -1,5 +1,7 @@
 """Telling which recording a name means, when one file gives paths and another only stems."""
 
+import re
+import unicodedata
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 
@@ -9,6 +11,7 @@ from speechmce.io.paths import RECORDING_SUFFIXES
 
 def _parts(name: str) -> tuple[str, ...]:
     """Last first. CTM cannot hold a space, so one counts as an underscore."""
+    name = unicodedata.normalize("NFC", name)
     path = PurePosixPath("_".join(name.replace("\\", "/").split()))
     if path.suffix.lower() in RECORDING_SUFFIXES:
         path = path.with_suffix("")
@@ -38,3 +41,22 @@ class Recordings:
                 "or name them by their paths in CSV or JSON Lines."
             )
         return found[0] if found else None
+
+    def split_channel(self, name: str) -> tuple[str, str]:
+        """A name such as `call.wav#2` as a recording's and that of its channel, if any."""
+        found = re.fullmatch(r"(.+)(#[1-9][0-9]?)", name) if "#" in name else None
+        if not found or _parts(name)[:1] in self._by_ending:
+            return name, ""
+        return found[1], found[2]
+
+
+def channel_number(name: str, first: int = 1) -> int | None:
+    """Counted from 1, for "A", "left", our own "#1", or a number counted from `first`."""
+    if found := re.fullmatch(r"(#?)([0-9]{1,3})(\.0+)?", name):
+        return int(found[2]) + (0 if found[1] else 1 - first)
+    return {"a": 1, "l": 1, "left": 1, "b": 2, "r": 2, "right": 2}.get(name.lower())
+
+
+def first_channel(names: Iterable[str]) -> int:
+    """NIST counts channels from 1, and Kaldi from 0. Only a channel 0 shows which it is."""
+    return int(all(channel_number(name) != 0 for name in set(names)))

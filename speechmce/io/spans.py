@@ -5,7 +5,10 @@ import re
 import unicodedata
 from typing import Any, NamedTuple
 
+from speechmce.io.words import word_key
+
 NEAR_MISS = "(near-miss)"  # Follows the label, in formats that have no field for it.
+SILENCES = frozenset({"sil", "sp", "pau", "h#", "epi", "<sil>", "<eps>", "<s>", "</s>", "!sil"})
 _LATEST = 1e9  # Seconds.
 
 
@@ -23,7 +26,8 @@ class Span(NamedTuple):
 class Entry(NamedTuple):
     """A span as a file has it. `place` names the file and the line, for messages.
 
-    `tier` numbers the tiers that were read from one TextGrid.
+    `tier` numbers the tiers that were read from one TextGrid. `subtype` is NIST's kind of word,
+    such as "frag" for a fragment and "fp" for a filled pause.
     """
 
     span: Span
@@ -31,11 +35,23 @@ class Entry(NamedTuple):
     channel: str = ""
     speaker: str | None = None
     tier: int = 0
+    subtype: str = ""
 
 
 def label_key(label: str) -> str:
-    """Labels are the same if they differ only in case, or in underscores for spaces."""
-    return " ".join(unicodedata.normalize("NFC", label).replace("_", " ").casefold().split())
+    """`word_key`, but a label may be a phone, so "a:" keeps its mark of length."""
+    key = word_key(label)
+    return f"{key}:" if len(key) <= 2 and label.endswith(":") and key[-1] != ":" else key
+
+
+def checked_flag(value: object) -> bool:
+    """A near miss's flag, as programs and spreadsheets write it."""
+    text = re.sub(r"(?<=\d)[.,]0+$", "", str(value).strip().lower())
+    if text in ("1", "true", "t", "yes", "y"):
+        return True
+    if text in ("0", "false", "f", "no", "n", "", "none", "nan", "na"):
+        return False
+    raise ValueError(f'"{text[:20]}" does not say whether this is a near miss. Write 1 or 0.')
 
 
 def checked_span(

@@ -14,6 +14,7 @@ from speechmce.errors import SpeechMCEError
 from speechmce.io.csv_table import CSVTable
 from speechmce.io.hypotheses import csv_line
 from speechmce.io.paths import PathLike
+from speechmce.io.words import word_key
 from speechmce.patterns.classifier import TableClassifier
 from speechmce.patterns.settings import preset
 from speechmce.patterns.table import Table
@@ -50,7 +51,7 @@ def _check_spellings(path: Path, labels: Iterable[str]) -> None:
     """Case can be meant, as in the vowels i and I, so this only warns."""
     first_spellings: dict[str, str] = {}
     for label in dict.fromkeys(labels):
-        if (other := first_spellings.setdefault(label.casefold(), label)) != label and label[1:]:
+        if (other := first_spellings.setdefault(word_key(label), label)) != label and label[1:]:
             logger.warning('%s: "%s" and "%s" are taken as two labels.', path, other, label)
 
 
@@ -75,7 +76,7 @@ def read_table(
     label: by default, the column called label, class or target.
     speaker: by default, the column called speaker or talker, if there is one.
     """
-    sheet = CSVTable.read(Path(path))
+    sheet = CSVTable.read(Path(path)).without_totals()
     label = _label_column(sheet, label)
     speaker = sheet.require(speaker) if speaker else sheet.find(*_SPEAKER_NAMES)
     # In a table sorted by label, a row's number would give its label away.
@@ -84,6 +85,9 @@ def read_table(
     columns = [name for name in sheet.names if name not in left_out]
     if not columns:
         raise SpeechMCEError(f"{path} has no features. Add columns of numbers beside the labels.")
+    unasked = numbering - {label, speaker, *map(sheet.require, ignore)}
+    if names := [name or "one with no name" for name in sheet.filled_names() if name in unasked]:
+        logger.warning("%s: these columns are not features: %s.", path, ", ".join(names))
     labels = _labels(sheet, label)
     _check_spellings(sheet.path, labels)
     speakers = sheet.texts(speaker) if speaker and speaker != label else None
@@ -128,7 +132,7 @@ def evaluate_table(
     classifier: TableClassifier, path: PathLike, *, label: str | None = None
 ) -> Evaluation:
     """Count the errors on a CSV table. Columns are matched by name, and others are passed over."""
-    sheet = CSVTable.read(Path(path))
+    sheet = CSVTable.read(Path(path)).without_totals()
     labels = _labels(sheet, _label_column(sheet, label or classifier.history.get("label_column")))
     table = Table.of(sheet.numbers(classifier.columns), labels)
     try:
@@ -139,7 +143,7 @@ def evaluate_table(
 
 def recognize_table(classifier: TableClassifier, path: PathLike) -> list[RowHypothesis]:
     """A hypothesis for each row of a CSV table, which needs no labels."""
-    sheet = CSVTable.read(Path(path))
+    sheet = CSVTable.read(Path(path)).without_totals()
     shares = classifier.probabilities(sheet.numbers(classifier.columns))
     best = zip(
         sheet.lines, shares.argmax(axis=1).tolist(), shares.max(axis=1).tolist(), strict=True

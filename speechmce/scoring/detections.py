@@ -2,70 +2,89 @@
 
 import logging
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from speechmce.errors import SpeechMCEError
 from speechmce.io.audio import audio_sizes
-from speechmce.io.datasets import read_clips
 from speechmce.io.hypotheses import Hypothesis
+from speechmce.io.mark_formats.textgrid import tier_kind
 from speechmce.io.nist import read_ecf, read_kwslist
 from speechmce.io.paths import PathLike, find_audio
 from speechmce.io.recordings import Recordings
-from speechmce.io.spans import Span, label_key
-from speechmce.io.timelines import mark_files, occurrences, read_marks
+from speechmce.io.spans import Entry, Span, label_key
+from speechmce.io.timelines import occurrences, tier_of
+from speechmce.io.words import folded
+from speechmce.scoring import sources
 from speechmce.scoring.spotting import NIST_COLLAR, Outcome, rule, summarise
 
 logger = logging.getLogger(__name__)
 
-
-def _whole_files(paths: Iterable[Path]) -> list[Span]:
-    return [Span(str(path), 0, n / rate, "") for path, (n, rate) in audio_sizes(paths).items()]
-
-
-def _reference(source: Path, tier: str | None) -> list[Span]:
-    """Time marks, or a folder of clips for each label, in which a clip is one occurrence."""
-    if not source.is_dir() or mark_files(source, tier):
-        return read_marks(source, tier)
-    labels = {clip.path: clip.label for clip in read_clips(source)}
-    pairs = zip(_whole_files(labels), labels.values(), strict=True)
-    return [span._replace(label=label) for span, label in pairs]
+_SKIPPED = "frag", "fp"  # NIST's fragments and filled pauses.
+_ROUNDING = 1e-6  # Seconds.
 
 
-def _renamed(spans: Sequence[Span], recordings: Recordings) -> list[Span]:
-    """With recordings named as in `recordings`, if they are there."""
-    names: dict[str, str] = {}
-    sources: dict[str, str] = {}
-    for name in dict.fromkeys(span.recording for span in spans):
-        names[name] = recordings.find(name) or name
-        if sources.setdefault(names[name], name) != name:
-            raise SpeechMCEError(
-                f'Both {sources[names[name]]} and {name} could be "{names[name]}". Give recordings '
-                "different names, or name them by their paths in CSV or JSON Lines."
-            )
-    return [span._replace(recording=names[span.recording]) for span in spans]
+def _whole_files(paths: Iterable[Path]) -> list[Entry]:
+    sizes = audio_sizes(paths).items()
+    return [Entry(Span(str(path), 0, n / rate, ""), str(path)) for path, (n, rate) in sizes]
 
 
-def _within(spans: Sequence[Span], searched: Sequence[Span], what: str) -> list[Span]:
-    excerpts: dict[str, list[Span]] = {}
+def _hours(searched: Sequence[Entry]) -> float:
+    """As NIST counts: a call's time once, and half of it for a file that holds one side."""
+    seconds, reached = 0.0, dict[str, float]()
+    for recording, start, end, source_type, *_ in sorted(entry.span for entry in searched):
+        start = max(start, reached.get(recording, 0))
+        reached[recording] = max(start, end)
+        seconds += max(0, end - start) * (0.5 if source_type.lower() == "splitcts" else 1)
+    return seconds / 3600
+
+
+def _within(entries: list[Entry], searched: list[Entry], what: str, wholly: bool) -> list[Entry]:
+    """NIST scores only what lies `wholly` in an excerpt. A mark may pass the end of a file."""
+    excerpts: dict[str, list[Entry]] = {}
     for excerpt in searched:
-        excerpts.setdefault(excerpt.recording, []).append(excerpt)
+        excerpts.setdefault(excerpt.span.recording, []).append(excerpt)
+
+    def lies_in(entry: Entry, excerpt: Entry) -> bool:
+        span, bounds = entry.span, excerpt.span
+        if entry.channel and excerpt.channel and entry.channel != excerpt.channel:
+            return False
+        if wholly:
+            return bounds.start - _ROUNDING <= span.start and span.end <= bounds.end + _ROUNDING
+        return span.start < bounds.end and span.end >= bounds.start
+
     kept = [
-        span
-        for span in _renamed(spans, Recordings(excerpts))
-        if any(span.start < e.end and span.end >= e.start for e in excerpts.get(span.recording, ()))
+        entry
+        for entry in sources.renamed(entries, Recordings(excerpts))
+        if any(lies_in(entry, excerpt) for excerpt in excerpts.get(entry.span.recording, ()))
     ]
-    if spans and not kept and what == "detections":
+    if entries and not kept and what == "detections":
+        first = entries[0].span
         raise SpeechMCEError(
-            f'None of the detections lies in the audio: the first is in "{spans[0].recording}" at '
-            f"{spans[0].start:g} s. Give the audio that was searched."
+            f'None of the detections lies in the audio: the first is in "{first.recording}" at '
+            f"{first.start:g} s. Give the audio and the channels that were searched."
         )
-    if len(kept) < len(spans):
+    if len(kept) < len(entries):
         logger.warning(
-            "%d %s lie outside the audio, and are left out.", len(spans) - len(kept), what
+            "%d %s lie outside the audio, and are left out.", len(entries) - len(kept), what
         )
     return kept
+
+
+def _occurrences(
+    marks: list[Entry], keywords: Sequence[str], key: Callable[[str], str]
+) -> list[Entry]:
+    """A phrase is said by one speaker, on one channel and one tier."""
+    voices: dict[tuple[str, str | None, int], list[Span]] = {}
+    for span, _, channel, speaker, tier, subtype in marks:
+        word = span._replace(label="") if subtype in _SKIPPED else span
+        voices.setdefault((channel, speaker, tier), []).append(word)
+    return [
+        Entry(span, "", channel)
+        for (channel, *_), words in voices.items()
+        for span in occurrences(words, keywords, key=key)
+    ]
 
 
 def score(
@@ -91,55 +110,61 @@ def score(
         raise SpeechMCEError("Say what was searched with one of --audio, --hours and --ecf.")
     if not 0 <= collar < math.inf:
         raise SpeechMCEError(f"The collar is {collar:g}. Give 0 or more seconds, such as 0.5.")
-    marks = _reference(Path(reference), tier)
+    files: list[Path] = []
     if not isinstance(detections, str) and isinstance(detections, Iterable):
-        spans = [heard.span() for heard in detections]
+        found = [Entry(heard.span(), str(heard.file)) for heard in detections]
     elif Path(detections).suffix.lower() == ".xml":
-        spans, listed = read_kwslist(Path(detections), Path(kwlist) if kwlist else None)
-        keywords = keywords or listed
-    elif kwlist:
+        found, listed = read_kwslist(Path(detections), Path(kwlist) if kwlist else None)
+        keywords, kwlist = keywords or listed, None
+    elif not kwlist:
+        files = sources.detection_files(Path(detections), Path(reference))
+        found = sources.read_detections(files)
+    if kwlist:
         raise SpeechMCEError(
-            f"{detections} is not NIST's XML, so --kwlist does not apply. Use --keyword."
+            "The detections are not NIST's XML, so --kwlist does not apply. Use --keyword."
         )
-    else:
-        spans = read_marks(Path(detections))
-    if not keywords:
-        keywords = _all_keywords(marks, spans)
-    marks = occurrences(marks, keywords)
+    marks = sources.read_reference(Path(reference), tier, files)
+    marks = [mark for mark in marks if not mark.span.near_miss]
+    # Punctuation tells one phone from another.
+    key = folded if tier_kind(tier or tier_of(Path(reference))) == "phones" else label_key
+    keywords = keywords or _all_keywords(marks, found, key)
+    searched = read_ecf(Path(ecf)) if ecf else _whole_files(find_audio(audio or ()))
+    marks, found, searched = sources.with_numbered_channels([marks, found, searched])
+    marks = _occurrences(marks, keywords, key)
     if hours is None:
-        searched = read_ecf(Path(ecf)) if ecf else _whole_files(find_audio(audio or ()))
-        hours = sum(span.end - span.start for span in searched) / 3600
-        marks, spans = (
-            _within(marks, searched, "occurrences"),
-            _within(spans, searched, "detections"),
-        )
+        hours = _hours(searched)
+        marks = _within(marks, searched, "occurrences", wholly=bool(ecf))
+        found = _within(found, searched, "detections", wholly=bool(ecf))
     else:
-        spans = _renamed(spans, Recordings(mark.recording for mark in marks))
+        found = sources.renamed(found, Recordings(mark.span.recording for mark in marks))
+    truth, spans = sources.spans_by_channel([marks, found])
     if not 0 < hours < math.inf:
         raise SpeechMCEError(f"The audio lasts {hours:g} hours. A rate needs more than 0.")
-    if marks and spans and {m.recording for m in marks}.isdisjoint(s.recording for s in spans):
+    if truth and spans and {m.recording for m in truth}.isdisjoint(s.recording for s in spans):
         logger.warning(
             'No detection is in a recording with a keyword. Check that "%s" and "%s" are named '
-            "in the same way.", spans[0].recording, marks[0].recording,
+            "in the same way.", spans[0].recording, truth[0].recording,
         )  # fmt: skip
-    names = {label_key(keyword): keyword for keyword in reversed(keywords)}
-    groups: dict[str, tuple[list[Span], list[Span]]] = {key: ([], []) for key in sorted(names)}
-    for side, own in enumerate([marks, spans]):
+    names = {key(keyword): keyword for keyword in reversed(keywords)}
+    groups: dict[str, tuple[list[Span], list[Span]]] = {name: ([], []) for name in sorted(names)}
+    for side, own in enumerate([truth, spans]):
         for span in own:
-            groups.get(label_key(span.label), ([], []))[side].append(span)
-    outcomes = {names[key]: Outcome.of(*own, hours, collar) for key, own in groups.items()}
+            groups.get(key(span.label), ([], []))[side].append(span)
+    outcomes = {names[name]: Outcome.of(*own, hours, collar) for name, own in groups.items()}
     return {"rule": rule(collar), "collar": collar} | summarise(outcomes)
 
 
-def _all_keywords(marks: Sequence[Span], spans: Sequence[Span]) -> list[str]:
+def _all_keywords(marks: list[Entry], found: list[Entry], key: Callable[[str], str]) -> list[str]:
     """A keyword that was never detected counts too, or a deaf spotter would look good."""
-    marked, detected = (list(dict.fromkeys(s.label for s in own)) for own in (marks, spans))
+    words = [mark for mark in marks if mark.subtype not in _SKIPPED]
+    marked, detected = (list(dict.fromkeys(e.span.label for e in own)) for own in (words, found))
     if not marked + detected:
         raise SpeechMCEError("There are no marks and no detections. Name a --keyword to score.")
-    unheard = {*map(label_key, marked)} - {*map(label_key, detected)}
+    unheard = {*map(key, marked)} - {*map(key, detected)}
     if len(unheard) > len(detected) > 0:
         logger.warning(
             "%d labels of the reference were never detected, and count as missed. If they are "
             "not keywords, name those that are with --keyword.", len(unheard),
         )  # fmt: skip
-    return marked + detected
+    # The first spelling names a keyword, so "yes" goes before "yes,".
+    return sorted(marked + detected, key=len)

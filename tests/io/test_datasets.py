@@ -32,7 +32,9 @@ def listed(root, source=".", **options):
 @pytest.mark.parametrize("option", ["marks", "tier", "label"])
 def test_an_option_for_another_layout_is_not_passed_over(option, tmp_path, caplog):
     write(tmp_path, {"a.wav": 1, "wav.scp": "a a.wav", "text": "a go"})
-    read_data(tmp_path, **{option: "x"})
+    with pytest.raises(SpeechMCEError, match=f"so --{option} has no effect"):
+        read_data(tmp_path, **{option: "x"})
+    read_data(tmp_path, **{option: "x"}, shared_options=True)
     assert f"Kaldi data directory, so --{option} has no effect" in caplog.text
 
 

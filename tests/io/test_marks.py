@@ -126,3 +126,28 @@ def test_what_is_written_reads_back(form, spans, tmp_path_factory):
     assert sorted(found) == sorted((a, a + n, word) for a, n, word in spans)
     for tier in textgrid.openTextgrid(str(path), True).tiers if form == "textgrid" else ():
         assert [entry.start for entry in tier.entries] == [0, *(e.end for e in tier.entries[:-1])]
+
+
+@pytest.mark.parametrize("state", ["", "s2 -9.5 "])
+def test_htk_has_a_level_for_each_tier(state, tmp_path):
+    rows = "g+ow -300.1 GO", "g-ow -500.2", "sp -1", "ey -7 A-ONE -8", "ey-n"
+    lines = "".join(f"{n}000000 {n + 1}000000 {state}{row}\n" for n, row in enumerate(rows))
+    text = f'#!MLF!#\n"*/a.rec"\n{lines}.\n'
+    words = [("a", 0, 0.2, "GO"), ("a", 0.3, 0.5, "A-ONE")]
+    assert read(tmp_path, "a.mlf", text) == read(tmp_path, "a.mlf", text, tier="words") == words
+    assert read_marks(tmp_path / "a.mlf")[1].score == -8
+    phones = read(tmp_path, "a.mlf", text, tier="phones")
+    assert [phone[3] for phone in phones] == ["g", "ow", "sp", "ey", "n"]
+
+
+@pytest.mark.parametrize(
+    ("names", "labels"),
+    [
+        ("sil sil-g g-ow sil", "sil g ow sil"),
+        ("twenty-seven ax-h C++", "twenty-seven ax-h C++"),
+        (r"\'em 'a' \"b 7", "'em a \"b 7"),
+    ],
+)
+def test_htk_names(names, labels, tmp_path):
+    text = "".join(f"{n}000000 {n + 1}000000 {name}\n" for n, name in enumerate(names.split()))
+    assert [mark[3] for mark in read(tmp_path, "a.lab", text)] == labels.split()

@@ -1,15 +1,20 @@
 """Folders of clips: a sub-folder for each label, or a transcript beside each recording."""
 
+import logging
 from pathlib import Path
 
-from speechmce.errors import noting
+from speechmce.errors import SpeechMCEError, noting
 from speechmce.io.clips import Clip
 from speechmce.io.datasets.listing import DataSet, composed
 from speechmce.io.paths import is_hidden
+from speechmce.io.spans import label_key
 from speechmce.io.text import read_text
 from speechmce.io.timelines import is_timed
 from speechmce.io.transcripts import words_of
 
+logger = logging.getLogger(__name__)
+
+FOLDERS = "a sub-folder of clips for each label"
 LAYOUT = (
     "Put each label's clips in a sub-folder, as in clips/yes/1.wav and clips/no/1.wav, "
     "or put time marks or a transcript beside each recording."
@@ -18,7 +23,7 @@ LAYOUT = (
 
 def read_label_folders(root: Path, audio: list[Path]) -> DataSet:
     """`LABEL/clip.wav` or `LABEL/SPEAKER/clip.wav`."""
-    data, depth = DataSet(root, "a sub-folder of clips for each label"), len(root.parts)
+    data, depth = DataSet(root, FOLDERS), len(root.parts)
     for path in audio:
         match path.parts[depth:-1]:
             case ():
@@ -28,6 +33,13 @@ def read_label_folders(root: Path, audio: list[Path]) -> DataSet:
             case (label, speaker, *_):
                 data.clips.append(Clip(path, composed(label), composed(speaker)))
     labels = {clip.label for clip in data.clips}
+    first: dict[str, str] = {}
+    for label in sorted(labels):
+        if (other := first.setdefault(label_key(label), label)) != label:
+            logger.warning(
+                '%s: the folders "%s" and "%s" are taken as two labels. If they are one word, '
+                "join them.", root, other, label,
+            )  # fmt: skip
     for entry in sorted(root.iterdir()):
         if entry.is_dir() and not is_hidden(entry.name) and composed(entry.name) not in labels:
             data.fault(f'{entry} holds no audio. Add clips of "{entry.name}" or remove the folder.')
@@ -41,31 +53,44 @@ def folder_speakers(root: Path, audio: list[Path]) -> dict[Path, str | None]:
     return {path: names[path.parent] if len(folders) > 1 else None for path in audio}
 
 
-def transcripts_among(files: list[Path], audio: list[Path]) -> dict[Path, Path]:
+def transcripts_among(files: list[Path], audio: list[Path]) -> dict[Path, list[Path]]:
     """Each recording's `.txt` or `.lab` of words, where it has one."""
-    texts = {
-        path.with_suffix(""): path
-        for suffix in (".lab", ".txt")
-        for path in files
-        if path.suffix.lower() == suffix and not is_timed(path)
-    }
-    found = {path: texts.get(path) or texts.get(path.with_suffix("")) for path in audio}
-    return {path: text for path, text in found.items() if text}
+    texts: dict[Path, list[Path]] = {}
+    for path in files:
+        if path.suffix.lower() in (".lab", ".txt") and not is_timed(path):
+            texts.setdefault(path.with_suffix(""), []).append(path)
+    found = {path: texts.get(path, []) + texts.get(path.with_suffix(""), []) for path in audio}
+    return {path: own for path, own in found.items() if own}
 
 
-def read_transcribed(root: Path, audio: list[Path], transcripts: dict[Path, Path]) -> DataSet:
+def _words(path: Path) -> list[str]:
+    words = words_of(read_text(path))
+    # TIMIT's sentences begin with their span in samples.
+    spanned = words[:1] == ["0"] and words[2:] and words[1].isdecimal() and len(words[1]) > 3
+    return words[2:] if spanned else words
+
+
+def read_transcript(paths: list[Path]) -> str:
+    """A recording's words. If it has two files of them, they must agree."""
+    first, *others = (" ".join(_words(path)) for path in paths)
+    if any(label_key(other) != label_key(first) for other in others):
+        raise SpeechMCEError(
+            f"{' and '.join(map(str, paths))} give different words for one recording. "
+            "Remove the one that is not its transcript."
+        )
+    return first
+
+
+def read_transcribed(root: Path, audio: list[Path], transcripts: dict[Path, list[Path]]) -> DataSet:
     data = DataSet(root, "recordings with transcripts", transcribed=True)
     for path, speaker in folder_speakers(root, audio).items():
         if path not in transcripts:
             data.fault(f"{path} has no transcript. Write its words in {path.stem}.txt beside it.")
             continue
         with noting(data.faults):
-            words = words_of(read_text(transcripts[path]))
-            # TIMIT's sentences begin with their span in samples.
-            if words[:1] == ["0"] and words[2:] and words[1].isdecimal() and len(words[1]) > 3:
-                words = words[2:]
-            if words:
-                data.clips.append(Clip(path, " ".join(words), speaker))
+            if words := read_transcript(transcripts[path]):
+                data.clips.append(Clip(path, words, speaker))
             else:
-                data.fault(f"{transcripts[path]} has no words. Write them, or remove both files.")
+                empty = transcripts[path][0]
+                data.fault(f"{empty} has no words. Write them, or remove both files.")
     return data

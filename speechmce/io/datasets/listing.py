@@ -9,6 +9,9 @@ from speechmce.io.audio import audio_size, opened
 from speechmce.io.clips import Clip
 from speechmce.io.datasets.overlap import overlaps
 from speechmce.io.paths import holds_features, on_channel
+from speechmce.io.recordings import channel_number
+from speechmce.io.transcripts import words_of
+from speechmce.io.words import is_noise
 
 _OVERSHOOT = 0.5  # Seconds by which a span may pass the end of its recording, as in Kaldi.
 
@@ -22,6 +25,7 @@ def composed(name: str) -> str:
 class DataSet:
     """layout: how it is stored, in words.
     transcribed: whether each label is a string of words.
+    phonetic: whether the labels are phones, in which case and punctuation count.
     tested: the clips that a manifest sets aside for testing. They are not among `clips`.
     unused: recordings that have no label.
     """
@@ -33,12 +37,15 @@ class DataSet:
     tested: list[Clip] = field(default_factory=list)
     unused: list[Path] = field(default_factory=list)
     faults: list[SpeechMCEError] = field(default_factory=list)
+    phonetic: bool = False
     _sizes: dict[Path, tuple[int, int] | None] = field(default_factory=dict, repr=False)
 
     @property
     def holds_strings(self) -> bool:
         """Transcripts of one word each are labels."""
-        return self.transcribed and any(" " in clip.label for clip in self.clips)
+        phrases = (clip.label for clip in self.clips or self.tested if " " in clip.label)
+        counts = (sum(not is_noise(word) for word in words_of(text)) for text in phrases)
+        return self.transcribed and any(count > 1 for count in counts)
 
     def part(self, *, testing: bool = False, allow_overlap: bool = False) -> list[Clip]:
         """The clips to test on, or to train on. Without a split, either is all of them."""
@@ -81,12 +88,11 @@ class DataSet:
 
     def channel(self, place: str, path: Path, name: str, first: int) -> Path | None:
         """The channel called "A" or by a number counted from `first`. Mono has only the one."""
-        if not name or holds_features(path):
+        if name in ("", "NA", "<NA>") or holds_features(path):
             return path
-        if not (name.upper() in ("A", "B") or (name.isdecimal() and len(name) < 4)):
+        if (number := channel_number(name, first)) is None:
             self.fault(f'{place}: "{name}" is not a channel. Write a number, A or B.')
             return None
-        number = int(name) + 1 - first if name.isdecimal() else 1 + (name.upper() == "B")
         with noting(self.faults, place), opened(path) as recording:
             if recording.decoder.channels == 1:
                 return path

@@ -1,5 +1,6 @@
 """A CSV manifest: a row for each clip."""
 
+import logging
 from pathlib import Path, PureWindowsPath
 
 from speechmce.errors import noting
@@ -7,9 +8,13 @@ from speechmce.io.clips import Clip
 from speechmce.io.csv_table import CSVTable
 from speechmce.io.datasets.listing import DataSet, composed
 from speechmce.io.mark_formats import sheets
+from speechmce.io.mark_formats.textgrid import tier_kind
+from speechmce.io.mark_formats.time_columns import time_columns
 from speechmce.io.naming import existing
-from speechmce.io.paths import RECORDING_SUFFIXES, audio_under
-from speechmce.io.recordings import Recordings
+from speechmce.io.paths import RECORDING_SUFFIXES, audio_under, on_channel, split_channel
+from speechmce.io.recordings import Recordings, first_channel
+
+logger = logging.getLogger(__name__)
 
 MANIFEST = "a manifest"
 _TRAINING = frozenset({"", "train", "training", "dev", "val", "valid", "validation"})
@@ -21,8 +26,9 @@ def lists_recordings(sheet: CSVTable) -> bool:
     if (column := sheet.find(*sheets.FILE)) is None:
         return False
     names = sheet.texts(column)[:20]
-    known = sheets.FILE, sheets.LABEL, sheets.TEXT, sheets.SPEAKER, sheets.START, sheets.END
+    known = sheets.FILE, sheets.LABEL, sheets.TEXT, sheets.SPEAKER
     others = set(sheet.names) - {sheet.find(*names) for names in known} - {""}
+    others -= {column.name for column in time_columns(sheet)}
     numeric = [name for name in others if (abs(sheet.column(name)) < 1e30).any()]
     if any(PureWindowsPath(name).suffix.lower() in RECORDING_SUFFIXES for name in names):
         return len(numeric) < 2 or any(existing(name, sheet.path.parent) for name in names)
@@ -32,11 +38,16 @@ def lists_recordings(sheet: CSVTable) -> bool:
 def read_manifest(sheet: CSVTable, label: str | None = None) -> DataSet:
     """Paths start at the manifest's folder. A bare name may lie anywhere below it."""
     home = sheet.path.parent
-    column = sheet.require(label) if label else sheet.find(*sheets.LABEL, *sheets.TEXT)
+    column = sheets.label_column(sheet, label)
     transcribed = column in map(sheet.find, sheets.TEXT)
     data, below = DataSet(sheet.path, MANIFEST, transcribed), list[Recordings]()
+    data.phonetic = tier_kind(column) == "phones"
     rows = list(sheets.sheet_rows(sheet, data.faults, label))
-    first_channel = int(all(row.channel != "0" for row in rows))
+    sheets.name_unused(sheet.path, sheets.unused_columns(sheet, label))
+    if near_misses := sum(row.near_miss for row in rows):
+        logger.warning("%s: %d near misses are left out.", sheet.path, near_misses)
+        rows = [row for row in rows if not row.near_miss]
+    first = first_channel(row.channel for row in rows)
 
     def located(name: str, place: str) -> Path | None:
         if path := existing(name, home, Path()):
@@ -57,11 +68,16 @@ def read_manifest(sheet: CSVTable, label: str | None = None) -> DataSet:
     paths: dict[str, Path | None] = {}
     for row in rows:
         if row.file not in paths:
-            paths[row.file] = located(row.file, row.place)
+            name, channel = row.file, None
+            if not existing(name, home, Path()):
+                whole, channel = split_channel(Path(name))
+                name = name if channel is None else str(whole)
+            path = located(name, row.place)
+            paths[row.file] = path and on_channel(path, channel)
         if row.split.lower() not in _TRAINING | _TESTING:
             data.fault(f'{row.place}: "{row.split}" is not a split. Write train or test.')
         elif (path := paths[row.file]) and (
-            path := data.channel(row.place, path, row.channel, first_channel)
+            path := data.channel(row.place, path, row.channel, first)
         ):
             clip = Clip(path, row.label, row.speaker or None)
             if cut := data.span(row.place, clip, row.start, row.end):

@@ -6,43 +6,50 @@ from speechmce.errors import noting
 from speechmce.io.clips import Clip
 from speechmce.io.datasets.folders import folder_speakers
 from speechmce.io.datasets.listing import DataSet
-from speechmce.io.recordings import Recordings
-from speechmce.io.spans import Entry
-from speechmce.io.timelines import mark_entries
+from speechmce.io.recordings import Recordings, first_channel
+from speechmce.io.spans import SILENCES, Entry
+from speechmce.io.timelines import agreed_entries
 
 MARKED = "recordings with time marks"
-_SILENCES = frozenset({"sil", "sp", "pau", "h#", "epi", "<sil>", "<eps>", "<s>", "</s>", "!sil"})
 _SHORTEST = 0.06  # Seconds. A briefer mark, as of a stop, takes in what is around it.
 
 
-def _channels(data: DataSet, path: Path, entries: list[Entry]) -> dict[str, Path | None]:
-    """Marks that are all on the first channel say nothing: CTM always has to name one."""
-    places = {entry.channel: entry.place for entry in reversed(entries)}
-    if len(places) == 1 and places.keys() <= {"", "0", "1", "A", "a", "<NA>", "NA"}:
-        return dict.fromkeys(places, path)
-    first = int("0" not in places)
-    return {name: data.channel(place, path, name, first) for name, place in places.items()}
-
-
-def read_marked(root: Path, audio: list[Path], sources: list[Path], tier: str | None) -> DataSet:
-    data, paths = DataSet(root, MARKED), {str(path): path for path in audio}
+def _by_recording(data: DataSet, audio: list[Path], marks: list[Entry]) -> dict[Path, list[Entry]]:
     by_name: dict[str, list[Entry]] = {}
-    for entry in mark_entries(sources, tier, data.faults):
+    for entry in marks:
         by_name.setdefault(entry.span.recording, []).append(entry)
-    recordings, speakers = Recordings(paths), folder_speakers(root, audio)
-    marked: dict[Path, list[Entry]] = {}
+    recordings, marked = Recordings(map(str, audio)), dict[Path, list[Entry]]()
     for name, entries in by_name.items():
-        with noting(data.faults, entries[0].place):
+        place, (name, channel) = entries[0].place, recordings.split_channel(name)
+        with noting(data.faults, place):
             if (found := recordings.find(name)) is None:
                 cure = "Name each recording as its audio file is named."
-                data.fault(f'{entries[0].place}: there is no recording "{name}" in {root}. {cure}')
+                data.fault(f'{place}: there is no recording "{name}" in {data.source}. {cure}')
             else:
-                marked.setdefault(paths[found], []).extend(entries)
+                own = (entry._replace(channel=channel or entry.channel) for entry in entries)
+                marked.setdefault(Path(found), []).extend(own)
+    return marked
+
+
+def read_marked(data: DataSet, audio: list[Path], by_file: dict[Path, list[Entry]]) -> DataSet:
+    """Add a clip to `data` for each mark in `by_file`."""
+    marked: dict[Path, list[Entry]] = {}
+    with noting(data.faults):
+        marked = _by_recording(data, audio, agreed_entries(by_file, audio))
+    speakers = folder_speakers(data.source, audio)
+    named = {entry.channel for entries in marked.values() for entry in entries}
+    # Marks that are all on channel 1, or all on 0, say nothing: CTM always has to name one.
+    mixed, first = named - {""} in ({"0"}, {"1"}), first_channel(named)
     for path, entries in marked.items():
-        channels, seen = _channels(data, path, entries), set()
-        for span, place, channel, speaker, _ in entries:
+        places, seen = {entry.channel: entry.place for entry in reversed(entries)}, set()
+        channels = {
+            name: path if mixed else data.channel(place, path, name, first)
+            for name, place in places.items()
+        }
+        for span, place, channel, speaker, _, subtype in entries:
             source, key = channels[channel], (round(span.start, 2), span.label, channel)
-            if not source or span.near_miss or span.label.lower() in _SILENCES or key in seen:
+            no_token = span.near_miss or span.label.lower() in SILENCES or subtype == "frag"
+            if not source or no_token or key in seen:
                 continue
             seen.add(key)
             spare = max(0, _SHORTEST - (span.end - span.start)) if span.end > span.start else 0

@@ -8,7 +8,7 @@ from pathlib import Path
 from speechmce.errors import SpeechMCEError
 from speechmce.io.clips import Clip
 from speechmce.io.paths import split_channel
-from speechmce.io.spans import label_key
+from speechmce.io.words import folded
 
 _MOST_NAMED = 5
 
@@ -37,7 +37,10 @@ def overlaps(training: Sequence[Clip], test: Sequence[Clip]) -> list[SpeechMCEEr
     """A fault for the speakers on both sides, and one for the recordings."""
     if not test:
         return []
-    trained, tested = ({label_key(c.speaker or "") for c in clips} for clips in (training, test))
+    trained, tested = (
+        {folded(" ".join((clip.speaker or "").replace("_", " ").split())) for clip in clips}
+        for clips in (training, test)
+    )
     shared = {"speakers": sorted(trained & tested - {""}), "recordings": _copies(training, test)}
     return [
         SpeechMCEError(

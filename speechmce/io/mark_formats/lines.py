@@ -1,6 +1,7 @@
 """The formats with a mark on each line: CTM, RTTM, Audacity, TIMIT and JSON Lines."""
 
 import json
+import logging
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -9,8 +10,10 @@ from pathlib import Path
 from speechmce.errors import SpeechMCEError
 from speechmce.io.audio import audio_size
 from speechmce.io.paths import AUDIO_SUFFIXES
-from speechmce.io.spans import Entry, checked_span
+from speechmce.io.spans import Entry, checked_flag, checked_span
 from speechmce.io.text import numbered_lines
+
+logger = logging.getLogger(__name__)
 
 _TIMIT_RATE = 16_000
 _IN_SECONDS = "with times in seconds such as 1.25"
@@ -40,45 +43,59 @@ def parsed(
 
 
 def _uncommented(path: Path) -> Iterator[tuple[int, str]]:
-    return ((n, line) for n, line in numbered_lines(path) if not line.startswith(";;"))
+    lines = ((n, re.split(r"(?:^|\s);;", line)[0]) for n, line in numbered_lines(path))
+    return ((number, line) for number, line in lines if line)
 
 
-def _first_alternatives(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+def _first_alternatives(path: Path) -> Iterator[tuple[int, str]]:
     """NIST's scorer allows several readings of a stretch. The first is kept."""
-    passing = False
-    for number, line in lines:
+    passing = None
+    for number, line in _uncommented(path):
         tag = "".join(line.split()[4:5]) if "<ALT" in line else ""
         if tag in ("<ALT_BEGIN>", "<ALT>", "<ALT_END>"):
-            passing = tag == "<ALT>"
+            passing = number if tag == "<ALT>" else None
         elif not passing:
             yield number, line
+    if passing:
+        raise SpeechMCEError(f"{path}, line {passing}: this <ALT> never ends. Add its <ALT_END>.")
 
 
 def read_ctm(path: Path, faults: list[SpeechMCEError]) -> list[Entry]:
     def parse(line: str, place: str) -> Entry:
-        recording, channel, start, duration, label, score, *_ = [*line.split(), ""]
-        end = float(start) + float(duration)
-        return Entry(checked_span(recording, start, end, label, score), place, channel)
+        recording, channel, start, duration, label, *optional = line.split()
+        score, subtype, speaker = [*optional, "", "", ""][:3]
+        span = checked_span(recording, start, float(start) + float(duration), label, score)
+        return Entry(span, place, channel, _speaker(speaker), subtype=subtype.lower())
 
     cure = f"the recording, channel, start, duration, label and any score, {_IN_SECONDS}"
-    return parsed(path, _first_alternatives(_uncommented(path)), parse, cure, faults)
+    return parsed(path, _first_alternatives(path), parse, cure, faults)
+
+
+def _speaker(field: str) -> str | None:
+    return None if field.lower() in ("", "<na>", "na", "none", "null", "unknown") else field
 
 
 def read_rttm(path: Path, faults: list[SpeechMCEError]) -> list[Entry]:
     def parse(line: str, place: str) -> Entry | None:
-        kind, recording, channel, start, duration, label, _, speaker, score, *_ = line.split()
+        kind, recording, channel, start, duration, label, subtype, speaker, score, *_ = line.split()
         if not re.fullmatch(r"[\w/-]+", kind):
             raise ValueError
         if kind.upper() != "LEXEME":
             return None
-        span = checked_span(recording, start, float(start) + float(duration), label, score)
-        return Entry(span, place, channel, None if speaker == "<NA>" else speaker)
+        # A star marks a time that was estimated.
+        first, length = (float(time.removesuffix("*")) for time in (start, duration))
+        span = checked_span(recording, first, first + length, label, score)
+        return Entry(span, place, channel, _speaker(speaker), subtype=subtype.lower())
 
-    return parsed(path, _uncommented(path), parse, f"RTTM's nine fields, {_IN_SECONDS}", faults)
+    lines = list(_uncommented(path))
+    entries = parsed(path, lines, parse, f"RTTM's nine fields, {_IN_SECONDS}", faults)
+    if lines and not entries and not faults:
+        logger.warning("%s has no LEXEME lines, and so marks no words.", path)
+    return entries
 
 
 def read_audacity(path: Path, faults: list[SpeechMCEError]) -> list[Entry]:
-    recording = recording_of(path)
+    recording, unlabelled = recording_of(path), []
 
     def parse(line: str, place: str) -> Entry | None:
         if line.startswith("\\"):  # The frequencies of the label before.
@@ -87,10 +104,17 @@ def read_audacity(path: Path, faults: list[SpeechMCEError]) -> list[Entry]:
         # Audacity writes the decimal mark of the user's language.
         times = start.replace(",", "."), end.replace(",", ".")
         span = checked_span(recording, *times, label[0] if label else "none")
+        if "\t" in span.label:  # A further column.
+            raise ValueError
+        if not label:
+            unlabelled.append(place)
         return Entry(span, place) if label else None
 
-    cure = f"Audacity's start, end and label, {_IN_SECONDS}"
-    return parsed(path, numbered_lines(path), parse, cure, faults)
+    cure = f"Audacity's start, end and label, {_IN_SECONDS}, or name the columns in a first row"
+    entries = parsed(path, numbered_lines(path), parse, cure, faults)
+    if unlabelled:
+        logger.warning("%s: marks with no label are left out (%d).", unlabelled[0], len(unlabelled))
+    return entries
 
 
 def _rate_beside(path: Path) -> int:
@@ -116,11 +140,14 @@ def read_timit(path: Path, faults: list[SpeechMCEError]) -> list[Entry]:
 
 def read_jsonl(path: Path, faults: list[SpeechMCEError]) -> list[Entry]:
     def parse(line: str, place: str) -> Entry:
-        fields = json.loads(line)
+        fields = {key.strip().lower(): value for key, value in json.loads(line).items()}
         file, label, start, end = (fields[key] for key in ("file", "label", "start", "end"))
-        near_miss = fields.get("near_miss") in (True, "true")
+        if not all(type(value) in (str, int, float) for value in (file, label, start, end)):
+            raise ValueError
+        near_miss = checked_flag(fields.get("near_miss"))
         span = checked_span(str(file), start, end, str(label), fields.get("score"), near_miss)
-        return Entry(span, place)
+        channel, speaker = (fields.get(key) for key in ("channel", "speaker"))
+        return Entry(span, place, "" if channel is None else str(channel), _speaker(f"{speaker}"))
 
     cure = f'an object with "file", "label", "start" and "end", {_IN_SECONDS}'
     return parsed(path, numbered_lines(path), parse, cure, faults)

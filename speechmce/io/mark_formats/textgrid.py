@@ -111,7 +111,8 @@ def tier_kind(name: str) -> str:
     return {"word": "words", "phon": "phones"}[found[1]] if found else name.casefold().strip()
 
 
-def _chosen(path: Path, tiers: list[Tier], wanted: str | None) -> list[Tier]:
+def chosen_tiers(path: Path, tiers: list[Tier], wanted: str | None) -> list[Tier]:
+    """The interval tiers that `wanted` names: by default words, or the only one with labels."""
     filled = [tier for tier in tiers if any(text.strip() for *_, text in tier.intervals)]
     exact = [tier for tier in tiers if tier.name == wanted and tier_kind(tier.name) != wanted]
     alike = [tier for tier in tiers if tier_kind(tier.name) == tier_kind(wanted or "words")]
@@ -133,7 +134,7 @@ def _chosen(path: Path, tiers: list[Tier], wanted: str | None) -> list[Tier]:
 def read_textgrid(path: Path, tier: str | None) -> list[Entry]:
     """`tier` defaults to that of words, or to the only one that has labels."""
     recording, entries = recording_of(path), []
-    for track, (name, _, intervals) in enumerate(_chosen(path, read_tiers(path), tier)):
+    for track, (name, _, intervals) in enumerate(chosen_tiers(path, read_tiers(path), tier)):
         for number, (start, end, label) in enumerate(intervals, 1):
             if not label.strip():
                 continue
