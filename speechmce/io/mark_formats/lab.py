@@ -63,15 +63,17 @@ def _without_context(names: list[str]) -> list[str]:
     return bare if any(found) or 2 * chained >= len(spoken) else names
 
 
-def _level(entries: list[Entry], levels: list[_Levels], level: int) -> list[Entry]:
+def _level(entries: list[Entry], levels: list[_Levels], level: int, phones: int) -> list[Entry]:
     """A label of a higher level lasts until the next, less any silence at its end."""
-    found: list[Entry] = []
+    found, silent = list[Entry](), False
     for entry, own in zip(entries, levels, strict=True):
+        if level > phones and len(own) > phones:
+            silent = own[phones][0].lower() in SILENCES
         if len(own) > level:
             label, score = own[level]
             span = checked_span(*entry.span[:3], label, score)
             found.append(entry._replace(span=span))
-        elif found and own[0][0].lower() not in SILENCES:
+        elif found and not silent:
             found[-1] = found[-1]._replace(span=found[-1].span._replace(end=entry.span.end))
     return found
 
@@ -109,7 +111,7 @@ def _htk(
     # The levels are any states, then phones, then words.
     phones = int(depth > 1 and all(_STATE.fullmatch(own[0][0]) for own in levels))
     level = phones if tier_kind(tier or "words") == "phones" else depth - 1
-    entries = _level(entries, levels, level)
+    entries = _level(entries, levels, level, phones)
     if level > phones:
         return entries
     names = _without_context([entry.span.label for entry in entries])
