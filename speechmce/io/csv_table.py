@@ -75,7 +75,8 @@ def _check_quotes(path: Path, rows: list[tuple[int, list[str]]], delimiter: str)
         if len(row) > 1 and "\n" in (joined := delimiter.join(row)):
             lines = joined.removesuffix("\n").split("\n")
             counts = [line.count(delimiter) for line in lines if line.strip()]
-            if len(counts) > 1 and min(counts) >= len(row) - 1:
+            tabbed = any(re.search(r"\n.*\t.*\t", cell) for cell in row)
+            if tabbed or (len(counts) > 1 and min(counts) >= len(row) - 1):
                 raise SpeechMCEError(
                     f"{path}, line {last - len(lines) + 1}: a quote opens here and takes in the "
                     f'rows up to line {last}. Close it, and write a quote within a cell as "".'

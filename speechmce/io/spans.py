@@ -9,6 +9,7 @@ from speechmce.io.words import word_key
 
 NEAR_MISS = "(near-miss)"  # Follows the label, in formats that have no field for it.
 SILENCES = frozenset({"sil", "sp", "pau", "h#", "epi", "<sil>", "<eps>", "<s>", "</s>", "!sil"})
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # As East Asian keyboards type.
 _LATEST = 1e9  # Seconds.
 
 
@@ -40,7 +41,7 @@ class Entry(NamedTuple):
 
 def label_key(label: str) -> str:
     """`word_key`, but a label may be a phone, so "a:" keeps its mark of length."""
-    key = word_key(label)
+    key = word_key(label if label.isascii() else label.translate(_FULL_WIDTH))
     return f"{key}:" if len(key) <= 2 and label.endswith(":") and key[-1] != ":" else key
 
 
@@ -59,7 +60,7 @@ def checked_span(
 ) -> Span:
     """From text or numbers. Raises ValueError if they make no span."""
     score = 0.0 if score in (None, "", "<NA>", "NA") else float(score)
-    label = unicodedata.normalize("NFC", label.strip())
+    label = unicodedata.normalize("NFC", label.strip().replace("\u00a0", " "))
     plain = re.sub(f"[ _]{re.escape(NEAR_MISS)}$", "", label) if label[-1:] == ")" else label
     span = Span(recording, float(start), float(end), plain, score, near_miss or plain != label)
     if not (0 <= span.start <= span.end < _LATEST and math.isfinite(score) and plain):

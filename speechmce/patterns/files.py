@@ -2,6 +2,7 @@
 
 import json
 import logging
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +15,8 @@ from speechmce.errors import SpeechMCEError
 from speechmce.io.csv_table import CSVTable
 from speechmce.io.hypotheses import csv_line
 from speechmce.io.paths import PathLike
-from speechmce.io.words import word_key
+from speechmce.io.spans import label_key
+from speechmce.io.words import WordIndex
 from speechmce.patterns.classifier import TableClassifier
 from speechmce.patterns.settings import preset
 from speechmce.patterns.table import Table
@@ -47,12 +49,18 @@ def _labels(sheet: CSVTable, name: str) -> list[str]:
     return labels
 
 
-def _check_spellings(path: Path, labels: Iterable[str]) -> None:
-    """Case can be meant, as in the vowels i and I, so this only warns."""
-    first_spellings: dict[str, str] = {}
-    for label in dict.fromkeys(labels):
-        if (other := first_spellings.setdefault(word_key(label), label)) != label and label[1:]:
+def _respelled(path: Path, labels: list[str]) -> list[str]:
+    """Case can be meant, as in the vowels of "hid" and "hId". In a single row it is a slip."""
+    commonest: dict[str, tuple[str, int]] = {}
+    slips: dict[str, str] = {}
+    for label, count in Counter(labels).most_common():
+        other, most = commonest.setdefault(label_key(label), (label, count))
+        if other != label and count == 1 < most:
+            slips[label] = other
+            logger.warning('%s: the one row of "%s" is taken for "%s".', path, label, other)
+        elif other != label and label[1:]:
             logger.warning('%s: "%s" and "%s" are taken as two labels.', path, other, label)
+    return [slips.get(label, label) for label in labels]
 
 
 def _label_column(sheet: CSVTable, label: str | None) -> str:
@@ -88,8 +96,7 @@ def read_table(
     unasked = numbering - {label, speaker, *map(sheet.require, ignore)}
     if names := [name or "one with no name" for name in sheet.filled_names() if name in unasked]:
         logger.warning("%s: these columns are not features: %s.", path, ", ".join(names))
-    labels = _labels(sheet, label)
-    _check_spellings(sheet.path, labels)
+    labels = _respelled(sheet.path, _labels(sheet, label))
     speakers = sheet.texts(speaker) if speaker and speaker != label else None
     return Table.of(sheet.numbers(columns), labels, speakers, columns=columns)
 
@@ -134,6 +141,8 @@ def evaluate_table(
     """Count the errors on a CSV table. Columns are matched by name, and others are passed over."""
     sheet = CSVTable.read(Path(path)).without_totals()
     labels = _labels(sheet, _label_column(sheet, label or classifier.history.get("label_column")))
+    index = WordIndex(classifier.labels)
+    labels = [index.find(label) or label for label in labels]
     table = Table.of(sheet.numbers(classifier.columns), labels)
     try:
         return classifier.evaluate(table)

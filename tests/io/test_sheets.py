@@ -118,3 +118,9 @@ def test_praats_table_gives_one_tier(tmp_path):
     text = "tmin\ttier\ttext\ttmax\n0\twords\tgo\t1\n0\tphones\tg\t0.5\n"
     assert read(tmp_path, "a.tsv", text) == [("a", 0, 1, "go")]
     assert read(tmp_path, "a.tsv", text, tier="phones") == [("a", 0, 0.5, "g")]
+
+
+def test_a_slip_in_one_row_is_no_class(tmp_path):
+    rows = "".join(f"{label},1\n" for label in ["hid", "hid", "hid", "hId", "hId", "Hid."])
+    labels = read_table(write(tmp_path, {"t.csv": f"label,x\n{rows}"}) / "t.csv").labels
+    assert labels.tolist() == ["hid", "hid", "hid", "hId", "hId", "hid"]

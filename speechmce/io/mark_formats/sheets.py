@@ -152,6 +152,9 @@ def read_csv(
     for name in unused_columns(sheet, None, "tier"):
         unused.setdefault(name, path)
     own, rows = "" if sheet.find(*FILE) else recording_of(path), [*sheet_rows(sheet, faults, None)]
+    unscored = [row.place for row in rows if row.score is None]
+    if 0 < len(unscored) < len(rows):
+        logger.warning("%s: a missing score counts as 0 (%d in all).", unscored[0], len(unscored))
     tiers: dict[str, int] = {}
     for row in _in_tier(path, rows, tier) if sheet.find("tier") and rows else rows:
         if row.end is None or not (own or row.file):
