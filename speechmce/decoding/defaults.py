@@ -13,8 +13,8 @@ from speechmce.decoding.vocabulary import Vocabulary
 from speechmce.errors import SpeechMCEError, raise_together
 from speechmce.features import Augmentation, FrontEnd
 from speechmce.features.clip_features import ClipFeatures
-from speechmce.features.front_end import WIDE_BAND
 from speechmce.features.given import given_front_end
+from speechmce.features.quality import training_rate
 from speechmce.io.arpa import read_arpa
 from speechmce.io.audio import audio_sizes
 from speechmce.io.clips import Clip, Data
@@ -40,7 +40,7 @@ class StringSettings(Settings, frozen=True):
 
 def choose_settings(clips: Sequence[Clip]) -> StringSettings:
     chosen, sizes = StringSettings(), audio_sizes(clip.path for clip in clips)
-    rate = min(WIDE_BAND, *(rate for _, rate in sizes.values()))
+    rate = training_rate(clips, by_label=False)
     chosen = chosen.replace(front_end=chosen.front_end.replace(rate=rate))
     if given := given_front_end(clips[0].path):
         chosen = chosen.replace(front_end=given, augmentation=Augmentation())

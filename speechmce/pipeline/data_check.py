@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from speechmce.errors import SpeechMCEError, distinct, noting, raise_together
 from speechmce.features import FrontEnd
 from speechmce.features.given import given_front_end
+from speechmce.features.quality import quality_notes
 from speechmce.features.reading import LONGEST_CLIP, check_clip_length, read_clip
-from speechmce.io.audio import audio_blocks, audio_size
+from speechmce.io.audio import audio_size
 from speechmce.io.clips import Clip
 from speechmce.io.datasets import read_data
 from speechmce.io.datasets.overlap import overlaps
@@ -18,22 +19,25 @@ from speechmce.io.paths import PathLike, holds_features
 from speechmce.io.words import folded, plain_words, word_key
 from speechmce.jobs import each_reporting_faults
 
-_BLOCK_SECONDS = 30
 _FILES_A_JOB = 16
 _LONGEST_READ = 120.0  # Seconds of a clip that are held at once.
 
 
-def _inspect(
-    path: Path, clips: list[Clip], given: FrontEnd | None, longest: float
-) -> tuple[float, int | None, list[SpeechMCEError]]:
-    """One recording's labelled seconds, its rate and its faults."""
-    seconds, rate, faults = 0.0, None, list[SpeechMCEError]()
+class _Inspection(NamedTuple):
+    """Of one recording. `seconds` counts its clips, and a file of features has no `rate`."""
+
+    seconds: float
+    rate: int | None
+    notes: list[str]
+    faults: list[SpeechMCEError]
+
+
+def _inspect(path: Path, clips: list[Clip], given: FrontEnd | None, longest: float) -> _Inspection:
+    seconds, rate, notes, faults = 0.0, None, [], list[SpeechMCEError]()
     with noting(faults):
         total, ticks = audio_size(path)
         rate = None if holds_features(path) else ticks
-        if rate and (total > _LONGEST_READ * rate or clips[0].stop is not None):
-            for _ in audio_blocks(path, _BLOCK_SECONDS):
-                pass  # Damage may lie where no clip does.
+        notes = quality_notes(path)  # It reads all of the file, so it finds damage between clips.
         front_end = given or FrontEnd(rate=rate or 16_000)
         for clip in clips:
             own = clip.seconds((total, ticks))
@@ -42,7 +46,7 @@ def _inspect(
                 check_clip_length(clip, own, front_end, longest)
                 if own <= _LONGEST_READ or given:
                     read_clip(clip, front_end, longest)
-    return seconds, rate, faults
+    return _Inspection(seconds, rate, notes, faults)
 
 
 def _spelling_notes(labels: Sequence[str]) -> list[str]:
@@ -89,6 +93,7 @@ def check(
     from speechmce.decoding.transcriber import LONGEST_RECORDING
 
     reading.setdefault("transcripts", lexicon is not None and not reading.get("marks"))
+    reading.setdefault("shared_options", test is not None)
     found = read_data(data, keep_faults=True, **reading)
     faults, tested = found.faults, found.tested
     if test is not None:
@@ -109,11 +114,11 @@ def check(
     longest = LONGEST_RECORDING if found.transcribed else LONGEST_CLIP
     longest = longest if lexicon is None else LONGEST_UTTERANCE
 
-    def work(path: Path) -> tuple[float, int | None, list[SpeechMCEError]]:
+    def work(path: Path) -> _Inspection:
         return _inspect(path, by_path[path], given, longest)
 
     results = list(each_reporting_faults(work, list(by_path), jobs, "check", _FILES_A_JOB))
-    faults += [fault for _, _, own in results for fault in own] + overlaps(found.clips, tested)
+    faults += [fault for own in results for fault in own.faults] + overlaps(found.clips, tested)
     if lexicon is not None:
         with noting(faults):
             if found.tested:
@@ -121,10 +126,11 @@ def check(
         with noting(faults):
             _check_words(found.clips, tested, lexicon, found.source)
     labels = _word_counts(clips) if found.transcribed else Counter(c.label for c in clips)
-    rates = Counter(rate for _, rate, _ in results if rate)
+    rates = Counter(own.rate for own in results if own.rate)
     stand_ins = {None, *(str(path.absolute()) for path in by_path)}
     notes = [f"{path} has no time marks." for path in found.unused]
     notes += [] if found.transcribed else _spelling_notes(list(labels))
+    notes += [note for own in results for note in own.notes]
     if len(labels) == 1 and not found.transcribed and lexicon is None:
         notes.append("There is only one label, and `train` needs at least two.")
     if len(rates) > 1 and min(rates) < 16_000:
@@ -135,7 +141,7 @@ def check(
         "test_clips": len(tested),
         "recordings": len(by_path),
         "speakers": len({clip.speaker for clip in clips} - stand_ins),
-        "hours": sum(seconds for seconds, _, _ in results) / 3600,
+        "hours": sum(own.seconds for own in results) / 3600,
         "rates": dict(sorted(rates.items())),
         "labels": dict(sorted(labels.items())),
         "notes": notes,

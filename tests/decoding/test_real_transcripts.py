@@ -9,6 +9,8 @@ import soundfile
 import speechmce
 from speechmce import SpeechMCEError
 from speechmce.corpora import sphinx
+from speechmce.decoding.defaults import choose_settings
+from speechmce.features.signal import resample
 from speechmce.io.clips import Clip
 
 
@@ -76,3 +78,22 @@ def test_check_finds_what_training_refuses(tmp_path, text, seconds, level, messa
         speechmce.train_strings(**given)
     (fault,) = speechmce.check(**given)["faults"]
     assert message in fault
+
+
+def test_check_names_clipped_and_band_limited_audio(tmp_path):
+    noise = np.random.default_rng(0).normal(0, 0.1, 16000).astype(np.float32)
+    sounds = {
+        "clean": noise,
+        "loud": (20 * noise).clip(-1, 1),
+        "phone": resample(noise, 8000, 16000),
+    }
+    for name, samples in sounds.items():
+        soundfile.write(tmp_path / f"{name}.wav", samples, 16000)
+        (tmp_path / f"{name}.txt").write_text("Go on, go.")
+    found = speechmce.check(tmp_path, jobs=1)
+    assert [note.split(":")[0] for note in found["notes"]] == [
+        f"{tmp_path / 'loud.wav'} is clipped",
+        f"{tmp_path / 'phone.wav'} is band-limited",
+    ]
+    assert (found["faults"], found["labels"]) == ([], {"Go": 6, "on": 3})
+    assert choose_settings([Clip(tmp_path / "phone.wav", "go on")]).front_end.rate == 8000
