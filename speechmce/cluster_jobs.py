@@ -37,8 +37,10 @@ class Workers:
     client: Any
 
     @contextmanager
-    def running(self, work: Callable[[Any], Any]) -> Iterator[tuple[Callable[[Any], Any], int]]:
-        """A function that submits an item, and how many run at once."""
+    def running(
+        self, work: Callable[[Any], Any]
+    ) -> Iterator[tuple[Callable[[Any], Any], Callable[[], int]]]:
+        """A function that submits an item, and one that says how many can now run at once."""
         import cloudpickle
         from distributed import KilledWorker
 
@@ -50,7 +52,7 @@ class Workers:
             return client.submit(_run, shared, item, folder, key=f"speechmce-{uuid.uuid4().hex}")
 
         try:
-            yield submit, max(2, sum(client.nthreads().values()))
+            yield submit, lambda: max(2, sum(client.nthreads().values()))
         except KilledWorker:
             raise SpeechMCEError(
                 "One job killed several workers. Give them more memory, and read their logs."

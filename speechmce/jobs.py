@@ -9,7 +9,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from itertools import chain, islice
 from typing import Any, TypeVar
@@ -21,6 +21,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _AHEAD = 3  # Jobs under way or finished for each core, which bounds the results held in memory.
+_RECOUNT_SECONDS = 1.0
 _BATCH, _LEAST_JOBS = 64, 32  # Small items go in batches, but few are not left to one core.
 _CLUSTER: ContextVar[Any] = ContextVar("cluster", default=None)
 _ABANDONED: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
@@ -47,6 +48,11 @@ def cluster(address: str) -> Iterator[None]:
             _CLUSTER.reset(token)
 
 
+def on_cluster() -> bool:
+    """Whether this is within a `cluster` block."""
+    return _CLUSTER.get() is not None
+
+
 def cores(jobs: int | None) -> int:
     """How many jobs run at once."""
     if jobs is not None and jobs < 1:
@@ -56,14 +62,18 @@ def cores(jobs: int | None) -> int:
 
 
 def _in_order(
-    submit: Callable[[Item], Future[Result]], items: Iterable[Item], width: int
+    submit: Callable[[Item], Future[Result]], items: Iterable[Item], width: Callable[[], int]
 ) -> Iterator[Result]:
+    """`width` is asked again and again, since a cluster's workers may start long after we do."""
     pending: deque[Future[Result]] = deque()
     try:
         for item in items:
             pending.append(submit(item))
-            if len(pending) >= _AHEAD * width:
-                yield pending.popleft().result()
+            while len(pending) >= _AHEAD * width():
+                with suppress(TimeoutError):
+                    pending[0].exception(_RECOUNT_SECONDS)
+                if pending[0].done():
+                    yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
     finally:
@@ -92,7 +102,7 @@ def _on_threads(
     # With threads of its own as well, BLAS would keep cores spinning while others wait for them.
     with one_thread("blas"), pool:
         try:
-            yield from _in_order(lambda item: pool.submit(work, item), items, count)
+            yield from _in_order(lambda item: pool.submit(work, item), items, lambda: count)
         finally:
             abandoned.set()
             _POOLS.remove(abandoned)
@@ -122,7 +132,9 @@ def each_as_made(
     firsts = deque(islice(items, cores(jobs)))
     count = len(firsts)
     every = chain((firsts.popleft() for _ in range(count)), items)
-    for result in _on_threads(work, every, count) if count > 1 else map(work, every):
+    # Not `map`, which would take a job's stray StopIteration for the end of the items.
+    in_turn = (work(item) for item in every)
+    for result in _on_threads(work, every, count) if count > 1 else in_turn:
         yield result
         stop_if_abandoned()
 
@@ -135,7 +147,7 @@ def each(
     Threads suffice because kernels release the interpreter lock. With a `title`, a terminal
     shows progress, and a `cluster` takes the jobs: those without are too brief to send.
     """
-    if title and len(items) > 1 and _CLUSTER.get() is not None:
+    if title and len(items) > 1 and on_cluster():
         results = _on_cluster(work, items)
     else:
         results = each_as_made(work, iter(items), jobs)

@@ -1,11 +1,14 @@
+import functools
+import itertools
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import tqdm
 
-from speechmce.jobs import abandon_all, each, stop_if_abandoned
+from speechmce.jobs import _in_order, abandon_all, each, stop_if_abandoned
 
 
 def test_a_terminal_shows_progress(capsys, monkeypatch):
@@ -38,3 +41,19 @@ def test_a_running_job_stops_when_its_result_is_not_wanted(leave):
     next(results)
     leave(results)
     assert stopped.wait(30)
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_stray_stop_iteration_fails_the_work(jobs):
+    with pytest.raises(RuntimeError):
+        list(each(lambda empty: next(iter(empty)), [[1], [], [2]], jobs))
+
+
+def test_workers_that_start_late_are_all_used(monkeypatch):
+    """As under Slurm, no job ends until the workers are there, and they are not at first."""
+    monkeypatch.setattr("speechmce.jobs._RECOUNT_SECONDS", 0.001)
+    counts, all_running = itertools.chain([2] * 10, itertools.repeat(20)), threading.Barrier(20)
+    with ThreadPoolExecutor(20) as pool:
+        submit = functools.partial(pool.submit, all_running.wait)
+        places = list(_in_order(submit, [30] * 20, lambda: next(counts)))
+    assert sorted(places) == list(range(20))

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Protocol, Self
 
 from speechmce.arrays import Arrays, Ints
 from speechmce.config import Settings
+from speechmce.errors import SpeechMCEError
 from speechmce.io import model_fields
 from speechmce.mce import Discriminant
 from speechmce.models.dmd import DMD
@@ -50,13 +51,18 @@ KINDS = {
 
 
 def kind_of(model: Model) -> str:
-    return next(name for name, kind in KINDS.items() if type(model) is kind.model)
+    for name, kind in KINDS.items():
+        if type(model) is kind.model:
+            return name
+    raise SpeechMCEError(f"{type(model).__name__} is no known kind of model. Add it to KINDS.")
 
 
 def fit(patterns: Any, targets: Ints, settings: Settings, seed: int) -> Model:
     """The conventional training of whichever model `settings` describes."""
-    kind = next(kind for kind in KINDS.values() if type(settings) is kind.settings)
-    return kind.fit(patterns, targets, settings, seed=seed)
+    for kind in KINDS.values():
+        if type(settings) is kind.settings:
+            return kind.fit(patterns, targets, settings, seed=seed)
+    raise SpeechMCEError(f"{type(settings).__name__} is for no known model. Add one to KINDS.")
 
 
 def to_arrays(model: Model) -> Arrays:
