@@ -1,6 +1,7 @@
 """Fetching a corpus's archive, and moving it into place only once it checks out."""
 
 import logging
+import shutil
 import tarfile
 import tempfile
 import zipfile
@@ -15,6 +16,23 @@ logger = logging.getLogger(__name__)
 _DAMAGE = EOFError, tarfile.TarError, zipfile.BadZipFile, zlib.error
 
 
+def _copy_member(archive: tarfile.TarFile, member: tarfile.TarInfo, target: Path) -> None:
+    """Only plain files are made, so nothing can lead outside `target`. A link becomes a copy.
+
+    `extractall` is safe only with its `filter`, which Python lacks before 3.11.4.
+    """
+    path = (target / member.name).resolve()
+    try:
+        contents = archive.extractfile(member)
+    except (KeyError, RecursionError):  # A link that leads to no member.
+        contents = None
+    if contents is None or not path.is_relative_to(target.resolve()):
+        raise SpeechMCEError(f'"{member.name}" is not a file within the archive')
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file:
+        shutil.copyfileobj(contents, file)
+
+
 def _unpack(archive: Path, target: Path) -> None:
     with archive.open("rb") as file:
         is_zip = file.read(2) == b"PK"
@@ -23,7 +41,9 @@ def _unpack(archive: Path, target: Path) -> None:
             zipped.extractall(target)  # zipfile keeps every member inside the target.
         return
     with tarfile.open(archive) as opened:
-        opened.extractall(target, filter="data")
+        for member in opened:
+            if not member.isdir():
+                _copy_member(opened, member, target)
         # tarfile stops at the last member, short of the checksum that ends a compressed stream.
         while opened.fileobj.read(1 << 20):
             pass

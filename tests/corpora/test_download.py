@@ -57,3 +57,14 @@ def test_a_damaged_archive_is_refused(kind, damage, served, tmp_path):
     with pytest.raises(SpeechMCEError, match="download failed"):
         download_archive(served, tmp_path / "corpora/corpus", lambda folder: None)
     assert not list((tmp_path / "corpora").iterdir())
+
+
+def test_a_tar_file_unpacks_where_python_has_no_filter(served, tmp_path, monkeypatch):
+    monkeypatch.delattr(tarfile.TarFile, "extractall")
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/a").write_text("one")
+    (tmp_path / "data/b").symlink_to("a")
+    with tarfile.open(tmp_path / "archive", "w:gz") as archive:
+        archive.add(tmp_path / "data", "corpus")
+    download_archive(served, tmp_path / "corpus", lambda folder: None)
+    assert [(tmp_path / "corpus" / name).read_text() for name in "ab"] == ["one", "one"]
