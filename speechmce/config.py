@@ -5,12 +5,13 @@ import functools
 import json
 import sys
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Annotated, Any, Self, TypeVar
 
 import msgspec
 
-from speechmce.errors import SpeechMCEError
+from speechmce.errors import SpeechMCEError, raise_together
 
 Count = Annotated[int, msgspec.Meta(ge=1)]
 Whole = Annotated[int, msgspec.Meta(ge=0)]
@@ -42,6 +43,19 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def check(self) -> None:
         """Raise `SpeechMCEError` if values that are valid alone do not go together."""
 
+    def unused(self) -> dict[str, str]:
+        """The keys that have no effect, given the other values, each with the reason.
+
+        A key may be dotted, and a group's name stands for all of its keys. A subclass adds its own
+        to those of `super()`, which are its groups'. A change to any of them is refused.
+        """
+        return {
+            f"{name}.{key}": reason
+            for name, group in msgspec.structs.asdict(self).items()
+            if isinstance(group, Settings)
+            for key, reason in group.unused().items()
+        }
+
     def replace(self, **changes: Any) -> Self:
         """A copy with some values changed."""
         return type(self)(**msgspec.structs.asdict(self) | changes)
@@ -57,6 +71,40 @@ def nearest(name: str, valid: Iterable[str]) -> str:
     return f'Did you mean "{close[0]}"?' if close else f"Use one of: {', '.join(choices)}."
 
 
+def other_kinds(chosen: str, kinds: Iterable[str]) -> dict[str, str]:
+    """For `Settings.unused`, where each kind of model has a group that is named after it."""
+    return {kind: f'the model is "{chosen}"' for kind in kinds if kind != chosen}
+
+
+def _leaves(values: Mapping[str, Any], path: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in values.items():
+        if isinstance(value, dict):
+            yield from _leaves(value, f"{path}{key}.")
+        else:
+            yield path + key, value
+
+
+def _refuse(keys: Iterable[str], reasons: Mapping[str, str], source: str) -> None:
+    faults = []
+    for key in keys:
+        groups = (group for group in reasons if f"{key}.".startswith(f"{group}."))
+        if group := next(groups, None):
+            message = f'{source}: "{key}" does not apply, since {reasons[group]}. Leave it out.'
+            faults.append(SpeechMCEError(message))
+    raise_together(faults)
+
+
+def refuse_unused(changes: Mapping[str, Any], unused: Mapping[str, str], source: str) -> None:
+    """Raise, naming each of the nested `changes` that lies among the `unused` keys."""
+    _refuse(dict(_leaves(changes)), unused, source)
+
+
+def refuse_changed(before: Settings, after: Settings, fixed: Iterable[str], reason: str) -> None:
+    """Raise, naming each key that differs within the `fixed` groups. They may only be restated."""
+    old, new = (dict(_leaves(msgspec.to_builtins(own))) for own in (before, after))
+    _refuse((key for key in new if new[key] != old[key]), dict.fromkeys(fixed, reason), "--set")
+
+
 def _merge(defaults: dict[str, Any], changes: dict[str, Any], source: str, path: str) -> None:
     for key, value in changes.items():
         if key not in defaults:
@@ -68,8 +116,8 @@ def _merge(defaults: dict[str, Any], changes: dict[str, Any], source: str, path:
             defaults[key] = value
 
 
-def updated(settings: SettingsT, changes: dict[str, Any], source: str) -> SettingsT:
-    """`settings` with the nested `changes` applied. Errors name `source`."""
+def merged(settings: SettingsT, changes: dict[str, Any], source: str) -> SettingsT:
+    """`settings` with the nested `changes` applied, used or not. Errors name `source`."""
     values = msgspec.to_builtins(settings)
     _merge(values, changes, source, "")
     try:
@@ -78,8 +126,24 @@ def updated(settings: SettingsT, changes: dict[str, Any], source: str) -> Settin
         raise SpeechMCEError(f"{source}: {error}") from None
 
 
-def overridden(settings: SettingsT, assignments: Iterable[str]) -> SettingsT:
-    """Apply assignments such as `hmm.states=8`. A value is TOML, or else a bare word."""
+def updated(
+    settings: SettingsT,
+    changes: dict[str, Any],
+    source: str,
+    *,
+    unused: Mapping[str, str] | None = None,
+) -> SettingsT:
+    """`merged`, but a change that would have no effect is refused.
+
+    unused: like `Settings.unused`, for reasons that lie outside the settings.
+    """
+    changed = merged(settings, changes, source)
+    refuse_unused(changes, {**(unused or {}), **changed.unused()}, source)
+    return changed
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
+    """Nested changes, from such as `hmm.states=8`. A value is TOML, or else a bare word."""
     changes: dict[str, Any] = {}
     for assignment in assignments:
         key, equals, text = (part.strip() for part in assignment.partition("="))
@@ -96,8 +160,23 @@ def overridden(settings: SettingsT, assignments: Iterable[str]) -> SettingsT:
                 table[group] = {}
             table = table[group]
         table[name] = value
+    return changes
+
+
+def overridden(
+    settings: SettingsT, assignments: Iterable[str], *, unused: Mapping[str, str] | None = None
+) -> SettingsT:
+    """`updated`, by assignments such as `hmm.states=8`."""
     # All at once, since some values are valid only together.
-    return updated(settings, changes, "--set")
+    return updated(settings, parse_assignments(assignments), "--set", unused=unused)
+
+
+def with_recorded(settings: SettingsT, group: str, recorded: object) -> SettingsT:
+    """`settings` with a group as a model's history has it from `plain`, if it does."""
+    with suppress(SpeechMCEError, msgspec.ValidationError):
+        kind = type(getattr(settings, group))
+        return settings.replace(**{group: msgspec.convert(recorded, kind, strict=False)})
+    return settings
 
 
 def plain(settings: Settings) -> dict[str, Any]:

@@ -40,6 +40,9 @@ class Config(Settings, frozen=True):
 def run(exp: Experiment, conf: Config) -> None:
     corpus, folds = marked_corpus(exp, "an4"), conf.folds
     spelled = pronunciations_of(conf.words, parse_lexicon("\n".join(conf.lexicon), "lexicon"))
+    exp.ignores("pbmec.pronunciations", since="they come from `lexicon`")
+    if not conf.metrics:
+        exp.ignores("angle_rate", since="`metrics` is empty")
     prototypes = conf.pbmec.replace(pronunciations=tuple(spelled.values()))
     tokens = exp.stage("tokens", cut_words, corpus, conf.words, conf.margin_ms, conf.tier)
     features = exp.stage("features", extract_features, tokens, conf.front_end, conf.augmentation)

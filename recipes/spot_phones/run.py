@@ -14,8 +14,10 @@ class Config(Settings, frozen=True):
     enroll: tuple[str, ...] = ()
 
     def check(self) -> None:
-        for changes in self.paper, self.enroll:
-            overridden(PhonemeSettings(), changes)
+        unused = {"model": "the recipe tries both", "collar_ms": "`collar` sets it"}
+        swept = {"rounds": "the recipe tries 0 and `paper_rounds`"}
+        overridden(PhonemeSettings.of("pbmec"), self.paper, unused=unused | swept)
+        overridden(PhonemeSettings.of("network"), self.enroll, unused=unused)
 
 
 def run(exp: Experiment, conf: Config) -> None:

@@ -21,6 +21,14 @@ class Config(Settings, frozen=True):
     isolet_mlp: PatternSettings = PRESETS["mlp"]
     dmd: PatternSettings = PRESETS["dmd"]
 
+    def unused(self) -> dict[str, str]:
+        unused = super().unused()
+        for network in "linear", "mlp", "isolet_mlp":
+            unused[f"{network}.criterion"] = "the recipe tries every criterion"
+            unused[f"{network}.kind"] = "only a network takes every criterion"
+            unused.pop(f"{network}.polish", None)  # One of those criteria uses it.
+        return unused
+
 
 def tasks(exp: Experiment) -> dict[str, Output]:
     """Each task's data, by the prefix of its systems' names."""
@@ -37,6 +45,8 @@ def tasks(exp: Experiment) -> dict[str, Output]:
 
 def run(exp: Experiment, conf: Config) -> None:
     mlp = conf.isolet_mlp if exp.corpus_name == "isolet" else conf.mlp
+    other = "mlp" if exp.corpus_name == "isolet" else "isolet_mlp"
+    exp.ignores(other, since=f"the corpus is {exp.corpus_name}")
     criteria = ["squared", "cross-entropy", "mce", "polished"]
     # The first of each family is the baseline for the rest.
     families = [

@@ -36,6 +36,10 @@ class Config(Settings, frozen=True):
 
 def run(exp: Experiment, conf: Config) -> None:
     corpus, dmd, whole = marked_corpus(exp, "an4", "hillenbrand"), conf.dmd, conf.whole
+    exp.ignores("lvq.lvq.templates", since="the recipe tries 1, 8 and 16")
+    exp.ignores("dmd.dmd.shared", since="the recipe tries both")
+    if exp.corpus_name == "hillenbrand":
+        exp.ignores("vowels", since="this corpus gives its own twelve")
     tokens = exp.stage("tokens", cut_vowels, corpus, exp.corpus_name, conf.vowels, 0)
     frames = exp.stage("frames", extract_frames, tokens, conf.frame, conf.neighbours, conf.protocol)
     designs = {
@@ -55,6 +59,7 @@ def run(exp: Experiment, conf: Config) -> None:
     mahalanobis, *others = systems.values()
     pairs = dict.fromkeys(others, mahalanobis)
     if conf.protocol.kind == "nested":
+        exp.ignores("whole", since="the paper's protocol has no whole-vowel system")
         report(exp, conf, pairs, layout=PAPER_TABLE, illustrations=plots)
         return
     folds = conf.protocol.count

@@ -4,17 +4,18 @@ import logging
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from speechmce.config import Settings, overridden
+from speechmce.config import Settings, overridden, refuse_changed, with_recorded
 from speechmce.decoding.acoustics import UnitSettings
 from speechmce.decoding.string_mce import StringMCE
 from speechmce.decoding.training import fit_with_pilot, refine_strings, validation_clips
 from speechmce.decoding.transcriber import Transcriber
 from speechmce.decoding.vocabulary import Vocabulary
-from speechmce.errors import SpeechMCEError, raise_together
+from speechmce.errors import raise_together
 from speechmce.features import Augmentation, FrontEnd
 from speechmce.features.clip_features import ClipFeatures
 from speechmce.features.given import given_front_end
 from speechmce.features.quality import training_rate
+from speechmce.features.unused import unused_augmentation
 from speechmce.io.arpa import read_arpa
 from speechmce.io.audio import audio_sizes
 from speechmce.io.clips import Clip, Data
@@ -36,6 +37,9 @@ class StringSettings(Settings, frozen=True):
     augmentation: Augmentation = Augmentation(copies=2)
     units: UnitSettings = UnitSettings()
     mce: StringMCE = StringMCE()
+
+    def unused(self) -> dict[str, str]:
+        return super().unused() | unused_augmentation(self.front_end, "augmentation")
 
 
 def choose_settings(clips: Sequence[Clip]) -> StringSettings:
@@ -68,15 +72,16 @@ def train_strings(
     """
     clips = read_utterances(data)
     start = init if isinstance(init, Transcriber | None) else Transcriber.load(init)
-    chosen = choose_settings(clips)
-    chosen = overridden(chosen.replace(front_end=start.front_end) if start else chosen, settings)
+    usual = choose_settings(clips)
+    if start is not None:
+        usual = usual.replace(front_end=start.front_end)
+        usual = with_recorded(usual, "units", start.history.get("baseline"))
+    chosen = overridden(usual, settings)
     words = None if lexicon is None else read_lexicon(lexicon)
     language = None if lm is None else read_arpa(Path(lm))
     if start is not None:
-        if chosen.front_end != start.front_end:
-            raise SpeechMCEError(
-                "Training goes on with the initial model's front end. Leave it be."
-            )
+        reason = "only a new model can have another front end or other units"
+        refuse_changed(usual, chosen, ["front_end", "units"], reason)
         start = start.using(lexicon, lm)
         raise_together(start.vocabulary.missing_words(clips))
     else:

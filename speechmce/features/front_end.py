@@ -13,6 +13,16 @@ WIDE_BAND = 16_000  # Hz. A higher rate adds nothing that tells words apart.
 _Size = Annotated[int, msgspec.Meta(ge=1, le=1024)]
 _Reach = Annotated[int, msgspec.Meta(ge=0, le=50)]
 _Milliseconds = Annotated[float, msgspec.Meta(ge=1, le=1000)]
+_UNUSED = {
+    "mfcc": ("lpc_order",),
+    "logmel": ("lpc_order", "cepstra", "lifter"),
+    "lpcc": ("bands", "low_hz", "high_hz"),
+    "given": (
+        "rate", "trim", "trim_margin_ms", "level", "window_ms", "window", "remove_dc",
+        "preemphasis", "floor", "bands", "low_hz", "high_hz", "lpc_order", "cepstra", "lifter",
+        "energy",
+    ),
+}  # fmt: skip
 
 
 class FrontEnd(Settings, frozen=True):
@@ -70,6 +80,14 @@ class FrontEnd(Settings, frozen=True):
             raise SpeechMCEError(
                 f"The window has {self.window_length} samples and needs {needed}. Raise window_ms."
             )
+
+    def unused(self) -> dict[str, str]:
+        unused = {} if self.trim else {"trim_margin_ms": "trim is false"}
+        if not self.deltas:
+            unused["delta_reach"] = "deltas is 0"
+        if self.normalise == "none":
+            unused["normalise_variance"] = 'normalise is "none"'
+        return unused | dict.fromkeys(_UNUSED[self.kind], f'the kind is "{self.kind}"')
 
     @property
     def window_length(self) -> int:

@@ -2,7 +2,7 @@
 
 from typing import Literal, TypeAlias
 
-from speechmce.config import Settings, nearest
+from speechmce.config import Settings, nearest, other_kinds
 from speechmce.errors import SpeechMCEError
 from speechmce.mce import MCE, Descent
 from speechmce.models.dmd_training import MAHALANOBIS, DMDSettings
@@ -46,6 +46,17 @@ class PatternSettings(Settings, frozen=True):
             raise SpeechMCEError(
                 "The perceptron rule cannot train a hidden layer. Use the linear model."
             )
+
+    def unused(self) -> dict[str, str]:
+        unused = super().unused() | other_kinds(self.kind, ["dmd", "lvq", "network"])
+        reason = f'the criterion is "{self.criterion}"'
+        if self.criterion != "mce":
+            unused["mce"] = reason
+        if self.criterion != "polished":
+            unused["polish"] = reason
+        if self.kind == "network" and not self.network.hidden:
+            unused["network.activation"] = "there is no hidden layer"
+        return unused
 
     @property
     def shape(self) -> Settings:

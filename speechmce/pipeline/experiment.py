@@ -134,11 +134,16 @@ class Experiment:
     # With `dry`, stages are only listed, so that a mistyped name is caught before any work.
     dry: bool = False
     stages: list[str] = field(default_factory=list)
+    unused: dict[str, str] = field(default_factory=dict)
     results: dict[str, Any] | None = None
 
     @property
     def synthetic(self) -> bool:
         return self.corpus_name == "demo"
+
+    def ignores(self, *keys: str, since: str) -> None:
+        """Declare settings that this run sweeps or passes over. A user's change is then refused."""
+        self.unused |= dict.fromkeys(keys, since)
 
     def corpus(self, *real: str) -> Output:
         """The chosen corpus, which is `demo` or one of the `real` ones that the recipe can use."""

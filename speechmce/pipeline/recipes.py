@@ -13,7 +13,7 @@ from typing import Any
 import filelock
 
 import speechmce
-from speechmce.config import Settings, nearest, overridden, updated
+from speechmce.config import Settings, merged, nearest, parse_assignments, refuse_unused
 from speechmce.errors import SpeechMCEError
 from speechmce.io.paths import PathLike
 from speechmce.io.text import read_text
@@ -49,9 +49,9 @@ def _load(folder: Path) -> ModuleType:
     return module
 
 
-def _with_file(settings: Settings, path: Path) -> Settings:
+def _read_toml(path: Path) -> dict[str, Any]:
     try:
-        return updated(settings, tomllib.loads(read_text(path)), str(path))
+        return tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise SpeechMCEError(f"{path} is not valid TOML: {error}. Mend that line.") from None
 
@@ -90,17 +90,26 @@ def run_recipe(
     """
     folder = _find(recipe)
     module = _load(folder)
-    conf = _with_file(module.Config(), folder / "conf.toml")
+    own = folder / "conf.toml"
+    own_changes = _read_toml(own)
+    conf: Settings = merged(module.Config(), own_changes, str(own))
+    refuse_unused(own_changes, conf.unused(), str(own))
+    changes = {}
     if config is not None:
         beside = folder / f"{config}.toml"
-        conf = _with_file(conf, beside if beside.is_file() else Path(config))
-    conf = overridden(conf, settings)
+        path = beside if beside.is_file() else Path(config)
+        changes[str(path)] = _read_toml(path)
+    changes["--set"] = parse_assignments(settings)
+    for source, values in changes.items():
+        conf = merged(conf, values, source)
 
     home = Path(exp or Path("exp", folder.name, corpus))
     plan = Experiment(
         folder.name, home, corpus, Path(corpora) if corpora else None, seed, jobs, dry=True
     )
     module.run(plan, conf)
+    for source, values in changes.items():
+        refuse_unused(values, plan.unused | conf.unused(), source)
     experiment = replace(
         plan,
         first_stage=_stage_name(stage, plan.stages),

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from speechmce.arrays import Floats
-from speechmce.config import overridden, plain
+from speechmce.config import overridden, plain, refuse_changed, with_recorded
 from speechmce.errors import SpeechMCEError, raise_together
 from speechmce.features.given import given_front_end
 from speechmce.io.audio import audio_sizes
@@ -107,12 +107,16 @@ def _settings(defaults: _Settings, task: _Task, changes: Iterable[str]) -> _Sett
         # A band that only some of the audio has would give the keywords away.
         return overridden(defaults.replace(front_end=defaults.front_end.at_most(lowest)), changes)
     wait_ms = 1000 * earlier.wait * earlier.front_end.frame_seconds
-    chosen = overridden(defaults.replace(front_end=earlier.front_end, wait_ms=wait_ms), changes)
-    if (chosen.model, chosen.front_end) != (kind_of(earlier.keywords), earlier.front_end):
+    kind, usual = kind_of(earlier.keywords), defaults.replace(front_end=earlier.front_end)
+    if kind == usual.model:
+        usual = with_recorded(usual, kind, earlier.history.get("settings", {}).get(kind))
+    chosen = overridden(usual.replace(wait_ms=wait_ms), changes)
+    if chosen.model != kind:
         raise SpeechMCEError(
-            "A model that goes on training keeps its kind and its front end. "
-            "Leave out --init to change them."
+            "A model that goes on training keeps its kind. Leave out --init to change it."
         )
+    reason = "a model that goes on training keeps its front end and its shape"
+    refuse_changed(usual, chosen, ["front_end", kind], reason)
     return chosen
 
 

@@ -5,10 +5,20 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from speechmce.config import Count, Exponent, NonNegative, Settings, Share, Whole, nearest
+from speechmce.config import (
+    Count,
+    Exponent,
+    NonNegative,
+    Settings,
+    Share,
+    Whole,
+    nearest,
+    other_kinds,
+)
 from speechmce.errors import SpeechMCEError
 from speechmce.features import Augmentation
 from speechmce.features.live import LiveFrontEnd
+from speechmce.features.unused import unused_in_spotter
 from speechmce.mce import Descent
 from speechmce.spotting.hmm import KeywordHMMSettings
 from speechmce.spotting.kinds import KINDS, PHONEME_KINDS, WORD_KINDS
@@ -91,6 +101,13 @@ class SpotterSettings(Settings, frozen=True):
     def check(self) -> None:
         _check_model(self.model, WORD_KINDS)
 
+    def unused(self) -> dict[str, str]:
+        unused = super().unused() | other_kinds(self.model, WORD_KINDS)
+        if self.front_end.given:
+            keys = "variation.colour_db", "variation.in_speech"
+            unused |= dict.fromkeys(keys, "precomputed features hold no audio")
+        return unused | unused_in_spotter(self.front_end, "variation.augmentation")
+
 
 class PhonemeSettings(Settings, frozen=True):
     """Of `network` and `pbmec`, the one that `model` names applies. See also `SpotterSettings`.
@@ -137,3 +154,7 @@ class PhonemeSettings(Settings, frozen=True):
 
     def check(self) -> None:
         _check_model(self.model, PHONEME_KINDS)
+
+    def unused(self) -> dict[str, str]:
+        unused = super().unused() | other_kinds(self.model, PHONEME_KINDS)
+        return unused | unused_in_spotter(self.front_end, "augmentation")

@@ -7,13 +7,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from speechmce.config import Settings, nearest, overridden
+from speechmce.config import (
+    Settings,
+    nearest,
+    other_kinds,
+    overridden,
+    refuse_changed,
+    with_recorded,
+)
 from speechmce.errors import SpeechMCEError, raise_together
 from speechmce.features import Augmentation, FrontEnd, extract
 from speechmce.features.clip_features import ClipFeatures
 from speechmce.features.front_end import WIDE_BAND
 from speechmce.features.given import given_front_end
 from speechmce.features.reading import read_clip
+from speechmce.features.unused import unused_augmentation
 from speechmce.io.audio import audio_sizes
 from speechmce.io.clips import Clip, Data
 from speechmce.io.datasets import read_clips
@@ -47,6 +55,9 @@ class WordSettings(Settings, frozen=True):
     pbmec: PBMECSettings
     mce: MCE
     descent: Descent
+
+    def unused(self) -> dict[str, str]:
+        return super().unused() | unused_augmentation(self.front_end, "augmentation")
 
 
 def _word_frames(clips: Sequence[Clip], front_end: FrontEnd) -> float:
@@ -157,11 +168,16 @@ def train(
     if start:
         start.check_labels(clips)
         chosen = chosen.replace(front_end=start.front_end)
-    chosen = overridden(chosen, settings)
-    if start and (chosen.front_end != start.front_end or model not in (None, kind)):
+        if kind in _MODELS:
+            chosen = with_recorded(chosen, kind, start.history.get("baseline"))
+    usual, chosen = chosen, overridden(chosen, settings, unused=other_kinds(kind, _MODELS))
+    if start:
+        reason = "only a new model can have another front end or shape"
+        refuse_changed(usual, chosen, ["front_end", kind], reason)
+    if start and model not in (None, kind):
         raise SpeechMCEError(
-            f"Training goes on with the initial model's front end and kind ({kind}). "
-            "To change them, train a new model."
+            f"Training goes on with the initial model's kind ({kind}). "
+            "To change it, train a new model."
         )
 
     logger.info("Training on %d clips of %d labels.", len(clips), len(labels))
