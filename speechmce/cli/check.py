@@ -48,7 +48,7 @@ def check(
     found = speechmce.check(
         data,
         test=test,
-        lexicon=lexicon,
+        lexicon=lexicon or None,
         jobs=jobs,
         marks=marks,
         tier=tier,

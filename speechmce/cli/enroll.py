@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 import speechmce
 from speechmce.cli import options
-from speechmce.io.atomic import check_writable
+from speechmce.io.outputs.guard import OutputGuard
 from speechmce.io.paths import find_audio
 from speechmce.scoring.spotting_tables import expectation_rows
 from speechmce.scoring.tables import aligned
@@ -51,18 +51,22 @@ def enroll(
     false_alarms: Annotated[
         list[Path] | None, Option(metavar="PATH...", help="Audio that fired a spotter wrongly.")
     ] = None,
+    force: options.Force = False,
     assignments: options.Assignments = None,
     as_json: options.AsJson = False,
     jobs: options.Jobs = None,
     seed: options.Seed = 0,
 ) -> None:
     """Train a spotter of words or phonemes that keeps to a false-alarm budget."""
-    check_writable(out, data, marks)
-    found = speechmce.read_data(
-        data, marks=marks, tier=tier, channel=channel, label=label, run_commands=run_commands
-    )
-    others, mistakes = find_audio(negatives or ()), find_audio(false_alarms or ())
-    check_writable(out, *{clip.path for clip in found.clips}, *others, *mistakes)
+    from speechmce.io.model_file import MODEL
+
+    with OutputGuard(data, marks, init, force=force) as guard:
+        guard.check(out, MODEL)
+        found = speechmce.read_data(
+            data, marks=marks, tier=tier, channel=channel, label=label, run_commands=run_commands
+        )
+        others, mistakes = find_audio(negatives or ()), find_audio(false_alarms or ())
+        guard.add_inputs(*{clip.path for clip in found.clips + found.tested}, *others, *mistakes)
     spotter = speechmce.enroll(
         found,
         others,
@@ -75,7 +79,7 @@ def enroll(
         seed=seed,
         jobs=jobs,
     )
-    spotter.save(out)
+    spotter.save(out, force=force)
     logger.info("Wrote %s", out)
     if as_json:
         print(json.dumps(spotter.expectations(), ensure_ascii=False))

@@ -86,6 +86,7 @@ def evaluate(
         from speechmce.patterns import evaluate_table
 
         refuse(f"{model} is for tables", **reading)
+        options.refuse_jobs(f"{model} is for tables", jobs)
         result = evaluate_table(load_classifier(model, [data]), data, label=label)
         _print_evaluation(result, "rows", as_json)
     else:

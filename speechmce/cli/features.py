@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from typer import Option
 
 import speechmce
-from speechmce.cli.options import Assignments, Audio, Channel, Jobs
+from speechmce.cli.options import Assignments, Audio, Channel, Force, Jobs
 
 
 def features(
@@ -20,6 +20,7 @@ def features(
         Literal["npy", "htk", "ark"] | None,
         Option("--format", help="[default: the suffix of -o, or npy]"),
     ] = None,
+    force: Force = False,
     preset: Annotated[
         str | None, Option(help="mfcc, logmel, lpcc, kaldi or telephone. [default: mfcc]")
     ] = None,
@@ -35,7 +36,7 @@ def features(
     paths = find_audio(audio, channel)
     start = speechmce.FrontEnd.preset(preset) if preset else default_front_end(paths[0])
     front_end = overridden(start, assignments or ())
-    written = speechmce.extract_files(paths, out, front_end, form=form, jobs=jobs)
+    written = speechmce.extract_files(paths, out, front_end, form=form, force=force, jobs=jobs)
     logging.getLogger(__name__).info(
         "Wrote %d dimensions for %d files to %s", front_end.dimensions, len(written), out
     )

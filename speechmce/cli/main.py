@@ -4,7 +4,11 @@ import atexit
 import gc
 import io
 import logging
+import signal
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
@@ -23,7 +27,7 @@ from speechmce.cli import (
     spot,
     train,
 )
-from speechmce.cli.options import ManyValuesCommand, with_scheduler
+from speechmce.cli.options import Command, with_scheduler
 from speechmce.errors import SpeechMCEError
 from speechmce.jobs import abandon_all
 
@@ -37,7 +41,7 @@ for _command in (
     run.run, features.features, train.train, recognize.recognize, evaluate.evaluate, align.align,
     enroll.enroll, spot.spot, score.score, check.check, info.info,
 ):  # fmt: skip
-    app.command(cls=ManyValuesCommand)(with_scheduler(_command))
+    app.command(cls=Command)(with_scheduler(_command))
 
 
 @app.callback(invoke_without_command=True)
@@ -48,6 +52,27 @@ def _options(
     if version:
         print(__version__)
         raise typer.Exit
+
+
+def _exit_on(number: int, _: object) -> None:
+    signal.signal(number, signal.SIG_DFL)  # A second one ends the process at once.
+    sys.exit(128 + number)
+
+
+@contextmanager
+def _tidying_up_on_signals() -> Iterator[None]:
+    """SIGTERM and SIGHUP unwind as Ctrl-C does, so that no half-written file is left behind."""
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    # One that is ignored, as under nohup, stays so. Only the main thread may handle any.
+    is_main = threading.current_thread() is threading.main_thread()
+    taken = [number for number in numbers if is_main and signal.getsignal(number) == signal.SIG_DFL]
+    for number in taken:
+        signal.signal(number, _exit_on)
+    try:
+        yield
+    finally:
+        for number in taken:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def main() -> None:
@@ -62,7 +87,8 @@ def main() -> None:
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     try:
-        app(prog_name="speechmce")
+        with _tidying_up_on_signals():
+            app(prog_name="speechmce")
     except SpeechMCEError as error:
         sys.exit(f"Error: {error}")
     except OSError as error:

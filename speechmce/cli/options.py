@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+from collections import Counter
 from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
@@ -12,7 +13,8 @@ from typer.core import TyperCommand
 
 import speechmce
 from speechmce.errors import SpeechMCEError
-from speechmce.io.hypotheses import Format
+from speechmce.io.outputs.results import Format
+from speechmce.jobs import on_cluster
 
 Audio = Annotated[list[Path], Argument(help="Audio files, or folders to search for them.")]
 Data = Annotated[
@@ -24,7 +26,10 @@ Data = Annotated[
 ]
 Model = Annotated[Path, Argument(help="A model file.")]
 ModelOut = Annotated[Path, Option("-o", "--out", help="The model file to write.")]
-Form = Annotated[Format, Option("--format")]
+Form = Annotated[Format | None, Option("--format", help="[default: the suffix of -o, or text]")]
+Force = Annotated[
+    bool, Option("--force", help="Replace files that are not speechmce's own earlier output.")
+]
 Out = Annotated[
     Path | None, Option("-o", "--out", help="A file, or for textgrid and audacity a folder.")
 ]
@@ -40,10 +45,16 @@ Jobs = Annotated[int | None, Option(min=1, help="Cores to use. [default: all]")]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="The same seed gives the same model.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Channel = Annotated[int | None, Option(min=1, help="The channel to use. [default: all, mixed]")]
-Marks = Annotated[Path | None, Option(help="Time marks, if they do not lie beside the audio.")]
+Marks = Annotated[
+    Path | None,
+    Option(help="Time marks, if not beside the audio. none reads the labels from the folders."),
+]
 Tier = Annotated[str | None, Option(help="A TextGrid's tier, or words or phones. [default: words]")]
 Label = Annotated[str | None, Option(help="A CSV's column of labels. [default: label]")]
-Lexicon = Annotated[Path | None, Option(help="Pronunciations in the style of CMUdict.")]
+Lexicon = Annotated[
+    list[Path] | None,
+    Option(help="Pronunciations in the style of CMUdict, MFA, Kaldi or HTK. May be repeated."),
+]
 Test = Annotated[Path | None, Option(help="A test set, of other speakers and recordings.")]
 RunCommands = Annotated[
     bool, Option("--run-commands", help="Run the shell commands in a wav.scp that you trust.")
@@ -57,6 +68,11 @@ def refuse(reason: str, **given: object) -> None:
     """Options for another kind of data would be passed over in silence."""
     for name in (name.replace("_", "-") for name, value in given.items() if value):
         raise SpeechMCEError(f"{reason}, so --{name} does not apply. Leave it out.")
+
+
+def refuse_jobs(reason: str, jobs: int | None) -> None:
+    """For work that is not spread over cores or machines."""
+    refuse(reason, jobs=jobs, scheduler=on_cluster())
 
 
 def with_scheduler(command: Callable[..., None]) -> Callable[..., None]:
@@ -80,8 +96,12 @@ def with_scheduler(command: Callable[..., None]) -> Callable[..., None]:
     return scheduled
 
 
-class ManyValuesCommand(TyperCommand):
-    """Lets an option whose metavar ends in "..." take several values, as a shell's `*` gives."""
+class Command(TyperCommand):
+    """Every command's parser. It drops no value that was given.
+
+    An option whose metavar ends in "..." takes several values, as a shell's `*` gives. An option
+    that takes one value is refused if it is repeated.
+    """
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         many = {param.opts[0] for param in self.params if str(param.metavar).endswith("...")}
@@ -93,4 +113,19 @@ class ManyValuesCommand(TyperCommand):
             elif option is not None and spread[-1] != option:
                 spread.append(option)
             spread.append(argument)
+        self._refuse_repeats(ctx, list(spread))
         return super().parse_args(ctx, spread)
+
+    def _refuse_repeats(self, ctx: Any, args: list[str]) -> None:
+        values, _, given = self.make_parser(ctx).parse_args(args)
+        for option, count in Counter[Any](given).items():
+            if count > 1 and not (option.multiple or option.is_flag):
+                raise SpeechMCEError(
+                    f"{' or '.join(option.opts)} is given {count} times, and takes one value. "
+                    "Give it once."
+                )
+        assigned: dict[str, str] = {}
+        for assignment in values.get("assignments") or ():
+            key, _, value = (part.strip() for part in assignment.partition("="))
+            if assigned.setdefault(key, value) != value:
+                raise SpeechMCEError(f'--set gives "{key}" two values. Give it once.')

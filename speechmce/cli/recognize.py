@@ -13,29 +13,31 @@ from speechmce.cli.options import refuse
 from speechmce.cli.tables import is_table, load_classifier
 from speechmce.errors import SpeechMCEError
 from speechmce.io.alignments import write_alignments
-from speechmce.io.atomic import check_writable, write_text
-from speechmce.io.hypotheses import ONE_RECORDING, Format, check_destination, write_hypotheses
+from speechmce.io.atomic import write_text
+from speechmce.io.hypotheses import write_hypotheses
+from speechmce.io.outputs.guard import OutputGuard
+from speechmce.io.outputs.results import ONE_RECORDING, Format, check_destination, chosen_format
 from speechmce.io.paths import find_audio
 
 
 def _recognize_strings(
     model: Path,
-    audio: Sequence[Path],
-    form: Format,
+    files: Sequence[Path],
+    form: Format | None,
     out: Path | None,
     nbest: int,
+    force: bool,
     jobs: int | None,
 ) -> None:
     """Formats that are time marks get a line for each word, and the rest one for each string."""
     transcriber = speechmce.Transcriber.load(model)
-    if form != "ctm" and form not in ONE_RECORDING:
-        write_hypotheses(transcriber.recognize_each(audio, best=nbest, jobs=jobs), form, out)
+    if (chosen := chosen_format(form, out)) != "ctm" and chosen not in ONE_RECORDING:
+        strings = transcriber.recognize_each(files, best=nbest, jobs=jobs)
+        write_hypotheses(strings, form, out, files=files, force=force)
         return
     if nbest != 1:
-        raise SpeechMCEError(f"A {form} file holds one string. For more, use text, jsonl or csv.")
-    files = find_audio(audio)
-    check_destination(files, form, out)
-    write_alignments(transcriber.recognize_marks(files, jobs=jobs), files, form, out)
+        raise SpeechMCEError(f"A {chosen} file holds one string. For more, use text, jsonl or csv.")
+    write_alignments(transcriber.recognize_marks(files, jobs=jobs), files, form, out, force=force)
 
 
 def _recognize_tables(model: Path, tables: list[Path], form: str, out: Path | None) -> None:
@@ -53,8 +55,9 @@ def _recognize_tables(model: Path, tables: list[Path], form: str, out: Path | No
 def recognize(
     model: options.Model,
     audio: Annotated[list[Path], Argument(help="Audio files, folders of them, or CSV tables.")],
-    form: options.Form = "text",
+    form: options.Form = None,
     out: options.Out = None,
+    force: options.Force = False,
     nbest: Annotated[int, Option(min=1, help="Strings of words to list for each file.")] = 1,
     channel: options.Channel = None,
     jobs: options.Jobs = None,
@@ -64,16 +67,16 @@ def recognize(
 
     task = task_of(model)
     files = audio if task == "table" else find_audio(audio, channel)
-    if out is not None and not out.is_dir():
-        check_writable(out, model, *files)
+    check_destination(OutputGuard(model, force=force), files, form, out)
     if task == "strings":
-        _recognize_strings(model, files, form, out, nbest, jobs)
+        _recognize_strings(model, files, form, out, nbest, force, jobs)
         return
     refuse(f"{model} is not for strings of words", nbest=nbest > 1)
     if task == "table" or any(map(is_table, audio)):
         refuse("A table has no channels", channel=channel)
-        _recognize_tables(model, audio, form, out)
+        options.refuse_jobs("A table is classified in one step", jobs)
+        _recognize_tables(model, audio, chosen_format(form, out), out)
     else:
         recognizer = speechmce.Recognizer.load(model)
-        check_destination(files, form, out)
-        write_hypotheses(recognizer.recognize_each(files, jobs=jobs), form, out)
+        labels = recognizer.recognize_each(files, jobs=jobs)
+        write_hypotheses(labels, form, out, files=files, force=force)

@@ -9,11 +9,13 @@ from typer import Argument, Option
 import speechmce
 from speechmce.cli import options
 from speechmce.errors import SpeechMCEError
-from speechmce.io.atomic import replacing
+from speechmce.io.atomic import is_untouched, replacing
+from speechmce.io.outputs.guard import OutputGuard, OutputKind
 from speechmce.scoring.spotting_tables import score_rows
 from speechmce.scoring.tables import aligned
 
 _PLOT_SUFFIXES = ".svg", ".png", ".pdf"
+_PLOT = OutputKind("a plot as speechmce wrote it", is_untouched)
 
 
 def score(
@@ -35,22 +37,26 @@ def score(
         float, Option(help="Seconds by which an occurrence is widened. Phonemes need about 0.02.")
     ] = 0.5,
     plot: Annotated[Path | None, Option(help="An .svg, .png or .pdf of the DET curves.")] = None,
+    force: options.Force = False,
     as_json: options.AsJson = False,
 ) -> None:
     """Count the misses and false alarms of any spotter's detections."""
     if plot and plot.suffix.lower() not in _PLOT_SUFFIXES:
         raise SpeechMCEError(f"{plot}: end the plot's name in {' or '.join(_PLOT_SUFFIXES)}.")
-    result = speechmce.score(
-        reference,
-        detections,
-        audio=audio or None,
-        hours=hours,
-        ecf=ecf,
-        keywords=keywords or (),
-        kwlist=kwlist,
-        tier=tier,
-        collar=collar,
-    )
+    with OutputGuard(reference, detections, ecf, kwlist, *audio or (), force=force) as guard:
+        if plot:
+            guard.check(plot, _PLOT)
+        result = speechmce.score(
+            reference,
+            detections,
+            audio=audio or None,
+            hours=hours,
+            ecf=ecf,
+            keywords=keywords or (),
+            kwlist=kwlist,
+            tier=tier,
+            collar=collar,
+        )
     if as_json:
         print(json.dumps(result, ensure_ascii=False))
     else:

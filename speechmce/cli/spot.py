@@ -8,10 +8,13 @@ from typer import Argument, Option
 import speechmce
 from speechmce.cli import options
 from speechmce.errors import SpeechMCEError
-from speechmce.io.atomic import check_writable
-from speechmce.io.hypotheses import ONE_RECORDING, check_destination, write_hypotheses
+from speechmce.io.hypotheses import write_hypotheses
+from speechmce.io.outputs.guard import OutputGuard
+from speechmce.io.outputs.live import is_live
+from speechmce.io.outputs.results import check_destination
 from speechmce.io.paths import find_audio
 from speechmce.io.pipe import PIPE_RATE
+from speechmce.jobs import on_cluster
 
 
 def spot(
@@ -20,11 +23,12 @@ def spot(
         Argument(
             metavar="MODEL AUDIO...",
             help="A model, unless --example is given, then audio files or folders. "
-            "- reads 16-bit mono PCM from standard input.",
+            "- reads standard input: audio with a header, or bare 16-bit mono samples.",
         ),
     ],
-    form: options.Form = "text",
+    form: options.Form = None,
     out: options.Out = None,
+    force: options.Force = False,
     fa_per_hour: Annotated[
         float | None, Option(help="Another budget than the one that the model was enrolled for.")
     ] = None,
@@ -48,7 +52,9 @@ def spot(
     ] = None,
     lexicon: options.Lexicon = None,
     channel: options.Channel = None,
-    rate: Annotated[int, Option(help="Of the PCM on standard input, in Hz.")] = PIPE_RATE,
+    rate: Annotated[
+        int | None, Option(help=f"Of bare samples on standard input, in Hz. [default: {PIPE_RATE}]")
+    ] = None,
     jobs: options.Jobs = None,
 ) -> None:  # fmt: skip
     """Find keywords in recordings of any length, or in a live stream."""
@@ -63,17 +69,23 @@ def spot(
     model = None if example else paths.pop(0)
     audio = find_audio(paths, channel)
     if STANDARD_INPUT not in audio:
-        options.refuse("Files state their own rates", rate=rate != PIPE_RATE)
-    for target in report, out if form not in ONE_RECORDING else None:
-        if target:
-            check_writable(target, model, lexicon, *(example or ()), *audio)
-    if clips:
-        check_writable(clips / "clip.wav")
+        options.refuse("Files state their own rates", rate=rate is not None)
+    else:
+        options.refuse("Standard input is heard on this machine", scheduler=on_cluster())
+    guard = OutputGuard(model, *lexicon or (), *find_audio(example or ()), force=force)
+    check_destination(guard, audio, form, out)
+    if clips or report:
+        from speechmce.pipeline.spot_pages import PAGE, saving_clips, writing_page
+
+        if report:
+            guard.check(report, PAGE)
+        if clips:
+            guard.check_folder(clips)
     if model is None:
         spotter = example_spotter(example or ())
     elif words or phones or lexicon or task_of(model) == "strings":
         spotter = speechmce.spelled_spotter(
-            model, words or (), phones=phones or (), lexicon=lexicon
+            model, words or (), phones=phones or (), lexicon=lexicon or None
         )
     else:
         spotter = speechmce.Spotter.load(model)
@@ -81,13 +93,12 @@ def spot(
         spotter = spotter.at(fa_per_hour)
         spotter.warn_of_shortfall()
     top = (DEFAULT_MATCHES if example else 0) if top is None else top
-    excerpts = bool(clips or report)
+    excerpts, rate = bool(clips or report), PIPE_RATE if rate is None else rate
     search = scan(spotter, audio, top=top, excerpts=excerpts, pipe_rate=rate, jobs=jobs)
-    check_destination(search.paths, form, out)
     found = matches(search) if example else iter(search)
-    if clips or report:
-        from speechmce.pipeline.spot_pages import saving_clips, writing_page
-
-        found = saving_clips(found, clips) if clips else found
-        found = writing_page(found, spotter, report) if report else found
-    write_hypotheses((each.hypothesis for each in found), form, out, search.seconds)
+    if clips:
+        found = saving_clips(found, clips)
+    if report:
+        found = writing_page(found, spotter, report, live=any(map(is_live, audio)))
+    hypotheses = (each.hypothesis for each in found)
+    write_hypotheses(hypotheses, form, out, search.seconds, files=search.paths, force=force)

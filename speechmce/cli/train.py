@@ -11,7 +11,7 @@ from speechmce.cli import options
 from speechmce.cli.evaluate import evaluate_clips
 from speechmce.cli.options import refuse
 from speechmce.cli.tables import is_table
-from speechmce.io.atomic import check_writable
+from speechmce.io.outputs.guard import OutputGuard
 
 logger = logging.getLogger(__name__)
 
@@ -43,14 +43,17 @@ def train(
     ignore: Annotated[
         list[str] | None, Option(help="A table's column that is no feature. May be repeated.")
     ] = None,
+    force: options.Force = False,
     assignments: options.Assignments = None,
     jobs: options.Jobs = None,
     seed: options.Seed = 0,
 ) -> None:
     """Train on labelled clips, on recordings with transcripts, or on a table."""
-    from speechmce.io.model_file import task_of
+    from speechmce.io.model_file import MODEL, task_of
 
-    check_writable(out, data, lexicon, lm, marks, test)
+    lexicon = lexicon or None
+    guard = OutputGuard(data, init, lm, marks, test, *lexicon or (), force=force)
+    guard.check(out, MODEL)
     shared: dict[str, Any] = {"settings": assignments or (), "seed": seed}
     reading: dict[str, Any] = {"tier": tier, "channel": channel, "run_commands": run_commands}
     if ignore or is_table(data):
@@ -58,20 +61,25 @@ def train(
 
         audio_only = {"init": init, "lexicon": lexicon, "lm": lm, "test": test, "marks": marks}
         refuse(f"{data} is read as a table", **audio_only, **reading, allow_overlap=allow_overlap)
+        options.refuse_jobs(f"{data} is read as a table", jobs)
         table: dict[str, Any] = {"label": label, "speaker": speaker, "ignore": ignore or ()}
-        train_table(data, model=model, **table, **shared).save(out)
+        train_table(data, model=model, **table, **shared).save(out, force=force)
         logger.info("Wrote %s", out)
         return
 
     refuse(f"{data} is not a table of numbers", speaker=speaker)
     spelled = task_of(init) == "strings" if init else bool(model != "pbmec" and (lexicon or lm))
-    reading |= {"label": label, "transcripts": spelled and not marks}
-    found = speechmce.read_data(data, marks=marks, **reading)
-    logger.info("Read %s as %s.", data, found.layout)
-    if test is not None:
-        found.tested = speechmce.read_data(test, **reading).part(testing=True)
+    unmarked = marks in (None, Path("none"))
+    reading |= {"label": label, "transcripts": spelled and unmarked}
+    reading["shared_options"] = test is not None  # The two sets may differ in layout.
+    with guard:
+        found = speechmce.read_data(data, marks=marks, **reading)
+        logger.info("Read %s as %s.", data, found.layout)
+        if test is not None:
+            tested = speechmce.read_data(test, marks=marks if unmarked else None, **reading)
+            found.tested = tested.part(testing=True)
     clips = found.part(allow_overlap=allow_overlap)
-    check_writable(out, *{clip.path for clip in clips})
+    guard.add_inputs(*{clip.path for clip in clips + found.tested})
     if spelled or (found.holds_strings and not init):
         refuse(
             f"{data} has strings of words, which an HMM learns", model=model not in (None, "hmm")
@@ -84,7 +92,7 @@ def train(
         trained = speechmce.train(
             clips, model=model, lexicon=lexicon, init=init, jobs=jobs, **shared
         )
-    trained.save(out)
+    trained.save(out, force=force)
     logger.info("Wrote %s", out)
     if found.tested:
         evaluate_clips(out, found.tested, False, jobs)

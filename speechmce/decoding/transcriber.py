@@ -243,7 +243,8 @@ class Transcriber:
             "history": self.history,
         }
 
-    def save(self, path: PathLike) -> None:
+    def save(self, path: PathLike, *, force: bool = False) -> None:
+        """Write the model file. A file that is not a model is replaced only with `force`."""
         arrays = kinds.to_arrays(self.model)
         # These can run to megabytes, so they stay out of the metadata that `info` prints.
         tables = json.dumps([self.vocabulary.lexicon, self.vocabulary.units, self.language])
@@ -252,7 +253,7 @@ class Transcriber:
             "projection": self.projection,
             "tables": np.frombuffer(tables.encode(), np.uint8),
         }
-        write_model(Path(path), self.info(), arrays)
+        write_model(Path(path), self.info(), arrays, force=force)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:

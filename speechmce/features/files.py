@@ -13,15 +13,17 @@ from speechmce.features.front_end import FrontEnd
 from speechmce.features.given import given_front_end
 from speechmce.features.normalise import Moments, causal_blocks, moment_sums
 from speechmce.io import kaldi_archives
-from speechmce.io.atomic import check_writable
+from speechmce.io.atomic import is_untouched
 from speechmce.io.feature_files import TICKS_A_SECOND, state_shift, write_features
 from speechmce.io.naming import mirrored
+from speechmce.io.outputs.guard import OutputGuard, OutputKind
 from speechmce.io.paths import PathLike, find_audio
 from speechmce.jobs import each_outcome
 
 FeatureFormat: TypeAlias = Literal["npy", "htk", "ark"]
 
 _FILES_A_JOB = 16
+_FEATURES = OutputKind("a file of features as speechmce wrote it", is_untouched)
 
 
 def _shift(front_end: FrontEnd) -> int:
@@ -44,12 +46,6 @@ def _targets(sources: list[Path], out: Path, form: FeatureFormat) -> list[Path]:
             f"{out} can hold one file's features, not {len(sources)}. Name a folder."
         )
     return [out]
-
-
-def _check_not_inputs(written: list[Path], sources: list[Path]) -> None:
-    inputs = {place.resolve() for source in sources for place in (source, source.parent)}
-    for path in (path for path in written if path.resolve() in inputs):
-        raise SpeechMCEError(f"{path} is also an input, and would be lost. Choose another -o.")
 
 
 def _moments(sources: list[Path], front_end: FrontEnd, jobs: int | None) -> dict[Path, Moments]:
@@ -90,13 +86,15 @@ def extract_files(
     front_end: FrontEnd | None = None,
     *,
     form: FeatureFormat | None = None,
+    force: bool = False,
     jobs: int | None = None,
 ) -> list[Path]:
     """Write (frames, dimensions) for each recording, and return where each is.
 
     `out` is a folder, an `.ark` file, or for one recording a `.npy` or `.htk` file. `form` is by
     default that suffix, or "npy". For normalisation by speaker, each folder of audio is one
-    speaker. Faulty files are reported after the rest are written.
+    speaker. Faulty files are reported after the rest are written. Files other than our own
+    earlier features are replaced only with `force`.
     """
     sources, out = list(dict.fromkeys(find_audio(audio))), Path(out)
     settings = front_end or default_front_end(sources[0])
@@ -105,9 +103,9 @@ def extract_files(
     if form == "ark" and out.suffix != ".ark":
         out = out / "feats.ark"
     targets, shift = _targets(sources, out, form), _shift(settings)
-    check_writable(out if form == "ark" else targets[0])
-    if settings.kind == "given":
-        _check_not_inputs([out, out.with_suffix(".scp")] if form == "ark" else targets, sources)
+    guard = OutputGuard(*sources, *kaldi_archives.archives_of(sources), force=force)
+    for path in [out, out.with_suffix(".scp")] if form == "ark" else targets:
+        guard.check(path, _FEATURES)
     if form != "htk" and targets != [out]:
         state_shift(out.parent if form == "ark" else out, shift)
 

@@ -1,22 +1,21 @@
 """Writing the word and phone marks of aligned recordings."""
 
 import sys
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeAlias
 
 from speechmce.errors import SpeechMCEError, raise_together, until_fault
 from speechmce.io.atomic import write_text
-from speechmce.io.hypotheses import (
+from speechmce.io.hypotheses import Hypothesis, formatted, textgrid
+from speechmce.io.outputs.guard import OutputGuard
+from speechmce.io.outputs.results import (
     ONE_RECORDING,
     Format,
-    Hypothesis,
-    formatted,
-    textgrid,
+    check_destination,
+    chosen_format,
+    result_paths,
 )
-from speechmce.io.naming import mirrored
-from speechmce.io.spans import Span, ctm_line
 
 Tier: TypeAlias = Literal["words", "phones"]
 
@@ -53,35 +52,32 @@ def _text(recordings: Sequence[Alignment], form: Format, tier: Tier, files: Sequ
             for _, words, phones, duration in recordings
         )
     marks = [mark for recording in recordings for mark in getattr(recording, tier)]
-    if form != "ctm":
-        return "".join(formatted(marks, form, timed=True))
-    # CTM names a recording by its stem. Where that would mix two up, the folders go with it.
-    uses, places = Counter(file.stem for file in files), mirrored(files, Path(), "")
-    names = {
-        file: file.stem if uses[file.stem] == 1 else place.as_posix()
-        for file, place in zip(files, places, strict=True)
-    }
-    return "".join(ctm_line(Span(names[one.file], one.start, one.end, one.label)) for one in marks)
+    return "".join(formatted(marks, form, files, timed=True))
 
 
 def write_alignments(
     alignments: Iterable[Alignment],
     files: Sequence[Path],
-    form: Format,
+    form: Format | None,
     out: Path | None,
     tier: Tier = "words",
+    *,
+    force: bool = False,
 ) -> None:
     """Write to standard output, to the file `out`, or to a file for each recording under it.
 
     A TextGrid has both tiers, and other formats have one. `files` lists every recording that was
     to be aligned. If `alignments` ends in an error, those that came before it are still written.
+    `form` and `force` are as for `write_hypotheses`.
     """
+    asked, form = form, chosen_format(form, out)
+    check_destination(OutputGuard(force=force), files, asked, out)
     faults: list[SpeechMCEError] = []
     recordings, files = _by_recording(until_fault(alignments, faults)), list(dict.fromkeys(files))
     if out is None:
         sys.stdout.write(_text(recordings, form, tier, files))
     elif form in ONE_RECORDING:
-        paths = dict(zip(files, mirrored(files, out, ONE_RECORDING[form]), strict=True))
+        paths = result_paths(files, asked, out)
         for recording in recordings:
             write_text(paths[recording.file], _text([recording], form, tier, files))
     elif recordings:

@@ -1,43 +1,69 @@
 """Writing a file so that a crash or a full disk leaves the old one whole."""
 
 import os
+import stat
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from speechmce.errors import SpeechMCEError
 
+# A file that we write gets a modification time that ends in these nanoseconds. Any edit changes it.
+_SIGNATURE, _MILLISECOND = 462_300, 1_000_000
 
-def check_writable(path: Path, *inputs: Path | None) -> None:
-    """Fail before the work, not after it. `path` must not be one of the `inputs`."""
-    if path.is_file() and any(one and one.is_file() and one.samefile(path) for one in inputs):
-        raise SpeechMCEError(f"{path} is also an input, and would be lost. Choose another -o.")
-    if path.is_dir():
-        raise SpeechMCEError(f"{path} is a folder. Name a file to write.")
-    if path.exists() and not path.is_file():
-        return
-    folder = next(parent for parent in path.absolute().parents if parent.exists())
-    if not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise SpeechMCEError(f"{path} cannot be written in {folder}. Choose another place.")
+
+def is_stream(path: Path) -> bool:
+    """True of a pipe or a device, which is written in place and holds nothing to lose."""
+    return path.exists() and not (path.is_file() or path.is_dir())
+
+
+def is_untouched(path: Path) -> bool:
+    """Whether we wrote the file and nobody has changed it since, for formats that cannot say so.
+
+    A plain copy, or a file system with coarse times, gives False, which is the safe answer.
+    """
+    return path.stat().st_mtime_ns % _MILLISECOND == _SIGNATURE
+
+
+def _sign(path: Path) -> None:
+    status = path.stat()
+    modified = status.st_mtime_ns // _MILLISECOND * _MILLISECOND + _SIGNATURE
+    with suppress(OSError):
+        os.utime(path, ns=(status.st_atime_ns, modified))
+
+
+def _create_like(partial: Path, earlier: os.stat_result) -> None:
+    """With the earlier file's rights from the start, so that a private file is never exposed."""
+    partial.touch(0o600)
+    if hasattr(os, "chown"):
+        for owner in -1, earlier.st_uid:  # Only the superuser may also keep another's ownership.
+            with suppress(OSError):
+                os.chown(partial, owner, earlier.st_gid)
+    with suppress(OSError):  # Some file systems have no modes.
+        partial.chmod(stat.S_IMODE(earlier.st_mode))
 
 
 @contextmanager
 def replacing_path(path: Path, *, durable: bool = True) -> Iterator[Path]:
     """Where to write a file that takes the place of `path` once it is complete.
 
+    An earlier file's mode is kept. Whether it may be replaced is for `outputs.guard` to say.
     `durable` also guards against a power cut, at the cost of waiting for the disk.
     """
-    if path.exists() and not (path.is_file() or path.is_dir()):
-        yield path  # Such as /dev/stdout or a pipe, which must stay what it is.
+    if is_stream(path):
+        yield path
         return
-    target = path.resolve() if path.is_symlink() else path
+    target = Path(os.path.realpath(path))
     partial = target.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
+            if target.is_file():
+                _create_like(partial, target.stat())
             yield partial
+            _sign(partial)
             if durable:
                 with partial.open("r+b") as file:
                     os.fsync(file.fileno())

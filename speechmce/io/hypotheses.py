@@ -4,18 +4,24 @@ import csv
 import io
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Literal, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from speechmce.errors import SpeechMCEError, raise_together, until_fault
-from speechmce.io.atomic import check_writable, write_text
-from speechmce.io.naming import mirrored
+from speechmce.io.atomic import write_text
+from speechmce.io.naming import recording_names
+from speechmce.io.outputs.guard import OutputGuard
+from speechmce.io.outputs.live import is_live, rewriting, write_as_found
+from speechmce.io.outputs.results import (
+    ONE_RECORDING,
+    Format,
+    check_destination,
+    chosen_format,
+    result_paths,
+)
+from speechmce.io.paths import split_channel
 from speechmce.io.spans import NEAR_MISS, Span, ctm_line
-
-Format: TypeAlias = Literal["text", "jsonl", "csv", "ctm", "textgrid", "audacity"]
-
-# Formats in which a file describes one recording, and their suffixes.
-ONE_RECORDING = {"textgrid": ".TextGrid", "audacity": ".labels.txt"}
 
 
 class Hypothesis(NamedTuple):
@@ -62,8 +68,6 @@ def _line(heard: Hypothesis, form: Format, spotted: bool, timed: bool) -> str:
         return json.dumps(fields | flag, ensure_ascii=False) + "\n"
     if form == "csv":
         return csv_line(file, heard.label, score, start, end, *[int(heard.near_miss)] * spotted)
-    if form == "ctm":
-        return ctm_line(Span(heard.file.stem, heard.start, heard.end, label), *[score] * spotted)
     if form == "audacity":
         return f"{heard.start:.6f}\t{heard.end:.6f}\t{_one_line(label)}\n"
     times = f"{heard.start:.2f}\t{heard.end:.2f}\t" * (spotted or timed)
@@ -83,81 +87,130 @@ def _layers(hypotheses: list[Hypothesis]) -> list[list[tuple[float, float, str]]
 
 def textgrid(tiers: Mapping[str, list[Hypothesis]], seconds: float) -> str:
     """A tier cannot hold spans that overlap, so those go on further tiers, such as "words 2"."""
-    from praatio.utilities.textgrid_io import getTextgridAsStr
+    from speechmce.io.mark_formats.textgrid import textgrid_text
 
     ends = (heard.end for hypotheses in tiers.values() for heard in hypotheses)
-    span = {"xmin": 0, "xmax": max([seconds, *ends])}
     layers = [
-        {"class": "IntervalTier", "name": f"{name} {n}" if n > 1 else name, "entries": own, **span}
+        (f"{name} {n}" if n > 1 else name, own)
         for name, hypotheses in tiers.items()
         for n, own in enumerate(_layers(hypotheses), 1)
     ]
-    return getTextgridAsStr({"tiers": layers, **span}, "long_textgrid", includeBlankSpaces=True)
+    return textgrid_text(layers, max([seconds, *ends]))
 
 
-def check_destination(files: Sequence[Path], form: Format, out: Path | None) -> None:
-    """Fail before the work, if results for `files` could not be written."""
-    if out is not None:
-        check_writable(out / "file" if form in ONE_RECORDING else out)
-    elif form in ONE_RECORDING and len(set(files)) > 1:
-        raise SpeechMCEError(
-            f"A {form} file describes one recording. Give a folder with -o to get a file for each."
-        )
+def _ctm_lines(
+    hypotheses: Iterable[Hypothesis], files: Sequence[Path], scored: bool
+) -> Iterator[str]:
+    parts = {file: split_channel(file) for file in files}
+    names = recording_names([recording for recording, _ in parts.values()])
+    for heard in hypotheses:
+        recording, channel = parts[heard.file]
+        span = Span(names[recording], heard.start, heard.end, _flagged(heard))
+        yield ctm_line(span, *[round(heard.score, 4)] * scored, channel=channel or 1)
+
+
+def _header(form: Format, spotted: bool) -> str:
+    return csv_line(*Hypothesis._fields[: None if spotted else -1]) if form == "csv" else ""
+
+
+def _lines(
+    hypotheses: Iterable[Hypothesis],
+    form: Format,
+    files: Sequence[Path],
+    spotted: bool,
+    timed: bool = False,
+) -> Iterator[str]:
+    if form == "ctm":
+        return _ctm_lines(hypotheses, files, spotted)
+    return (_line(heard, form, spotted, timed) for heard in hypotheses)
 
 
 def formatted(
     hypotheses: Iterable[Hypothesis],
     form: Format,
+    files: Sequence[Path],
     searched: Mapping[Path, float] | None = None,
     *,
     timed: bool = False,
 ) -> Iterator[str]:
-    """The text of `hypotheses`, piece by piece. See `write_hypotheses` for `searched`.
+    """The text of `hypotheses`, piece by piece. See `write_hypotheses` for the arguments.
 
     `timed` puts times into the format "text", as `searched` also does.
     """
-    if form in ONE_RECORDING:
+    if form == "textgrid":
         hypotheses = list(hypotheses)
-        check_destination([heard.file for heard in hypotheses], form, None)
-        if form == "textgrid":
-            seconds = max(searched.values()) if searched else 0
-            yield textgrid({"words": hypotheses}, seconds) if hypotheses or seconds else ""
-            return
-    if form == "csv":
-        yield csv_line(*Hypothesis._fields[: -1 if searched is None else None])
-    for heard in hypotheses:
-        yield _line(heard, form, searched is not None, timed)
+        seconds = max((searched or {}).get(file, 0) for file in files) if files else 0
+        yield textgrid({"words": hypotheses}, seconds) if hypotheses or seconds else ""
+    else:
+        yield _header(form, searched is not None)
+        yield from _lines(hypotheses, form, files, searched is not None, timed)
+
+
+def _write_each_recording(
+    hypotheses: Iterable[Hypothesis],
+    form: Format,
+    paths: Mapping[Path, Path],
+    searched: Mapping[Path, float] | None,
+) -> None:
+    by_file: dict[Path, list[Hypothesis]] = {}
+
+    def write() -> None:
+        for file in dict.fromkeys([*by_file, *(searched or ())]):
+            own = list(by_file.get(file, ()))
+            write_text(paths[file], "".join(formatted(own, form, [file], searched)))
+
+    with rewriting(write) if any(map(is_live, paths)) else nullcontext(lambda: None) as changed:
+        for heard in hypotheses:
+            by_file.setdefault(heard.file, []).append(heard)
+            changed()
+    write()
 
 
 def write_hypotheses(
     hypotheses: Iterable[Hypothesis],
-    form: Format,
+    form: Format | None,
     out: Path | None,
     searched: Mapping[Path, float] | None = None,
+    *,
+    files: Sequence[Path] | None = None,
+    force: bool = False,
 ) -> None:
     """Write to standard output, to the file `out`, or to a file for each recording under it.
 
-    If `hypotheses` ends in an error, those that came before it are still written. `searched` is
-    for spans found within recordings, and has the length of each by the time that `hypotheses`
-    ends. Times and scores are then written wherever they fit, and each line as soon as it comes.
+    If `hypotheses` ends in an error, those that came before it are still written. Those of a live
+    stream are written as they come.
+
+    form: None takes the format from the suffix of `out`.
+    searched: for spans found within recordings. It has the length of each by the time that
+        `hypotheses` ends. Times and scores are then written wherever they fit.
+    files: every recording that is to be heard. Without it, nothing is checked or written until
+        `hypotheses` ends.
+    force: also replace files that are not our own earlier results.
     """
     faults: list[SpeechMCEError] = []
     hypotheses = until_fault(hypotheses, faults)
+    asked, form = form, chosen_format(form, out)
+    if files is None:
+        hypotheses = list(hypotheses)
+        files = list(dict.fromkeys([*(searched or ()), *(heard.file for heard in hypotheses)]))
+    check_destination(OutputGuard(force=force), files, asked, out)
+    spotted = searched is not None
     if out is None:
-        for text in formatted(hypotheses, form, searched):
-            print(text, end="", flush=searched is not None)
+        for text in formatted(hypotheses, form, files, searched):
+            print(text, end="", flush=spotted)
     elif form in ONE_RECORDING:
-        by_file: dict[Path, list[Hypothesis]] = {}
-        for heard in hypotheses:
-            by_file.setdefault(heard.file, []).append(heard)
-        by_file = {file: [] for file in searched or ()} | by_file
-        paths = mirrored(list(by_file), out, ONE_RECORDING[form])
-        for path, (file, own) in zip(paths, by_file.items(), strict=True):
-            length = None if searched is None else {file: searched.get(file, 0)}
-            write_text(path, "".join(formatted(own, form, length)))
-    else:
-        check_writable(out)
-        found = list(hypotheses)
-        if found or not faults:
-            write_text(out, "".join(formatted(found, form, searched)))
+        _write_each_recording(hypotheses, form, result_paths(files, asked, out), searched)
+    elif any(map(is_live, files)):
+        lines = _lines(_raising_at_end(hypotheses, faults), form, files, spotted)
+        write_as_found(out, _header(form, spotted), lines)
+    elif (text := "".join(_lines(hypotheses, form, files, spotted))) or not faults:
+        write_text(out, _header(form, spotted) + text)
+    raise_together(faults)
+
+
+def _raising_at_end(
+    hypotheses: Iterable[Hypothesis], faults: list[SpeechMCEError]
+) -> Iterator[Hypothesis]:
+    """So that a stream that fails at once does not pass for one in which nothing was found."""
+    yield from hypotheses
     raise_together(faults)

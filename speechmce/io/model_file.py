@@ -12,6 +12,7 @@ import numpy as np
 from speechmce.arrays import Arrays
 from speechmce.errors import SpeechMCEError
 from speechmce.io.atomic import replacing
+from speechmce.io.outputs.guard import OutputGuard, OutputKind
 
 FORMAT = 1
 MOST_BYTES = 1 << 30
@@ -25,7 +26,25 @@ _TASKS = {
 }
 
 
-def write_model(path: Path, metadata: dict[str, Any], arrays: Arrays) -> None:
+def _is_model(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            member = archive.getinfo("metadata.npy")
+            if member.file_size > _MOST_INFLATION * path.stat().st_size:
+                return False
+            return {"format", "task"} <= json.loads(_read_array(archive, member).tobytes()).keys()
+    except Exception:  # Another kind of file can surface as almost any exception.
+        return False
+
+
+MODEL = OutputKind("a speechmce model", _is_model)
+
+
+def write_model(
+    path: Path, metadata: dict[str, Any], arrays: Arrays, *, force: bool = False
+) -> None:
+    """Only an earlier model is replaced, unless `force` is set."""
+    OutputGuard(force=force).check(path, MODEL)
     text = json.dumps({"format": FORMAT, **metadata}, allow_nan=False)
     if len(text) + sum(np.asarray(one).nbytes + 1024 for one in arrays.values()) > MOST_BYTES:
         raise SpeechMCEError(f"{path} would be over the limit of 1 GiB. Train a smaller model.")

@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from speechmce.errors import SpeechMCEError
+
 
 def existing(name: str, *homes: Path) -> Path | None:
     """The file under one of `homes`, whichever system's slashes and accents `name` has."""
@@ -27,3 +29,24 @@ def mirrored(sources: Sequence[Path], folder: Path, suffix: str) -> list[Path]:
         folder / f"{stems[name] if uses[stems[name].casefold()] == 1 else name}{suffix}"
         for name in names
     ]
+
+
+def recording_names(files: Sequence[Path]) -> dict[Path, str]:
+    """A name without spaces for each recording: its stem, with its folders if stems would clash.
+
+    >>> list(recording_names([Path("d1/rec.wav"), Path("d2/rec.wav"), Path("d2/b.wav")]).values())
+    ['d1/rec', 'd2/rec', 'b']
+    """
+    whole = {file: Path(os.path.normpath(file.absolute())) for file in files}
+    distinct = list(dict.fromkeys(whole.values()))
+    stems = {file: "_".join(file.stem.split()) for file in distinct}
+    uses, names = Counter(stems.values()), {}
+    for file, place in zip(distinct, mirrored(distinct, Path(), ""), strict=True):
+        # At the top, a bare stem would also fit its namesake in a sub-folder.
+        longer = place if len(place.parts) > 1 else Path(file.parent.name, place)
+        names[file] = stems[file] if uses[stems[file]] == 1 else "_".join(longer.as_posix().split())
+    owners: dict[str, Path] = {}
+    for file, name in names.items():
+        if owners.setdefault(name, file) != file:
+            raise SpeechMCEError(f'{owners[name]} and {file} would both be "{name}". Rename one.')
+    return {file: names[whole[file]] for file in files}

@@ -7,11 +7,13 @@ from xml.etree import ElementTree
 
 from speechmce.errors import SpeechMCEError
 from speechmce.io.naming import existing
+from speechmce.io.outputs.guard import note_input
 from speechmce.io.spans import Entry, checked_span
 
 
 @contextmanager
 def _reading(path: Path, tag: str) -> Iterator[ElementTree.Element]:
+    note_input(path)
     try:
         root = ElementTree.parse(path).getroot()
         if root.tag != tag:

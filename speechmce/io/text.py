@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from speechmce.errors import SpeechMCEError
+from speechmce.io.outputs.guard import note_input
 
 MOST_BYTES = 1 << 29
 
 
 def read_text(path: Path, *, encoding: str = "utf-8-sig") -> str:
     """UTF-8, with or without a byte-order mark, and with any line ending."""
+    note_input(path)
     try:
         if path.stat().st_size > MOST_BYTES:
             raise SpeechMCEError(f"{path} is over the limit of 512 MiB for text. Split it.")

@@ -84,9 +84,12 @@ class TableClassifier:
             "history": self.history,
         }
 
-    def save(self, path: PathLike) -> None:
+    def save(self, path: PathLike, *, force: bool = False) -> None:
+        """Write the model file. A file that is not a model is replaced only with `force`."""
         arrays = kinds.to_arrays(self.model)
-        write_model(Path(path), self.info(), arrays | model_fields.to_arrays(self.scaling))
+        write_model(
+            Path(path), self.info(), arrays | model_fields.to_arrays(self.scaling), force=force
+        )
 
     @classmethod
     def load(cls, path: PathLike) -> Self:

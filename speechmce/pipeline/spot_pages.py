@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,8 @@ import soundfile
 
 from speechmce import __version__
 from speechmce.io.atomic import replacing, write_text
+from speechmce.io.outputs.guard import OutputKind
+from speechmce.io.outputs.live import rewriting
 from speechmce.pipeline.pages import data_url, render_page
 
 if TYPE_CHECKING:
@@ -19,6 +22,15 @@ if TYPE_CHECKING:
 
 MOST_ON_A_PAGE = 300
 _SHOWN_NATS = 14  # About 60 dB.
+
+
+def _is_page_of_detections(path: Path) -> bool:
+    with path.open("rb") as file:
+        head = file.read(400)
+    return head.startswith(b"<!doctype html>") and b"<title>Detections of " in head
+
+
+PAGE = OutputKind("a page of detections by speechmce", _is_page_of_detections)
 
 
 def _wav(found: "Found") -> bytes:
@@ -69,23 +81,34 @@ def _card(found: "Found") -> dict[str, Any]:
 
 
 def writing_page(
-    detections: Iterable["Found"], spotter: "Spotter", path: Path
+    detections: Iterable["Found"], spotter: "Spotter", path: Path, *, live: bool = False
 ) -> Iterator["Found"]:
-    """Pass detections on, and at the end write a page on which to see and hear them."""
+    """Pass detections on, and write a page on which to see and hear them.
+
+    The page is written at the end, and for a `live` stream also after each detection.
+    """
     cards: dict[bool, list[dict[str, Any]]] = {False: [], True: []}
     counts = {False: 0, True: 0}
+
+    def write() -> None:
+        _write_page(path, spotter, cards, counts)
+
     try:
-        for found in detections:
-            near_miss = found.hypothesis.near_miss
-            counts[near_miss] += 1
-            if counts[near_miss] <= MOST_ON_A_PAGE:
-                cards[near_miss].append(_card(found))
-            yield found
+        with rewriting(write) if live else nullcontext(lambda: None) as changed:
+            for found in detections:
+                near_miss = found.hypothesis.near_miss
+                try:
+                    yield found  # First, since its line of results must not wait for a picture.
+                finally:
+                    if counts[near_miss] < MOST_ON_A_PAGE:
+                        cards[near_miss].append(_card(found))
+                    counts[near_miss] += 1
+                    changed()
     except Exception:
         if any(counts.values()):  # A faulty file does not cost the others their page.
-            _write_page(path, spotter, cards, counts)
+            write()
         raise
-    _write_page(path, spotter, cards, counts)
+    write()
 
 
 def _write_page(path: Path, spotter: "Spotter", cards: object, counts: object) -> None:

@@ -110,11 +110,12 @@ class Spotter:
             "history": self.history,
         }
 
-    def save(self, path: PathLike) -> None:
+    def save(self, path: PathLike, *, force: bool = False) -> None:
+        """Write the model file. A file that is not a model is replaced only with `force`."""
         arrays = kinds.to_arrays(self.keywords)
         for number, calibration in enumerate(self.calibrations):
             arrays |= model_fields.to_arrays(calibration, f"calibration/{number}/")
-        write_model(Path(path), self.info(), arrays)
+        write_model(Path(path), self.info(), arrays, force=force)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:

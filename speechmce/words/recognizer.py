@@ -121,9 +121,12 @@ class Recognizer:
             "history": self.history,
         }
 
-    def save(self, path: PathLike) -> None:
+    def save(self, path: PathLike, *, force: bool = False) -> None:
+        """Write the model file. A file that is not a model is replaced only with `force`."""
         arrays = kinds.to_arrays(self.model)
-        write_model(Path(path), self.info(), arrays | {"moments": np.stack(self.moments)})
+        write_model(
+            Path(path), self.info(), arrays | {"moments": np.stack(self.moments)}, force=force
+        )
 
     @classmethod
     def load(cls, path: PathLike) -> Self:

@@ -1,0 +1,115 @@
+"""Files of results: their formats, their names, and how our own are recognised."""
+
+import csv
+import functools
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+from speechmce.errors import SpeechMCEError
+from speechmce.io.atomic import is_stream, is_untouched
+from speechmce.io.naming import mirrored
+from speechmce.io.outputs.guard import OutputGuard, OutputKind
+from speechmce.io.paths import RECORDING_SUFFIXES
+
+Format: TypeAlias = Literal["text", "jsonl", "csv", "ctm", "textgrid", "audacity"]
+
+# Formats in which a file describes one recording, and their suffixes.
+ONE_RECORDING = {"textgrid": ".TextGrid", "audacity": ".labels.txt"}
+_SUFFIXES: dict[str, Format] = {
+    ".csv": "csv", ".jsonl": "jsonl", ".json": "jsonl", ".ctm": "ctm",
+    ".textgrid": "textgrid", ".labels.txt": "audacity",
+}  # fmt: skip
+_OTHER_SUFFIXES = RECORDING_SUFFIXES | {
+    ".eaf", ".html", ".lab", ".mlf", ".rttm", ".srt", ".vtt", ".xlsx", ".xml",
+}  # fmt: skip
+
+_LONGEST_LINE = 1 << 20
+_CSV_HEADERS = (
+    "file,label,score,start,end\n",
+    "file,label,score,start,end,near_miss\n",
+    "file,line,label,score\n",
+)
+_TEXT_LINE = r"[^\t]+\t(\d+\.\d\d\t\d+\.\d\d\t)?[^\t]*\t(-?\d+\.\d{3}|-?inf)\n"
+_JSON_LINE = (
+    r'\{"file": ".*", ("line": \d+, )?"label": ".*", "score": [^ ,]+'
+    r'(, "start": [^ ,]+, "end": [^ ,]+)?(, "near_miss": true)?\}\n'
+)
+_CTM_LINE = r"\S+ \d+ \d+\.\d{3} \d+\.\d{3} \S+"
+_SCORED_CTM_LINE = _CTM_LINE + r" -?\d+\.\d{4}\n"
+
+
+def _is_our_csv(header: str, lines: Iterator[str]) -> bool:
+    try:
+        return all(len(row) == header.count(",") + 1 for row in csv.reader(lines))
+    except csv.Error:
+        return False
+
+
+def _holds_results(path: Path) -> bool:
+    """Whether every line is laid out just as we write it, in one format."""
+    with path.open(encoding="utf-8", errors="replace", newline="") as file:
+        lines = iter(functools.partial(file.readline, _LONGEST_LINE), "")
+        first = next(lines, "")
+        if first in _CSV_HEADERS:
+            return _is_our_csv(first, lines)
+        for layout in map(re.compile, (_TEXT_LINE, _JSON_LINE, _SCORED_CTM_LINE)):
+            if layout.fullmatch(first):
+                return all(map(layout.fullmatch, lines))
+    # CTM without scores looks just like a reference that someone made or corrected.
+    return bool(re.fullmatch(_CTM_LINE + "\n", first)) and is_untouched(path)
+
+
+RESULTS = OutputKind("a file of results as speechmce wrote it", _holds_results)
+_EDITED = {"textgrid": OutputKind("a TextGrid"), "audacity": OutputKind("a file of labels")}
+
+
+def chosen_format(form: Format | None, out: Path | None) -> Format:
+    """`form` if it is given, or else the format that the suffix of `out` names, or else "text".
+
+    >>> chosen_format(None, Path("found.CSV"))
+    'csv'
+    """
+    if form or out is None:
+        return form or "text"
+    if out.suffix.lower() in _OTHER_SUFFIXES:
+        raise SpeechMCEError(
+            f"{out}: results cannot be written as {out.suffix}. "
+            "End the output's name in .txt, .csv, .jsonl, .ctm, .TextGrid or .labels.txt."
+        )
+    name = out.name.lower()
+    return next((named for suffix, named in _SUFFIXES.items() if name.endswith(suffix)), "text")
+
+
+def result_paths(files: Sequence[Path], asked: Format | None, out: Path) -> dict[Path, Path]:
+    """For a format of `ONE_RECORDING`, the file for each recording. None means the suffix's."""
+    form = chosen_format(asked, out)
+    files, suffix = list(dict.fromkeys(files)), ONE_RECORDING[form]
+    names_a_file = asked is None or out.suffix == Path("a" + suffix).suffix or is_stream(out)
+    if out.is_dir() or not names_a_file:
+        return dict(zip(files, mirrored(files, out, suffix), strict=True))
+    check_one_recording(files, form)
+    return dict.fromkeys(files, out)
+
+
+def check_one_recording(files: Iterable[Path], form: Format) -> None:
+    if form in ONE_RECORDING and len(set(files)) > 1:
+        raise SpeechMCEError(
+            f"A {form} file describes one recording. Give a folder with -o to get a file for each."
+        )
+
+
+def check_destination(
+    guard: OutputGuard, files: Sequence[Path], asked: Format | None, out: Path | None
+) -> None:
+    """Fail before the work, if the results for `files` could not be written safely."""
+    form = chosen_format(asked, out)
+    guard.add_inputs(*files)
+    if out is None:
+        check_one_recording(files, form)
+    elif form in ONE_RECORDING:
+        for path in result_paths(files, asked, out).values():
+            guard.check(path, _EDITED[form])
+    else:
+        guard.check(out, RESULTS)
