@@ -130,6 +130,7 @@ def score(
     keywords = keywords or _all_keywords(marks, found, key)
     searched = read_ecf(Path(ecf)) if ecf else _whole_files(find_audio(audio or ()))
     marks, found, searched = sources.with_numbered_channels([marks, found, searched])
+    marks = sources.named_as(marks, Path(reference), searched or found)
     marks = _occurrences(marks, keywords, key)
     if hours is None:
         hours = _hours(searched)

@@ -7,6 +7,7 @@ from pathlib import Path
 from speechmce.errors import SpeechMCEError, raise_together
 from speechmce.io.audio import audio_sizes
 from speechmce.io.datasets import folders, read_data, rivals
+from speechmce.io.mark_formats.lines import recording_of
 from speechmce.io.paths import RECORDING_SUFFIXES, files_under, recordings_among
 from speechmce.io.recordings import Recordings, channel_number, first_channel
 from speechmce.io.spans import Entry, Span
@@ -123,6 +124,19 @@ def renamed(entries: Sequence[Entry], recordings: Recordings) -> list[Entry]:
                 "different names, or name them by their paths in CSV or JSON Lines."
             )
     return [e._replace(span=e.span._replace(recording=names[e.span.recording])) for e in entries]
+
+
+def named_as(marks: list[Entry], reference: Path, others: list[Entry]) -> list[Entry]:
+    """A file such as truth.txt, which is named for no recording, is of the only one there is."""
+    own, names = recording_of(reference), {entry.span.recording for entry in others}
+    if len(names) != 1 or {mark.span.recording for mark in marks} != {own}:
+        return marks
+    audio = recordings_among(list(reference.parent.iterdir()))
+    if Recordings(names).find(own) or Recordings(map(str, audio)).find(own):
+        return marks
+    (name,) = names
+    logger.warning('%s is taken to mark "%s", the only recording that is named.', reference, name)
+    return [mark._replace(span=mark.span._replace(recording=name)) for mark in marks]
 
 
 def spans_by_channel(sides: Sequence[list[Entry]]) -> list[list[Span]]:

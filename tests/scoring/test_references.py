@@ -76,3 +76,9 @@ def test_nists_excerpts(excerpts, seconds, found, tmp_path):
     write(tmp_path, {"r.ctm": CALL, "e.xml": ecf})
     result = score(tmp_path / "r.ctm", [], ecf=tmp_path / "e.xml", keywords=["why"])
     assert (3600 * result["hours"], result["occurrences"]) == pytest.approx((seconds, found))
+
+
+def test_marks_that_name_no_recording_are_of_the_only_one(tmp_path):
+    files = {"truth.txt": "1\t2\tgo\n", "f.ctm": "a 1 1 1 go\n"}
+    assert counts(tmp_path, files, "go") == (1, 1, 0)
+    assert counts(tmp_path, files | {"truth.wav": 3}, "go") == (1, 0, 1)
