@@ -58,8 +58,6 @@ def opened(source: Path) -> Iterator[Recording]:
         )
     if not path.is_file():
         raise SpeechMCEError(f"{path}: there is no such file. Check the path.")
-    if path.stat().st_size == 0:
-        raise unreadable(path, "it is empty")
     with closing(open_decoder(path)) as decoder:
         check_limits(path, decoder.rate, decoder.channels)
         if channel is not None and not 1 <= channel <= decoder.channels:

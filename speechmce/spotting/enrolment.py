@@ -13,6 +13,7 @@ from speechmce.arrays import Floats
 from speechmce.config import overridden, plain, refuse_changed, with_recorded
 from speechmce.errors import SpeechMCEError, raise_together
 from speechmce.features.given import given_front_end
+from speechmce.features.quality import training_rate
 from speechmce.io.audio import audio_sizes
 from speechmce.io.clips import Clip, Data
 from speechmce.io.datasets.listing import DataSet
@@ -102,9 +103,8 @@ def _settings(defaults: _Settings, task: _Task, changes: Iterable[str]) -> _Sett
     if (earlier := task.earlier) is None:
         if given := given_front_end(task.clips[0].path):
             return overridden(defaults.replace(front_end=defaults.front_end.taking(given)), changes)
-        paths = (clip.path for clip in (*task.clips, *task.rest, *task.negatives))
-        lowest = min(rate for _, rate in audio_sizes(paths).values())
-        # A band that only some of the audio has would give the keywords away.
+        others: list[Clip] = [clip._replace(label="") for clip in (*task.rest, *task.negatives)]
+        lowest = training_rate([*task.clips, *others])
         return overridden(defaults.replace(front_end=defaults.front_end.at_most(lowest)), changes)
     wait_ms = 1000 * earlier.wait * earlier.front_end.frame_seconds
     kind, usual = kind_of(earlier.keywords), defaults.replace(front_end=earlier.front_end)

@@ -13,7 +13,7 @@ import numpy as np
 
 from speechmce.arrays import Floats
 from speechmce.errors import SpeechMCEError, raise_together
-from speechmce.features.reading import check_band
+from speechmce.features.reading import checking_band
 from speechmce.io.audio import audio_blocks, audio_size
 from speechmce.io.clips import Clip
 from speechmce.io.hypotheses import Hypothesis
@@ -129,8 +129,8 @@ class Scan:
         read = pcm_blocks(stdin, self._pipe_rate) if stdin else audio_blocks(path, BLOCK_SECONDS)
         if (first := next(read, None)) is None:
             return (), 1
-        blocks, rate = (block for block, _ in chain([first], read)), first[1]
-        check_band(None if piped else path, rate, front_end.bands)
+        heard, rate = (block for block, _ in chain([first], read)), first[1]
+        blocks = checking_band(heard, None if piped else path, rate, front_end.bands)
         if piped:
             return live_stretches(blocks, rate, front_end, keywords), rate
         return shared_stretches(blocks, rate, front_end, keywords, self._jobs), rate

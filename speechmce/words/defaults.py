@@ -18,11 +18,10 @@ from speechmce.config import (
 from speechmce.errors import SpeechMCEError, raise_together
 from speechmce.features import Augmentation, FrontEnd, extract
 from speechmce.features.clip_features import ClipFeatures
-from speechmce.features.front_end import WIDE_BAND
 from speechmce.features.given import given_front_end
+from speechmce.features.quality import training_rate
 from speechmce.features.reading import read_clip
 from speechmce.features.unused import unused_augmentation
-from speechmce.io.audio import audio_sizes
 from speechmce.io.clips import Clip, Data
 from speechmce.io.datasets import read_clips
 from speechmce.io.lexicon import LexiconPaths, lexicon_files, read_lexicon
@@ -74,10 +73,10 @@ def _word_frames(clips: Sequence[Clip], front_end: FrontEnd) -> float:
 def choose_settings(clips: Sequence[Clip], model: str = "hmm") -> WordSettings:
     """What worked best on words, letters and vowels, from 3 clips a label to hundreds."""
     per_label = float(np.median(list(Counter(clip.label for clip in clips).values())))
-    rates = [rate for _, rate in audio_sizes(clip.path for clip in clips).values()]
+    # A band that only some clips have would give their labels away.
+    rate = training_rate(clips)
     front_end = given_front_end(clips[0].path) or FrontEnd(
-        # A band that only some clips have would give their labels away.
-        rate=min(*rates, WIDE_BAND),
+        rate=rate,
         trim=True,
         # An HMM has states for the background. For the others, clips are cut closer.
         trim_margin_ms=100 if model == "hmm" else 30,

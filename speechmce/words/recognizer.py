@@ -79,7 +79,7 @@ class Recognizer:
         check_clip_length("The audio", len(samples) / rate, self.front_end)
         check_not_silent("The audio", np.asarray(samples))
         if self.front_end.kind != "given":
-            check_band(None, rate, self.front_end)
+            check_band(None, rate, self.front_end, np.asarray(samples))
         return self._recognize_token(extract(samples, rate, self.front_end))
 
     def _recognize_file(self, path: Path) -> Hypothesis:

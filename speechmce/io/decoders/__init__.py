@@ -5,7 +5,7 @@ from pathlib import Path
 from speechmce.errors import SpeechMCEError
 from speechmce.io.decoders.base import Decoder, unreadable
 from speechmce.io.decoders.ffmpeg import FFmpeg
-from speechmce.io.decoders.headers import inspect
+from speechmce.io.decoders.headers import inspect, start_and_size
 from speechmce.io.decoders.libsndfile import open_with_libsndfile
 
 __all__ = ["Decoder", "open_decoder", "unreadable"]
@@ -14,9 +14,11 @@ __all__ = ["Decoder", "open_decoder", "unreadable"]
 def open_decoder(path: Path) -> Decoder:
     """The contents decide the format, whatever the file is called."""
     try:
-        holds_more = inspect(path)
+        start, file_size = start_and_size(path)
     except PermissionError:
         raise SpeechMCEError(f"{path} may not be read. Check its rights.") from None
-    if holds_more:
+    if file_size == 0:
+        raise unreadable(path, "it is empty")
+    if inspect(path, start, file_size):
         return FFmpeg(path, to_the_end=True)
-    return open_with_libsndfile(path) or FFmpeg(path)
+    return open_with_libsndfile(path, start) or FFmpeg(path)

@@ -16,7 +16,7 @@ _SIZE_SLACK = 64  # Bytes by which programs commonly get a size wrong.
 _LONGEST_WAV_HEADER = 1 << 24
 _OGG_HEADER, _LONGEST_OGG_PAGE = 27, 65_307
 _END_OF_STREAM = 4
-MATROSKA, _SEGMENT = b"\x1a\x45\xdf\xa3", b"\x18\x53\x80\x67"
+_MATROSKA, _SEGMENT = b"\x1a\x45\xdf\xa3", b"\x18\x53\x80\x67"
 
 
 def is_placeholder(size: int) -> bool:
@@ -96,15 +96,26 @@ def _check_matroska(path: Path, start: bytes, file_size: int) -> None:
             raise cut_short(path, file_size / promised)
 
 
-def inspect(path: Path) -> bool:
+def start_and_size(path: Path) -> tuple[bytes, int]:
+    # Python's file objects would add a fifth to the time that a short WAV takes.
+    descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+    try:
+        return os.read(descriptor, 128), os.lseek(descriptor, 0, os.SEEK_END)
+    finally:
+        os.close(descriptor)
+
+
+def inspect(path: Path, start: bytes, file_size: int) -> bool:
     """Refuse a file that was cut. True if it holds more audio than its first header describes."""
-    with path.open("rb") as file:
-        start, file_size = file.read(128), os.fstat(file.fileno()).st_size
-        file.seek(0)
-        if is_wav(start):
+    if is_wav(start):
+        offset = start.find(b"data") + 8
+        if offset + int.from_bytes(start[offset - 4 : offset], "little") == file_size > offset > 8:
+            return False
+        with path.open("rb") as file:
             return _wav_is_misstated(path, file, file_size)
-        if start.startswith(b"OggS"):
+    if start.startswith(b"OggS"):
+        with path.open("rb") as file:
             return _ogg_has_other_streams(path, file, file_size)
-    if start.startswith(MATROSKA):
+    if start.startswith(_MATROSKA):
         _check_matroska(path, start, file_size)
     return False

@@ -23,22 +23,20 @@ _INT16_STEP = np.float32(2**-15)
 
 
 class _Libsndfile:
-    def __init__(self, path: Path, file: soundfile.SoundFile) -> None:
-        self._path, self._file = path, file
+    def __init__(self, path: Path, file: soundfile.SoundFile, subtype: str) -> None:
+        self._path, self._file, self._subtype = path, file, subtype
         self.rate, self.channels = file.samplerate, file.channels
 
     def check_whole(self) -> None:
         path, file, log = self._path, self._file, self._file.extra_info
-        # `headers.inspect` has seen to the usual WAV.
-        unchecked = "(should" in log and "\nRIFF :" not in log
-        for chunk, promised, found in _CHUNK_SHORTFALL.findall(log) if unchecked else ():
+        for chunk, promised, found in _CHUNK_SHORTFALL.findall(log) if "(should" in log else ():
             # Many programs get a size a little wrong.
             slack = 1 if chunk in ("SSND", "Data Size") else 64
             if int(promised) - int(found) > slack and not is_placeholder(int(promised)):
                 raise cut_short(path, int(found) / int(promised))
-        if file.format == "RAW":
+        if (form := file.format) == "RAW":
             raise unreadable(path, "it has no header")
-        if file.format == "NIST":
+        if form == "NIST":
             with path.open("rb") as header:
                 count = re.search(rb"sample_count -i (\d{1,18})", header.read(4096))
             # Some files count the samples of all channels together.
@@ -52,7 +50,7 @@ class _Libsndfile:
         file = self._file
         stop = file.frames if stop is None else min(stop, file.frames)
         # numpy scales 16-bit samples four times as fast as libsndfile does.
-        dtype = "int16" if file.subtype == "PCM_16" else "float32"
+        dtype = "int16" if self._subtype == "PCM_16" else "float32"
         try:
             if 0 < start < stop and file.seekable():
                 file.seek(start)
@@ -71,12 +69,11 @@ class _Libsndfile:
         self._file.close()
 
 
-def open_with_libsndfile(path: Path) -> Decoder | None:
-    """None for a file that it cannot read, or would misread."""
-    if path.suffix.lower() == ".mp3":  # Its MP3 decoder would print complaints.
-        with path.open("rb") as start:
-            if start.read(4) not in (b"RIFF", b"NIST", b"FORM"):
-                return None
+def open_with_libsndfile(path: Path, start: bytes) -> Decoder | None:
+    """None for a file that it cannot read, or would misread. `start` is its first bytes."""
+    # Its MP3 decoder would print complaints.
+    if start[:4] not in (b"RIFF", b"NIST", b"FORM") and path.suffix.lower() == ".mp3":
+        return None
     try:
         file = soundfile.SoundFile(path if os.name == "nt" else os.fsencode(path))
     except TypeError:
@@ -86,11 +83,13 @@ def open_with_libsndfile(path: Path) -> Decoder | None:
             raise unreadable(path, "it is truncated or damaged") from None
         return None
     # It stops at its guess of an MP3's length, and seeks wrongly in Opus that starts late.
-    late = file.subtype == "OPUS" and _LATE_START.search(file.extra_info)
-    if late or file.subtype.startswith("MPEG") or file.frames > _UNKNOWN_LENGTH:
+    late = (subtype := file.subtype) == "OPUS" and _LATE_START.search(file.extra_info)
+    if late or subtype.startswith("MPEG") or file.frames > _UNKNOWN_LENGTH:
         file.close()
         return None
-    decoder = _Libsndfile(path, file)
+    decoder = _Libsndfile(path, file, subtype)
+    if start.startswith(b"RIFF"):  # `headers.inspect` has checked its size.
+        return decoder
     try:
         decoder.check_whole()
     except SpeechMCEError:

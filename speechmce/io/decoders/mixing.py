@@ -11,6 +11,7 @@ import numpy as np
 from speechmce.arrays import Floats
 
 _OPPOSED = -0.7  # The correlation below which two channels are one sound, inverted.
+_JUDGED_SAMPLES = 128  # Of a window, which is enough to show that.
 
 
 def mixing_window(rate: int) -> int:
@@ -20,13 +21,18 @@ def mixing_window(rate: int) -> int:
 
 def _mix(windows: Floats) -> Floats:
     """The mean of (windows, samples, channels), with each channel that opposes it inverted."""
-    total, *others = np.moveaxis(windows, 2, 0).copy()
-    for other in others:
-        a, b = (side - side.mean(axis=1, keepdims=True) for side in (total, other))
-        ab, aa, bb = (np.einsum("ij,ij->i", *pair) for pair in ((a, b), (a, a), (b, b)))
-        other[ab < _OPPOSED * np.sqrt(aa) * np.sqrt(bb)] *= -1
+    _, length, channels = windows.shape
+    judged = windows[:, :: max(1, length // _JUDGED_SAMPLES)].transpose(2, 0, 1).copy()
+    judged -= judged.mean(axis=2, keepdims=True)
+    total, weights = judged[0], np.full((len(windows), channels, 1), 1 / channels, np.float32)
+    for channel, other in enumerate(judged[1:], 1):
+        pairs = (total, other), (total, total), (other, other)
+        shared, *powers = (np.einsum("ij,ij->i", *pair) for pair in pairs)
+        opposed = shared < _OPPOSED * np.sqrt(powers[0]) * np.sqrt(powers[1])
+        weights[opposed, channel] *= -1
+        other[opposed] *= -1
         total += other
-    return total.ravel() / np.float32(windows.shape[2])
+    return (windows @ weights).ravel()
 
 
 def mixed(blocks: Iterable[Floats], rate: int) -> Iterator[Floats]:
