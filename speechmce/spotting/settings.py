@@ -51,8 +51,8 @@ class Variation(Settings, frozen=True):
 
     tokens: Annotated[int, Meta(ge=0, le=100_000)] = 600
     augmentation: Augmentation = Augmentation(
-        copies=6, speed=0.3, reverberation=0.3, noise=0.5, snr_db=(8.0, 35.0), clipping=0.5,
-        telephone=0.15,
+        copies=6, speed=0.3, reverberation=0.3, noise=0.5, snr_db=(8.0, 35.0), clipping=0.4,
+        telephone=0.05,
     )  # fmt: skip
     in_speech: Share = 0.7
     decoys: Share = 0.5
