@@ -201,6 +201,13 @@ def test_every_option_of_one_value_is_refused_if_repeated(cli):
     assert tried > 50
 
 
+def test_every_lexicon_is_used(cli, home):
+    Path("a.dic").write_text("GO G OW\nSTOP S T AA P\n")
+    Path("b.dic").write_text("SEVEN S EH V AH N\n")
+    assert cli("check", "clips", "--lexicon", "b.dic")[0] == 1
+    assert cli("check", "clips", "--lexicon", "a.dic", "--lexicon", "b.dic")[0] == 0
+
+
 def test_a_setting_cannot_have_two_values(refused):
     assert '"hmm.states"' in refused("train clips -o m --set hmm.states=5 --set hmm.states=6")
 

@@ -14,7 +14,7 @@ from speechmce.pipeline.pattern_stages import load_data
 
 CENTRE_FRAME = ["mahalanobis", "lvq-1", "lvq-8", "lvq-16", "dmd"]
 SMALL = ["protocol.count=2", "neighbours.copies=2", "frame.cepstra=12", "plain.descent.epochs=1"]
-SMALL += ["whole.augmentation.copies=0", "whole.hmm.states=3", "whole.descent.epochs=2"]
+WHOLE = ["whole.augmentation.copies=0", "whole.hmm.states=3", "whole.descent.epochs=2"]
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +26,7 @@ def voices(tmp_path_factory):
 
 
 def test_vowel_compares_all_systems_on_the_same_tokens(voices, tmp_path):
-    systems = run_recipe("vowel", exp=tmp_path, settings=SMALL, **voices)["systems"]
+    systems = run_recipe("vowel", exp=tmp_path, settings=SMALL + WHOLE, **voices)["systems"]
     names = [*CENTRE_FRAME, "whole-vowel"]
     records = [json.loads((tmp_path / name / "hypotheses.json").read_text()) for name in names]
     assert len({tuple(record["references"]) for record in records}) == 1

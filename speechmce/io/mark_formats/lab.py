@@ -19,7 +19,8 @@ _TRIPHONE = re.compile(r"[^-]+-([^-+]+)\+.+")
 _RIGHT_BIPHONE = re.compile(r"([^-+]+)\+[^-+]+")
 _LEFT_BIPHONE = re.compile(r"([^-+]+)-([^-+]+)")
 _STATE = re.compile(r"s\d+|.+\[\d+\]")
-_FIELD = re.compile(r"""(["'])((?:\\.|(?!\1)[^\\])*+)\1(?!\S)|\S+""")
+# An atomic group, since Python 3.11.2 misreads this repeat if it is written as possessive.
+_FIELD = re.compile(r"""(["'])((?>(?:\\.|(?!\1)[^\\])*))\1(?!\S)|\S+""")
 _SCORE = re.compile(r"[-+]?(\d++\.?\d*+|\.\d++)([eE][-+]?\d+)?")
 _ESCAPE = re.compile(rb"\\([0-3][0-7]{2}|.)")
 
