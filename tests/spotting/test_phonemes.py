@@ -68,7 +68,7 @@ def test_mspe_cuts_the_errors_of_prototypes_and_the_file_keeps_them(voices, tmp_
             tier="phones",
             keywords=WANTED,
             model="pbmec",
-            settings=[*QUICK, "held_out=0", f"rounds={rounds}"],
+            settings=["augmentation.copies=0", "held_out=0", f"rounds={rounds}"],
         )
         for rounds in (0, 8)
     )
