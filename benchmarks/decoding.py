@@ -16,7 +16,7 @@ from benchmarks.harness import Row, compare
 from speechmce.corpora import demo, sphinx
 from speechmce.decoding.defaults import StringSettings
 from speechmce.decoding.training import fit_transcriber
-from speechmce.features.clip_features import ClipFeatures
+from speechmce.features.feature_set import FeatureSet
 from speechmce.io.arpa import read_arpa
 from speechmce.io.clips import Clip
 from speechmce.io.lexicon import read_lexicon
@@ -42,7 +42,7 @@ def _rows(corpus: Path, title: str, scratch: Path) -> Iterator[Row]:
     lexicon, lm = (sphinx.etc_file(corpus, ending) for ending in (".dic", ".lm"))
     # Augmentation and MCE would change the model's values, and not its size.
     settings = StringSettings()
-    features = ClipFeatures.extract(sphinx.utterances(corpus, "train"), settings.front_end, jobs=1)
+    features = FeatureSet.extract(sphinx.utterances(corpus, "train"), settings.front_end, jobs=1)
     transcriber = fit_transcriber(features, read_lexicon(lexicon), read_arpa(lm), settings.units, 1)
     clips = [_as_wav(clip, scratch) for clip in sphinx.utterances(corpus, "test")[:_UTTERANCES]]
     decoder = Decoder(dict=str(lexicon), lm=str(lm), loglevel="FATAL")

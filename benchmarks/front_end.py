@@ -13,12 +13,15 @@ from benchmarks.harness import Row, compare
 from benchmarks.support.peers import librosa_mfcc
 from speechmce.arrays import Floats
 from speechmce.features import FrontEnd, extract, tables
+from speechmce.features.cepstra import FULL_SCALE
 
 RATE = 16_000
 # The peers leave these steps out. Ours does the same arithmetic whatever the coefficients.
 PLAIN = FrontEnd(preemphasis=0, remove_dc=False, lifter=0, deltas=1)
-FILTERS = tables.mel_filters(PLAIN).astype(np.float32)
-WINDOW = tables.window(PLAIN)
+FILTERS = tables.mel_filters(
+    PLAIN.window_length, PLAIN.rate, PLAIN.bands, PLAIN.low_hz, PLAIN.top_hz
+).astype(np.float32)
+WINDOW = tables.window(PLAIN.window, PLAIN.window_length)
 
 
 def _vowel_like(seconds: float) -> Floats:
@@ -31,7 +34,7 @@ def _frames(samples: Floats) -> Floats:
 
 
 def _numpy_mfcc(samples: Floats) -> Floats:
-    spectra = scipy.fft.rfft(_frames(samples) * (WINDOW * tables.FULL_SCALE), 512)
+    spectra = scipy.fft.rfft(_frames(samples) * (WINDOW * FULL_SCALE), 512)
     bands = (spectra.real**2 + spectra.imag**2) @ FILTERS.T
     cepstra = scipy.fft.dct(np.log(bands), norm="ortho")[:, :13]
     edged = np.pad(cepstra, [(2, 2), (0, 0)], "edge")

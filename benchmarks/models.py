@@ -34,10 +34,10 @@ def _dtw(count: int, templates: int, dimensions: int, target: float = 1) -> Row:
 
 
 def _epoch(name: str, model: Discriminant, data: Examples) -> Row:
-    descent, loss = Descent(), MCE().scaled_to(model.scores(data.patterns), data.targets)
+    descent, loss = Descent(prune=0.02), MCE().scaled_to(model.scores(data.patterns), data.targets)
     batches = np.array_split(np.arange(len(data)), len(data) // descent.batch)
     steps = [descent.step * unit_step(model, [data[batches[0]]], loss)] * len(batches)
-    epoch = partial(run_epoch, model, data, batches, loss, steps)
+    epoch = partial(run_epoch, model, data, batches, loss, steps, prune=descent.prune)
     scoring = partial(model.scores, data.patterns)
     return compare(f"MCE epoch, {name}", "our scoring pass", 1 / 3, epoch, scoring, None)
 

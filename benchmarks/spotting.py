@@ -13,8 +13,8 @@ import speechmce
 from benchmarks.harness import Row, compare
 from speechmce.corpora import demo
 from speechmce.corpora.synthesis import RATE, Voice, speak
+from speechmce.spotting.scorers.templates import FRAMES_A_STATE, as_keywords
 from speechmce.spotting.search import find_peaks
-from speechmce.spotting.templates import FRAMES_A_STATE, as_keywords
 
 # Two words each, to be as long as wake words: our cost grows with a keyword's length.
 _KEYWORDS = [

@@ -24,19 +24,25 @@ Exponent = Annotated[float, msgspec.Meta(gt=0)]
 _fields = functools.cache(msgspec.structs.fields)
 
 
+class _BadValue(SpeechMCEError):
+    def __str__(self) -> str:
+        return ": ".join(self.args)
+
+
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """An immutable group of options that checks its values, however it was made."""
 
     def __post_init__(self) -> None:
         for field in _fields(type(self)):
             value = getattr(self, field.name)
+            if isinstance(value, Settings) and field.type in type(value).__mro__:
+                continue  # It has checked itself, and may be of a subclass.
             try:
                 # `item` turns a numpy number into Python's own.
                 checked = msgspec.convert(getattr(value, "item", lambda v=value: v)(), field.type)
             except msgspec.ValidationError as error:
-                raise SpeechMCEError(
-                    f"{type(self).__name__}: {field.name} cannot be {value!r}. {error}."
-                ) from None
+                fault = f"{field.name} cannot be {value!r}. {error}."
+                raise _BadValue(type(self).__name__, fault) from None
             msgspec.structs.force_setattr(self, field.name, checked)
         self.check()
 
@@ -105,24 +111,20 @@ def refuse_changed(before: Settings, after: Settings, fixed: Iterable[str], reas
     _refuse((key for key in new if new[key] != old[key]), dict.fromkeys(fixed, reason), "--set")
 
 
-def _merge(defaults: dict[str, Any], changes: dict[str, Any], source: str, path: str) -> None:
-    for key, value in changes.items():
-        if key not in defaults:
-            cure = nearest(path + key, (path + valid for valid in defaults))
-            raise SpeechMCEError(f'{source}: there is no setting "{path}{key}". {cure}')
-        if isinstance(value, dict) and isinstance(defaults[key], dict):
-            _merge(defaults[key], value, source, f"{path}{key}.")
-        else:
-            defaults[key] = value
-
-
-def merged(settings: SettingsT, changes: dict[str, Any], source: str) -> SettingsT:
+def merged(settings: SettingsT, changes: dict[str, Any], source: str, path: str = "") -> SettingsT:
     """`settings` with the nested `changes` applied, used or not. Errors name `source`."""
-    values = msgspec.to_builtins(settings)
-    _merge(values, changes, source, "")
+    values = msgspec.structs.asdict(settings)
+    for key, value in changes.items():
+        if key not in values:
+            cure = nearest(path + key, (path + valid for valid in values))
+            raise SpeechMCEError(f'{source}: there is no setting "{path}{key}". {cure}')
+        group = isinstance(value, dict) and isinstance(values[key], Settings)
+        values[key] = merged(values[key], value, source, f"{path}{key}.") if group else value
     try:
-        return msgspec.convert(values, type(settings))
-    except (msgspec.ValidationError, SpeechMCEError) as error:
+        return type(settings)(**values)
+    except _BadValue as error:
+        raise SpeechMCEError(f"{source}: {path}{error.args[1]}") from None
+    except SpeechMCEError as error:
         raise SpeechMCEError(f"{source}: {error}") from None
 
 
@@ -179,6 +181,8 @@ def with_recorded(settings: SettingsT, group: str, recorded: object) -> Settings
     return settings
 
 
-def plain(settings: Settings) -> dict[str, Any]:
-    """The values as strict JSON can hold them, which has no infinity but as text."""
-    return json.loads(json.dumps(msgspec.to_builtins(settings)), parse_constant=lambda _: "inf")
+def plain(settings: object) -> Any:
+    """The values as strict JSON can hold them: infinity as text, and other objects by `repr`."""
+    values = msgspec.to_builtins(settings, builtin_types=[bytes], enc_hook=repr)
+    text = json.dumps(values, default=lambda weights: f"{len(weights)} bytes")
+    return json.loads(text, parse_constant=lambda _: "inf")

@@ -1,7 +1,7 @@
 """A batch of feature sequences of unequal length."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self, TypeAlias
 
 import numpy as np
@@ -21,6 +21,7 @@ class Sequences:
     frames: Floats
     starts: Ints
     lengths: Ints
+    energy_column: int | None = field(default=None, kw_only=True)  # If the front end gives one.
 
     def __post_init__(self) -> None:
         # Kernels would be compiled again for arrays with gaps.
@@ -80,9 +81,13 @@ class Sequences:
         before = np.cumsum(self.lengths) - self.lengths
         return np.arange(self.lengths.sum()) - np.repeat(before, self.lengths)
 
+    def rows(self) -> Ints:
+        """Each frame's row in `frames`, for the tokens end to end."""
+        return np.repeat(self.starts, self.lengths) + self.positions()
+
     def stacked(self) -> Floats:
         """A copy of the tokens' frames, end to end."""
-        return self.frames[np.repeat(self.starts, self.lengths) + self.positions()]
+        return self.frames[self.rows()]
 
 
 Tokens: TypeAlias = Sequences | Iterable[Floats]

@@ -22,7 +22,7 @@ def test_assignments_take_numbers_infinity_and_bare_words():
     ("assignment", "message"),
     [
         ("mce.slop=1", 'Did you mean "mce.slope"'),
-        ("mce.slope=-1", r"> 0.*slope"),
+        ("mce.slope=-1", r"mce.slope cannot be -1.*> 0"),
         ("mce.slope=nan", "slope"),
         ("descent.step=0,5", "step"),
         ("descent.epochs", "KEY=VALUE"),

@@ -8,7 +8,7 @@ import pytest
 import speechmce
 from speechmce.corpora import demo, sphinx
 from speechmce.decoding.speakers import by_speaker
-from speechmce.io.timelines import read_marks
+from speechmce.io.marks.timelines import read_marks
 
 FRAME_BYTES_A_SECOND = 100 * 39 * 4
 
@@ -43,8 +43,7 @@ def phonemes(corpus, copies):
 def test_more_audio_adds_far_less_than_its_frames(corpus, train, counts, monkeypatch):
     monkeypatch.setattr("speechmce.frame_file._MOST_IN_MEMORY", 1 << 18)
     monkeypatch.setattr("speechmce.decoding.acoustics._SAMPLED_UTTERANCES", 20)
-    monkeypatch.setattr("speechmce.spotting.posteriors._SAMPLE_FRAMES", 2000)
-    monkeypatch.setattr("speechmce.spotting.marked._MEASURED_FRAMES", 2000)
+    monkeypatch.setattr("speechmce.spotting.training.initialise._SAMPLE_FRAMES", 2000)
     paths, peaks = train(corpus, 0), []
     for copies in counts:
         tracemalloc.start()

@@ -14,7 +14,7 @@ from speechmce.features import FrontEnd, extract, normalise
 from speechmce.patterns import PRESETS
 from speechmce.pipeline import recipes
 from speechmce.pipeline.experiment import Experiment
-from speechmce.spotting.settings import PhonemeSettings, SpotterSettings
+from speechmce.spotting.training.settings import PhonemeSettings, SpotterSettings
 from tests.support import say
 
 
@@ -87,7 +87,7 @@ def test_the_front_end(kind, more):
 def test_a_spotters_front_end(defaults):
     def features(settings):
         front_end = settings.front_end
-        return front_end.features(front_end.log_bands(SAMPLES))
+        return front_end.from_bands(front_end.log_bands(SAMPLES))
 
     # A stride is between frames of context, and the default for words has none.
     defaults = defaults.replace(front_end=defaults.front_end.replace(context=1))

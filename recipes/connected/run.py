@@ -2,8 +2,8 @@
 
 from speechmce.decoding.defaults import StringSettings as Config
 from speechmce.pipeline.experiment import Experiment
-from speechmce.pipeline.string_report import report_strings
-from speechmce.pipeline.string_stages import (
+from speechmce.pipeline.reports.strings import report_strings
+from speechmce.pipeline.stages.strings import (
     compare_marks,
     extract_utterances,
     train_string_baseline,

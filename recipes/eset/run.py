@@ -10,10 +10,10 @@ from speechmce.io.lexicon import parse_lexicon
 from speechmce.mce import MCE, Descent, SquaredError
 from speechmce.models import DTWSettings, HMMSettings, PBMECSettings
 from speechmce.models.metric_hmm import Sharing
-from speechmce.pipeline.eset_extras import measure_distortions, train_hybrid, train_metrics
 from speechmce.pipeline.experiment import Experiment, Output
 from speechmce.pipeline.report import report
-from speechmce.pipeline.string_stages import marked_corpus
+from speechmce.pipeline.stages.eset import measure_distortions, train_hybrid, train_metrics
+from speechmce.pipeline.stages.strings import marked_corpus
 from speechmce.pipeline.word_stages import cut_words, extract_features, train_baseline, train_mce
 from speechmce.words.pronunciations import pronunciations_of
 
@@ -30,8 +30,8 @@ class Config(Settings, frozen=True):
     hmm: HMMSettings = HMMSettings()
     pbmec: PBMECSettings = PBMECSettings()
     mce: MCE = MCE()
-    descent: Descent = Descent()
-    pbmec_descent: Descent = Descent()
+    descent: Descent = Descent(prune=0.02)
+    pbmec_descent: Descent = Descent(prune=0.02)
     squared_descent: Descent = Descent()
     metrics: tuple[Sharing, ...] = ()
     angle_rate: Positive = 0.05

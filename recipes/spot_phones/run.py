@@ -2,8 +2,8 @@
 
 from speechmce.config import NonNegative, Settings, Whole, overridden
 from speechmce.pipeline.experiment import Experiment
-from speechmce.pipeline.phone_stages import enroll_phonemes, report, run_test, split
-from speechmce.spotting.settings import PhonemeSettings
+from speechmce.pipeline.stages.spot_phones import enroll_phonemes, report, run_test, split
+from speechmce.spotting.training.settings import PhonemeSettings
 
 
 class Config(Settings, frozen=True):

@@ -2,10 +2,10 @@
 
 from speechmce.config import Count, Positive, Settings, overridden
 from speechmce.pipeline.experiment import Experiment
-from speechmce.pipeline.spot_report import report
-from speechmce.pipeline.spot_stages import enroll_first, split
-from speechmce.pipeline.spot_trials import run_test
-from speechmce.spotting.settings import SpotterSettings
+from speechmce.pipeline.reports.spotters import report
+from speechmce.pipeline.stages.spot_trials import run_test
+from speechmce.pipeline.stages.spot_words import enroll_first, split
+from speechmce.spotting.training.settings import SpotterSettings
 
 
 class Config(Settings, frozen=True):

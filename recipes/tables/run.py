@@ -2,10 +2,10 @@
 
 from speechmce.config import Settings
 from speechmce.patterns import PRESETS, PatternSettings
-from speechmce.pipeline import table_stages as data
 from speechmce.pipeline.experiment import Experiment, Output
-from speechmce.pipeline.pattern_stages import train_patterns
 from speechmce.pipeline.report import Layout, report
+from speechmce.pipeline.stages import tables as data
+from speechmce.pipeline.stages.patterns import train_patterns
 
 # Error percentages from section 4.1 of the review, whose mixture and splits are not given.
 REVIEW = {

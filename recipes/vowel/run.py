@@ -7,10 +7,10 @@ from speechmce.models import HMMSettings, LVQSettings
 from speechmce.patterns import PRESETS, PatternSettings
 from speechmce.patterns.centre_frames import PAPER_FRAME, Neighbours
 from speechmce.pipeline.experiment import Experiment
-from speechmce.pipeline.pattern_stages import Protocol, cut_vowels, extract_frames, train_patterns
 from speechmce.pipeline.report import report
-from speechmce.pipeline.string_stages import marked_corpus
-from speechmce.pipeline.vowel_report import PAPER_TABLE, illustrate_metrics
+from speechmce.pipeline.reports.vowels import PAPER_TABLE, illustrate_metrics
+from speechmce.pipeline.stages.patterns import Protocol, cut_vowels, extract_frames, train_patterns
+from speechmce.pipeline.stages.strings import marked_corpus
 from speechmce.pipeline.word_stages import extract_features, train_baseline, train_mce
 
 
@@ -20,7 +20,7 @@ class WholeVowel(Settings, frozen=True):
     augmentation: Augmentation = Augmentation()
     hmm: HMMSettings = HMMSettings()
     mce: MCE = MCE()
-    descent: Descent = Descent()
+    descent: Descent = Descent(prune=0.02)
 
 
 class Config(Settings, frozen=True):

@@ -8,7 +8,7 @@ from typer import Argument, Option
 import speechmce
 from speechmce.cli import options
 from speechmce.errors import SpeechMCEError, noting, raise_together
-from speechmce.io.alignments import Tier, write_alignments
+from speechmce.io.outputs.alignments import Tier, write_alignments
 from speechmce.io.outputs.guard import OutputGuard
 from speechmce.io.outputs.results import check_destination
 

@@ -9,6 +9,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -30,6 +31,7 @@ from speechmce.cli import (
 from speechmce.cli.options import Command, with_scheduler
 from speechmce.errors import SpeechMCEError
 from speechmce.jobs import abandon_all
+from speechmce.registry import import_file
 
 app = typer.Typer(
     add_completion=False,
@@ -47,11 +49,17 @@ for _command in (
 @app.callback(invoke_without_command=True)
 def _options(
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+    plugins: Annotated[
+        list[Path] | None,
+        typer.Option("--plugin", help="A Python file that registers your own model or front end."),
+    ] = None,
 ) -> None:
     """Small speech recognisers, trained to make the fewest errors."""
     if version:
         print(__version__)
         raise typer.Exit
+    for number, path in enumerate(plugins or ()):
+        import_file(path, f"speechmce_plugin_{number}")
 
 
 def _exit_on(number: int, _: object) -> None:

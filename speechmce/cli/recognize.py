@@ -12,10 +12,10 @@ from speechmce.cli import options
 from speechmce.cli.options import refuse
 from speechmce.cli.tables import is_table, load_classifier
 from speechmce.errors import SpeechMCEError
-from speechmce.io.alignments import write_alignments
-from speechmce.io.atomic import write_text
-from speechmce.io.hypotheses import write_hypotheses
+from speechmce.io.outputs.alignments import write_alignments
+from speechmce.io.outputs.atomic import write_text
 from speechmce.io.outputs.guard import OutputGuard
+from speechmce.io.outputs.hypotheses import write_hypotheses
 from speechmce.io.outputs.results import ONE_RECORDING, Format, check_destination, chosen_format
 from speechmce.io.paths import find_audio
 

@@ -9,7 +9,7 @@ from typer import Argument, Option
 import speechmce
 from speechmce.cli import options
 from speechmce.errors import SpeechMCEError
-from speechmce.io.atomic import is_untouched, replacing
+from speechmce.io.outputs.atomic import is_untouched, replacing
 from speechmce.io.outputs.guard import OutputGuard, OutputKind
 from speechmce.scoring.spotting_tables import score_rows
 from speechmce.scoring.tables import aligned
@@ -63,7 +63,7 @@ def score(
         print(aligned(score_rows("Keyword", [*result["keywords"].items(), ("Overall", result)])))
         print(result["rule"])
     if plot:
-        from speechmce.pipeline.plots import det_figure
+        from speechmce.pipeline.reports.plots import det_figure
 
         curves = {label: own for label, own in result["keywords"].items() if own["occurrences"]}
         with replacing(plot) as file:

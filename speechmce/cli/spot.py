@@ -8,12 +8,12 @@ from typer import Argument, Option
 import speechmce
 from speechmce.cli import options
 from speechmce.errors import SpeechMCEError
-from speechmce.io.hypotheses import write_hypotheses
+from speechmce.io.audio.pipe import PIPE_RATE
 from speechmce.io.outputs.guard import OutputGuard
+from speechmce.io.outputs.hypotheses import write_hypotheses
 from speechmce.io.outputs.live import is_live
 from speechmce.io.outputs.results import check_destination
 from speechmce.io.paths import find_audio
-from speechmce.io.pipe import PIPE_RATE
 from speechmce.jobs import on_cluster
 
 
@@ -60,7 +60,7 @@ def spot(
     """Find keywords in recordings of any length, or in a live stream."""
     from speechmce.io.model_file import task_of
     from speechmce.spotting.example import DEFAULT_MATCHES, example_spotter, matches
-    from speechmce.spotting.scanning import STANDARD_INPUT, scan
+    from speechmce.spotting.scan import STANDARD_INPUT, scan
 
     if not example and len(paths) < 2:
         raise SpeechMCEError("Give a model and then the audio to search, or use --example.")
@@ -75,7 +75,7 @@ def spot(
     guard = OutputGuard(model, *lexicon or (), *find_audio(example or ()), force=force)
     check_destination(guard, audio, form, out)
     if clips or report:
-        from speechmce.pipeline.spot_pages import PAGE, saving_clips, writing_page
+        from speechmce.pipeline.reports.detections import PAGE, saving_clips, writing_page
 
         if report:
             guard.check(report, PAGE)

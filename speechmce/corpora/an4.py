@@ -14,8 +14,8 @@ from speechmce.corpora.download import download_archive
 from speechmce.errors import SpeechMCEError
 from speechmce.io.audio import audio_size
 from speechmce.io.clips import Clip
+from speechmce.io.marks.timelines import read_marks
 from speechmce.io.paths import audio_under
-from speechmce.io.timelines import read_marks
 
 URL = "https://github.com/cmusphinx/an4/archive/b567d132f43304e70a2b2eca6077f22255311812.zip"
 UTTERANCES, SPEAKERS = 1078, 84

@@ -9,9 +9,9 @@ from pathlib import Path
 from speechmce.corpora.download import download_archive
 from speechmce.errors import SpeechMCEError
 from speechmce.io.audio import audio_sizes
+from speechmce.io.marks.spans import Span
+from speechmce.io.marks.timelines import read_marks
 from speechmce.io.paths import audio_under
-from speechmce.io.spans import Span
-from speechmce.io.timelines import read_marks
 
 URL = "http://festvox.org/cmu_arctic/cmu_arctic/packed/cmu_us_slt_arctic-0.95-release.tar.bz2"
 SENTENCES = 1132

@@ -11,7 +11,7 @@ import soundfile
 
 from speechmce.corpora.synthesis import RATE, Voice, speak
 from speechmce.io.arpa import END, START
-from speechmce.io.spans import Span, ctm_line
+from speechmce.io.marks.spans import Span, ctm_line
 from speechmce.jobs import each
 
 SPEAKERS = 40

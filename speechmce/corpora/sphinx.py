@@ -7,7 +7,7 @@ from speechmce.corpora.an4 import recordings
 from speechmce.errors import SpeechMCEError
 from speechmce.io.clips import Clip
 from speechmce.io.text import numbered_lines
-from speechmce.io.transcripts import words_of
+from speechmce.text.transcripts import words_of
 
 
 def etc_file(folder: Path, ending: str) -> Path:

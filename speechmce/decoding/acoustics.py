@@ -13,7 +13,7 @@ from speechmce.decoding import transforms
 from speechmce.decoding.contexts import with_contexts
 from speechmce.decoding.flat_start import Aligned
 from speechmce.decoding.speakers import adapted, each_speaker
-from speechmce.features.front_end import WIDE
+from speechmce.features.extractor import WIDE
 from speechmce.models import HMM
 from speechmce.models.hmm_training import grow_mixtures
 from speechmce.sequences import Sequences

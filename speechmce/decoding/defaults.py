@@ -11,11 +11,10 @@ from speechmce.decoding.training import fit_with_pilot, refine_strings, validati
 from speechmce.decoding.transcriber import Transcriber
 from speechmce.decoding.vocabulary import Vocabulary
 from speechmce.errors import raise_together
-from speechmce.features import Augmentation, FrontEnd
-from speechmce.features.clip_features import ClipFeatures
-from speechmce.features.given import given_front_end
+from speechmce.features import Augmentation, Extractor, FrontEnd
+from speechmce.features.feature_set import FeatureSet
+from speechmce.features.precomputed import precomputed_front_end
 from speechmce.features.quality import training_rate
-from speechmce.features.unused import unused_augmentation
 from speechmce.io.arpa import read_arpa
 from speechmce.io.audio import audio_sizes
 from speechmce.io.clips import Clip, Data
@@ -33,20 +32,20 @@ _AMPLE_SECONDS = 3 * 3600
 class StringSettings(Settings, frozen=True):
     """All that `train_strings` chooses."""
 
-    front_end: FrontEnd = FrontEnd(normalise="speaker")
+    front_end: Extractor = FrontEnd(normalise="speaker")
     augmentation: Augmentation = Augmentation(copies=2)
     units: UnitSettings = UnitSettings()
     mce: StringMCE = StringMCE()
 
     def unused(self) -> dict[str, str]:
-        return super().unused() | unused_augmentation(self.front_end, "augmentation")
+        return super().unused() | Augmentation.unused_by(self.front_end, "augmentation")
 
 
 def choose_settings(clips: Sequence[Clip]) -> StringSettings:
     chosen, sizes = StringSettings(), audio_sizes(clip.path for clip in clips)
     rate = training_rate(clips, by_label=False)
     chosen = chosen.replace(front_end=chosen.front_end.replace(rate=rate))
-    if given := given_front_end(clips[0].path):
+    if given := precomputed_front_end(clips[0].path):
         chosen = chosen.replace(front_end=given, augmentation=Augmentation())
     if sum(clip.seconds(sizes[clip.path]) for clip in clips) > _AMPLE_SECONDS:
         chosen = chosen.replace(augmentation=Augmentation(), units=UnitSettings(gaussians=8))
@@ -56,6 +55,7 @@ def choose_settings(clips: Sequence[Clip]) -> StringSettings:
 def train_strings(
     data: Data,
     *,
+    front_end: Extractor | None = None,
     lexicon: LexiconPaths | None = None,
     lm: PathLike | None = None,
     init: Transcriber | PathLike | None = None,
@@ -65,6 +65,7 @@ def train_strings(
 ) -> Transcriber:
     """Train on a data set with transcripts, or on `Clip`s that are labelled with their words.
 
+    front_end: your own, in place of mel cepstra.
     lexicon: a file of pronunciations, or several. Without one, words are the units.
     lm: a unigram or bigram ARPA model. Without one, any word may follow any other.
     init: a transcriber to go on training by MCE, in place of a flat start.
@@ -76,7 +77,7 @@ def train_strings(
     if start is not None:
         usual = usual.replace(front_end=start.front_end)
         usual = with_recorded(usual, "units", start.history.get("baseline"))
-    chosen = overridden(usual, settings)
+    chosen = overridden(usual.replace(front_end=front_end or usual.front_end), settings)
     words = None if lexicon is None else read_lexicon(lexicon)
     language = None if lm is None else read_arpa(Path(lm))
     if start is not None:
@@ -90,7 +91,7 @@ def train_strings(
         vocabulary.check_language(language or vocabulary.word_loop(clips), lm or "The data")
 
     logger.info("Training on %d recordings.", len(clips))
-    features = ClipFeatures.extract(
+    features = FeatureSet.extract(
         clips,
         chosen.front_end,
         chosen.augmentation,

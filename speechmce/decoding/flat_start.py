@@ -29,14 +29,16 @@ logger = logging.getLogger(__name__)
 _WORD_SHARE = 3  # Phones' worth of time that a word has besides its phones: short words are slow.
 
 
-def _even_path(frames: Floats, transcript: str, vocabulary: Vocabulary) -> UnitPath:
+def _even_path(
+    frames: Floats, transcript: str, vocabulary: Vocabulary, energy_column: int | None
+) -> UnitPath:
     """The units share the loud frames, and silence has the ends."""
     words = [max(vocabulary.spellings(word), key=len) for word in vocabulary.words_in(transcript)]
     if not words:
         return UnitPath(0.0, np.array([SILENCE]), np.array([0, len(frames)]), np.zeros(2), [])
     inner = [unit for word in words for unit in word]
     shares = np.cumsum([0] + [1 + _WORD_SHARE / len(word) for word in words for _ in word])
-    begin, end = np.clip(loud_span(frames), 1, max(1, len(frames) - 1))
+    begin, end = np.clip(loud_span(frames, energy_column), 1, max(1, len(frames) - 1))
     bounds = (begin + (end - begin) * shares / shares[-1]).astype(np.int64)
     units, bounds = np.array([SILENCE, *inner, SILENCE]), np.r_[0, bounds, len(frames)]
     return UnitPath(0.0, units, bounds, np.zeros(len(bounds)), [])
@@ -62,7 +64,10 @@ class Aligned:
     def evenly(cls, utterances: Sequences, clips: Sequence[Clip], vocabulary: Vocabulary) -> Self:
         """The flat start."""
         pairs = zip(utterances, clips, strict=True)
-        paths = [_even_path(frames, clip.label, vocabulary) for frames, clip in pairs]
+        paths = [
+            _even_path(frames, clip.label, vocabulary, utterances.energy_column)
+            for frames, clip in pairs
+        ]
         return cls(utterances, clips, vocabulary, paths)
 
     @property

@@ -11,6 +11,7 @@ from speechmce.decoding.transforms import aligned_gaussians, speaker_map
 from speechmce.jobs import each
 from speechmce.models import HMM
 from speechmce.sequences import Sequences
+from speechmce.training.splits import contiguous_folds
 
 LEAST_ADAPTED = 800  # Frames. Fewer cannot fix a map of over a thousand numbers.
 _PRIOR_FRAMES = 200
@@ -27,8 +28,7 @@ def by_speaker(speakers: Iterable[Hashable], lengths: Ints) -> list[Ints]:
         members.setdefault(object() if speaker is None else speaker, []).append(number)
     groups = []
     for own in map(np.array, members.values()):
-        total = max(1, lengths[own].sum())
-        runs = (lengths[own].cumsum() - lengths[own] / 2) * -(-total // _MOST_FRAMES) // total
+        runs = contiguous_folds(lengths[own], max(1, -(-lengths[own].sum() // _MOST_FRAMES)))
         groups += np.split(own, np.flatnonzero(np.diff(runs)) + 1)
     return groups
 

@@ -16,12 +16,12 @@ from speechmce.decoding.flat_start import Aligned
 from speechmce.decoding.graphs import Graph, transcript_graph
 from speechmce.decoding.search import BEAM, UnitPath, best_paths
 from speechmce.decoding.transcriber import Transcriber
-from speechmce.io.words import WordIndex, folded
 from speechmce.jobs import each
 from speechmce.mce import MCE, Descent, Examples
 from speechmce.mce.protocols import Gradient
 from speechmce.models import HMM
 from speechmce.sequences import Sequences
+from speechmce.text.words import WordIndex, folded
 
 _UTTERANCES_A_JOB, _UTTERANCES_AT_ONCE = 8, 2048
 _KEPT_GRAPHS = 4096
@@ -36,7 +36,7 @@ class StringMCE(Settings, frozen=True):
     words: Count = 2
     rivals: Annotated[int, msgspec.Meta(ge=1, le=20)] = 2
     criterion: MCE = MCE()
-    descent: Descent = Descent(epochs=2, batch=64, step=0.3)
+    descent: Descent = Descent(epochs=2, batch=64, step=0.3, prune=0.02)
 
 
 class Reference(NamedTuple):

@@ -4,16 +4,16 @@ import numpy as np
 
 from speechmce.decoding.search import UnitPath
 from speechmce.decoding.vocabulary import Vocabulary
-from speechmce.features import FrontEnd
-from speechmce.io.alignments import Alignment
+from speechmce.features import Extractor
 from speechmce.io.audio import audio_size
 from speechmce.io.clips import Clip
-from speechmce.io.hypotheses import Hypothesis
+from speechmce.io.outputs.alignments import Alignment
+from speechmce.io.outputs.hypotheses import Hypothesis
 from speechmce.kernels.search import SILENCE
 
 
 def time_marks(
-    path: UnitPath, clip: Clip, seconds: float, vocabulary: Vocabulary, front_end: FrontEnd
+    path: UnitPath, clip: Clip, seconds: float, vocabulary: Vocabulary, front_end: Extractor
 ) -> Alignment:
     """The words and phones of `path`, which runs through a clip that lasts `seconds`."""
     path, start, duration = path.in_phones(vocabulary), 0.0, seconds
@@ -21,7 +21,7 @@ def time_marks(
         length, rate = audio_size(clip.path)
         start, duration = clip.start / rate, length / rate
     # A frame is timed by its start, as in other aligners. Timed by its centre, marks come late.
-    within = path.bounds[1:-1] * front_end.shift / front_end.rate
+    within = path.bounds[1:-1] * front_end.frame_seconds
     # Whole milliseconds, so that a start and a duration in a file add up to the next start.
     times = np.minimum(np.round(start + np.r_[0, within, seconds], 3), duration).tolist()
     totals, bounds = path.totals.tolist(), path.bounds.tolist()

@@ -7,25 +7,26 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
-from speechmce import __version__, mce
+from speechmce import __version__
 from speechmce.arrays import Bools, Floats, Ints
 from speechmce.config import plain
 from speechmce.decoding.acoustics import UnitSettings, adapted_to_speakers, fit_units, projected
 from speechmce.decoding.flat_start import Aligned
-from speechmce.decoding.levelling import levelled, prior_moments
 from speechmce.decoding.speakers import each_speaker
 from speechmce.decoding.string_mce import StringMCE, Strings, rival_graph, string_examples
 from speechmce.decoding.transcriber import Transcriber
 from speechmce.decoding.vocabulary import Vocabulary
 from speechmce.errors import raise_together
 from speechmce.features import Moments
-from speechmce.features.clip_features import ClipFeatures
+from speechmce.features.cmvn import normalise, speech_of
+from speechmce.features.feature_set import FeatureSet
 from speechmce.io.arpa import LanguageModel
 from speechmce.io.lexicon import Lexicon
 from speechmce.jobs import each
 from speechmce.scoring.word_errors import WordErrors
 from speechmce.sequences import Sequences
-from speechmce.words.splits import hold_out
+from speechmce.training.selection import Run, select_and_refit
+from speechmce.training.splits import hold_out
 
 logger = logging.getLogger(__name__)
 
@@ -35,29 +36,30 @@ _CANDIDATES = {"language_weight": (7.0, 14.0), "word_penalty": (-20.0, 20.0)}
 _CHANCE = 0.5  # A gain of fewer standard deviations in the count of errors changes no weight.
 
 
-def validation_clips(features: ClipFeatures, seed: int) -> Bools:
+def validation_clips(features: FeatureSet, seed: int) -> Bools:
     """Whole speakers where they are known. Transcripts are not classes, so none needs keeping."""
-    clips = [clip._replace(label="") for clip in features.clips]
-    return hold_out(clips, np.ones(len(clips), bool), seed)
+    return hold_out([clip.speaker for clip in features.clips], seed=seed)
 
 
 def _normalised(
-    features: ClipFeatures, moments: Moments, jobs: int | None
+    features: FeatureSet, moments: Moments, jobs: int | None
 ) -> tuple[Sequences, list[Hashable]]:
     """The utterances, and their speakers.
 
     Some are left to stand alone, as a file does in `recognize`, so that one model suits both uses.
     """
     alone = (features.sources + features.copies) % _ONE_ALONE_IN == 0
-    speakers = [None if lone else own for own, lone in zip(features.voices(), alone, strict=True)]
+    speakers = [None if lone else own for own, lone in zip(features.speakers(), alone, strict=True)]
 
-    def level(own: Ints) -> list[Floats]:
-        return levelled(features.tokens[own], features.front_end, moments)
+    def cmvn(numbers: Ints) -> list[Floats]:
+        tokens, one = features.tokens[numbers], [0] * len(numbers)
+        return list(normalise(tokens, features.front_end, one, moments, speech_only=True))
 
-    return each_speaker(level, speakers, features.tokens.lengths, jobs), speakers
+    utterances = each_speaker(cmvn, speakers, features.tokens.lengths, jobs)
+    return replace(utterances, energy_column=features.front_end.energy_column), speakers
 
 
-def training_frames(start: Transcriber, features: ClipFeatures, jobs: int | None) -> Aligned:
+def training_frames(start: Transcriber, features: FeatureSet, jobs: int | None) -> Aligned:
     """Projected, aligned with their transcripts, and adapted along those."""
     utterances, speakers = _normalised(features, start.moments, jobs)
     frames = projected(utterances, start.projection)
@@ -66,14 +68,16 @@ def training_frames(start: Transcriber, features: ClipFeatures, jobs: int | None
 
 
 def fit_transcriber(
-    features: ClipFeatures,
+    features: FeatureSet,
     lexicon: Lexicon | None,
     language: LanguageModel | None,
     settings: UnitSettings,
     jobs: int | None = None,
 ) -> Transcriber:
     """With no lexicon, words are the units. With no language model, any word may come."""
-    clips, moments = features.token_clips(), prior_moments(features.tokens, features.front_end)
+    clips, front_end = features.token_clips(), features.front_end
+    by_speaker = front_end.normalise == "speaker"
+    moments = Moments.of(speech_of(features.tokens, front_end) if by_speaker else features.tokens)
     vocabulary = Vocabulary.for_transcripts(lexicon, clips)
     raise_together(vocabulary.missing_words(clips))
     utterances, speakers = _normalised(features, moments, jobs)
@@ -92,13 +96,13 @@ def fit_transcriber(
     return Transcriber(*parts, history=history)
 
 
-def _affordable(pilot: Transcriber, unseen: ClipFeatures) -> ClipFeatures:
+def _affordable(pilot: Transcriber, unseen: FeatureSet) -> FeatureSet:
     """As many of the clips as can be decoded again and again with the pilot's vocabulary."""
     work = int(unseen.tokens.lengths.sum()) * len(pilot.graph.network.units)
     return unseen.of_clips(np.isin(range(len(unseen.clips)), unseen.sources[:: 1 + work // _WORK]))
 
 
-def tune_weights(pilot: Transcriber, unseen: ClipFeatures, jobs: int | None = None) -> Transcriber:
+def tune_weights(pilot: Transcriber, unseen: FeatureSet, jobs: int | None = None) -> Transcriber:
     """With the language weight, and then the word penalty, that make the fewest errors."""
     pilot = replace(pilot, language_weight=Transcriber.language_weight, word_penalty=0.0)
     unseen = _affordable(pilot, unseen)
@@ -118,7 +122,7 @@ def tune_weights(pilot: Transcriber, unseen: ClipFeatures, jobs: int | None = No
 
 
 def fit_with_pilot(
-    features: ClipFeatures,
+    features: FeatureSet,
     held_out: Bools,
     lexicon: Lexicon | None,
     language: LanguageModel | None,
@@ -140,41 +144,27 @@ def _with_weights_of(pilot: Transcriber, final: Transcriber) -> Transcriber:
     return replace(final, language_weight=pilot.language_weight, word_penalty=pilot.word_penalty)
 
 
-def _descend(
+def _run(
     start: Transcriber,
-    features: ClipFeatures,
-    unseen: ClipFeatures | None,
+    features: FeatureSet,
+    unseen: FeatureSet | None,
     settings: StringMCE,
-    stop_after: int | None,
-    seed: int,
     jobs: int | None,
-) -> tuple[Transcriber, mce.Curves]:
-    training = training_frames(start, features, jobs)
-    data = string_examples(start, training, settings.words)
-    validation = None
+) -> Run[Strings]:
+    training, held_out = training_frames(start, features, jobs), None
     if unseen is not None:
         unseen = _affordable(start, unseen)
         frames = start.adapted_features(unseen, jobs)
         aligned = Aligned(frames, unseen.token_clips(), start.vocabulary).by(start.model, jobs)
-        validation = string_examples(start, aligned, settings.words)
-    if not len(data):
-        return start, mce.Curves()
-    strings, curves = mce.train(
-        Strings(start.model, rival_graph(start, training), settings.rivals, jobs),
-        data,
-        settings.criterion,
-        settings.descent,
-        validation=validation or None,
-        stop_after=stop_after,
-        seed=seed,
-    )
-    return replace(start, model=strings.model), curves
+        held_out = string_examples(start, aligned, settings.words)
+    strings = Strings(start.model, rival_graph(start, training), settings.rivals, jobs)
+    return Run(strings, string_examples(start, training, settings.words), held_out)
 
 
 def refine_strings(
     baseline: Transcriber,
     pilot: Transcriber | None,
-    features: ClipFeatures,
+    features: FeatureSet,
     held_out: Bools,
     settings: StringMCE,
     seed: int = 0,
@@ -183,12 +173,17 @@ def refine_strings(
     """String-level MCE. A `pilot` that has not seen `held_out` chooses the epochs and weights."""
     if not settings.descent.epochs:
         return baseline
-    rehearsal = None
+    final, validation = _run(baseline, features, None, settings, jobs), None
+    if not len(final.data):
+        return baseline
     if pilot is not None:
-        seen, unseen = features.of_clips(~held_out), features.of_clips(held_out).originals()
-        pilot, rehearsal = _descend(pilot, seen, unseen, settings, None, seed, jobs)
-        pilot = tune_weights(pilot, unseen, jobs)
-    epochs = rehearsal.chosen if rehearsal else None
-    refined, curves = _descend(baseline, features, None, settings, epochs, seed, jobs)
-    record = {"mce": plain(settings), "curves": asdict(rehearsal or curves)}
-    return _with_weights_of(pilot or baseline, replace(refined, history=baseline.history | record))
+        unseen = features.of_clips(held_out).originals()
+        validation = _run(pilot, features.of_clips(~held_out), unseen, settings, jobs)
+        validation = validation if validation.data and validation.held_out else None
+    found = select_and_refit(final, validation, settings.criterion, settings.descent, seed=seed)
+    if pilot is not None and found.validated is not None:
+        pilot = tune_weights(replace(pilot, model=found.validated.model), unseen, jobs)
+    history = baseline.history | {"mce": plain(settings), "curves": asdict(found.curves)}
+    return _with_weights_of(
+        pilot or baseline, replace(baseline, model=found.model.model, history=history)
+    )

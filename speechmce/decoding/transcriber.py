@@ -11,31 +11,29 @@ from typing import Any, Self
 import msgspec
 import numpy as np
 
-from speechmce.arrays import Floats
+from speechmce.arrays import Arrays, Floats
 from speechmce.decoding.graphs import Graph, language_graph
-from speechmce.decoding.levelling import levelled
 from speechmce.decoding.search import BEAM, Scored, UnitPath, force_align, only_units
 from speechmce.decoding.speakers import LEAST_ADAPTED, adapted, by_speaker, each_speaker
 from speechmce.decoding.time_marks import time_marks
 from speechmce.decoding.transforms import project
 from speechmce.decoding.vocabulary import Vocabulary
 from speechmce.errors import SpeechMCEError, raise_together
-from speechmce.features import FrontEnd, Moments
-from speechmce.features.clip_features import ClipFeatures
+from speechmce.features import Extractor, Moments, normalise
+from speechmce.features.feature_set import FeatureSet
 from speechmce.features.reading import clip_token
-from speechmce.io.alignments import Alignment
 from speechmce.io.arpa import LanguageModel, read_arpa
 from speechmce.io.audio import audio_size
 from speechmce.io.clips import Clip, Data
+from speechmce.io.codec import StoredModel, checked
 from speechmce.io.datasets import read_utterances
-from speechmce.io.hypotheses import Hypothesis
 from speechmce.io.lexicon import Lexicon, LexiconPaths, read_lexicon
-from speechmce.io.model_fields import checked
-from speechmce.io.model_file import FORMAT, reading_model, write_model
+from speechmce.io.outputs.alignments import Alignment
+from speechmce.io.outputs.hypotheses import Hypothesis
 from speechmce.io.paths import PathLike, find_audio
 from speechmce.jobs import each, each_reporting_faults
 from speechmce.kernels.search import STATES
-from speechmce.models import HMM, kinds
+from speechmce.models import HMM
 from speechmce.scoring.word_errors import WordErrors
 from speechmce.sequences import Sequences, Tokens
 
@@ -44,7 +42,7 @@ MOST_STRINGS = 100
 
 
 @dataclass(frozen=True, eq=False)
-class Transcriber:
+class Transcriber(StoredModel):
     """Everything from audio to a string of words.
 
     projection: from normalised features to the model's; see `transforms.project`.
@@ -52,7 +50,10 @@ class Transcriber:
     language_weight, word_penalty: see `language_graph`.
     """
 
-    front_end: FrontEnd
+    task = "strings"
+    _special = "projection", "vocabulary", "language"
+
+    front_end: Extractor
     moments: Moments
     projection: Floats
     model: HMM
@@ -103,7 +104,9 @@ class Transcriber:
 
     def frames(self, tokens: Tokens) -> list[Floats]:
         """What the model scores, given the front end's features of one speaker's utterances."""
-        normalised = levelled(tokens, self.front_end, self.moments)
+        tokens = Sequences.of(tokens)
+        speakers = [0] * len(tokens)
+        normalised = normalise(tokens, self.front_end, speakers, self.moments, speech_only=True)
         return [project(frames, self.projection) for frames in normalised]
 
     def _best_path(self, frames: Floats) -> UnitPath | None:
@@ -162,14 +165,14 @@ class Transcriber:
         """The best string of each file, with the times of its words and phones."""
         return each_reporting_faults(self._recognized_marks, find_audio(audio), jobs, "recognize")
 
-    def adapted_features(self, features: ClipFeatures, jobs: int | None = None) -> Sequences:
+    def adapted_features(self, features: FeatureSet, jobs: int | None = None) -> Sequences:
         """`adapted_frames` for each token, whoever its speaker is."""
         tokens, speakers = features.tokens, [clip.speaker for clip in features.token_clips()]
         return each_speaker(
             lambda own: self.adapted_frames(tokens[own]), speakers, tokens.lengths, jobs
         )
 
-    def evaluate_features(self, features: ClipFeatures, jobs: int | None = None) -> WordErrors:
+    def evaluate_features(self, features: FeatureSet, jobs: int | None = None) -> WordErrors:
         guesses = each(
             self.transcribe, list(self.adapted_features(features, jobs)), jobs, "evaluate"
         )
@@ -183,7 +186,7 @@ class Transcriber:
     def evaluate(self, data: Data, *, jobs: int | None = None) -> WordErrors:
         """Count the word errors on recordings with transcripts, adapting to known speakers."""
         clips = read_utterances(data, testing=True)
-        features = ClipFeatures.extract(clips, self.front_end, jobs=jobs, longest=LONGEST_RECORDING)
+        features = FeatureSet.extract(clips, self.front_end, jobs=jobs, longest=LONGEST_RECORDING)
         return self.evaluate_features(features, jobs)
 
     def _speakers_clips(self, clips: Sequence[Clip]) -> list[list[Clip]]:
@@ -227,49 +230,25 @@ class Transcriber:
         """Word and phone marks for recordings with transcripts, speaker by speaker."""
         return list(self.align_each(data, jobs=jobs))
 
-    def info(self) -> dict[str, Any]:
-        """The model file's metadata."""
-        return {
-            "format": FORMAT,
-            "task": "strings",
-            "kind": "hmm",
+    def _encode(self) -> tuple[dict[str, Any], Arrays]:
+        metadata = {
             "labels": [word for word in self.language.words if self.vocabulary.spellings(word)],
             "has_phones": self.vocabulary.has_phones,
             "lexicon_words": len(self.vocabulary.lexicon),
-            "parameters": sum(values.size for values in self.model.parameters().values()),
-            "language_weight": self.language_weight,
-            "word_penalty": self.word_penalty,
-            "front_end": msgspec.to_builtins(self.front_end),
-            "history": self.history,
         }
-
-    def save(self, path: PathLike, *, force: bool = False) -> None:
-        """Write the model file. A file that is not a model is replaced only with `force`."""
-        arrays = kinds.to_arrays(self.model)
         # These can run to megabytes, so they stay out of the metadata that `info` prints.
         tables = json.dumps([self.vocabulary.lexicon, self.vocabulary.units, self.language])
-        arrays |= {
-            "moments": np.stack(self.moments),
+        return metadata, {
             "projection": self.projection,
             "tables": np.frombuffer(tables.encode(), np.uint8),
         }
-        write_model(Path(path), self.info(), arrays, force=force)
 
     @classmethod
-    def load(cls, path: PathLike) -> Self:
-        with reading_model(Path(path), "strings") as (metadata, arrays):
-            layout = tuple[Lexicon, list[str], LanguageModel]
-            lexicon, units, language = msgspec.json.decode(arrays["tables"].tobytes(), type=layout)
-            model = kinds.from_arrays("hmm", arrays)
-            assert isinstance(model, HMM)
-            return cls(
-                msgspec.convert(metadata["front_end"], FrontEnd),
-                Moments.from_arrays(arrays),
-                checked(arrays, "projection", Floats),
-                model,
-                Vocabulary(lexicon, units, bool(metadata["has_phones"])),
-                language,
-                float(metadata["language_weight"]),
-                float(metadata["word_penalty"]),
-                msgspec.convert(metadata["history"], dict),
-            )
+    def _decode(cls, metadata: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
+        layout = tuple[Lexicon, list[str], LanguageModel]
+        lexicon, units, language = msgspec.json.decode(arrays["tables"].tobytes(), type=layout)
+        return {
+            "projection": checked(arrays, "projection", Floats),
+            "vocabulary": Vocabulary(lexicon, units, bool(metadata["has_phones"])),
+            "language": language,
+        }

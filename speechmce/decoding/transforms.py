@@ -11,11 +11,12 @@ import numpy as np
 
 from speechmce.arrays import Floats, Ints, slices
 from speechmce.decoding.search import UnitPath
-from speechmce.features.extract import spliced
+from speechmce.features.extractor import spliced
 from speechmce.jobs import each
 from speechmce.kernels.adaptation import likeliest_gaussians, maximise_rows
 from speechmce.models import HMM
 from speechmce.sequences import Sequences
+from speechmce.training.lda import class_covariances, discriminant_directions
 
 _FRAMES_AT_ONCE = 2048
 _SWEEPS = 8
@@ -49,21 +50,13 @@ def discriminant_projection(
     utterances: Sequences, states: list[Ints], reach: int, columns: int, dimensions: int
 ) -> Floats:
     """LDA: the directions in spliced frames that best part their `states`, at unit variance."""
-    from scipy.linalg import eigh
-
-    width, classes = (2 * reach + 1) * columns, 1 + max(map(np.max, states))
-    sums, counts, scatter = np.zeros((classes, width)), np.zeros(classes), np.zeros((width, width))
-    for frames, own in zip(utterances, states, strict=True):
-        windows = _spliced(frames, slice(None), reach, columns).astype(np.float64)
-        runs = np.flatnonzero(np.diff(own, prepend=-1))
-        np.add.at(sums, own[runs], np.add.reduceat(windows, runs))
-        counts += np.bincount(own, minlength=classes)
-        scatter += windows.T @ windows
-    of_means, total = sums.T @ (sums / np.maximum(counts, 1)[:, None]), sums.sum(axis=0)
-    within = (scatter - of_means) / counts.sum()
-    within += _RIDGE * max(np.trace(within) / width, _RIDGE) * np.eye(width)
-    _, directions = eigh(of_means - np.outer(total, total) / counts.sum(), within)
-    return directions[:, ::-1][:, :dimensions].reshape(2 * reach + 1, columns, -1)
+    windows = (_spliced(frames, slice(None), reach, columns) for frames in utterances)
+    total, within = class_covariances(
+        zip(windows, states, strict=True), 1 + max(map(np.max, states))
+    )
+    ridge = _RIDGE * max(within.diagonal().mean(), _RIDGE) * np.eye(len(within))
+    directions = discriminant_directions(total + ridge, within + ridge, dimensions)
+    return directions.T.reshape(2 * reach + 1, columns, -1)
 
 
 class _Quadratic(NamedTuple):

@@ -13,8 +13,8 @@ from speechmce.errors import SpeechMCEError
 from speechmce.io.arpa import LanguageModel
 from speechmce.io.clips import Clip
 from speechmce.io.lexicon import Lexicon, merged
-from speechmce.io.transcripts import TranscriptSplitter
-from speechmce.io.words import folded, is_noise, plain_words, word_key
+from speechmce.text.transcripts import TranscriptSplitter
+from speechmce.text.words import folded, is_noise, plain_words, word_key
 
 logger = logging.getLogger(__name__)
 

@@ -1,8 +1,6 @@
 """The front end: from samples to normalised feature sequences."""
 
-from speechmce.features.augment import Augmentation
-from speechmce.features.extract import extract
-from speechmce.features.front_end import PRESETS, FrontEnd
-from speechmce.features.normalise import Moments, normalise
+import lazy_loader
 
-__all__ = ["PRESETS", "Augmentation", "FrontEnd", "Moments", "extract", "normalise"]
+# The stub beside this file lists the public names. Each is imported when it is first used.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

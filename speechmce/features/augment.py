@@ -7,7 +7,9 @@ import numpy as np
 
 from speechmce.arrays import Floats
 from speechmce.config import NonNegative, Settings, Share
-from speechmce.features.signal import loudest_rms, resample
+from speechmce.features.extractor import Extractor
+from speechmce.features.resampling import resample
+from speechmce.features.signal import loudest_rms
 
 _TRANSITION_HZ = 300
 # From a telephone line's band to that of any file sampled at 8 kHz.
@@ -102,6 +104,12 @@ class Augmentation(Settings, frozen=True):
     clipping: Share = 0.0
     clipping_db: tuple[_Decibels, _Decibels] = (3.0, 20.0)
     telephone: Share = 0.0
+
+    @classmethod
+    def unused_by(cls, front_end: Extractor, group: str) -> dict[str, str]:
+        """For `Settings.unused`: the keys of the augmentation called `group` that need audio."""
+        keys = [] if front_end.takes_audio else set(cls.__struct_fields__) - {"copies", "speed"}
+        return {f"{group}.{key}": "precomputed features hold no audio" for key in keys}
 
     def apply(self, samples: Floats, rate: int, copy: int, random: np.random.Generator) -> Floats:
         """Copy number `copy`, from 1 to `copies`. Copy 0 is the clip itself."""

@@ -9,14 +9,15 @@ import numpy as np
 from speechmce.arrays import Floats
 from speechmce.errors import SpeechMCEError, raise_together
 from speechmce.features.blocks import feature_blocks
-from speechmce.features.front_end import FrontEnd
-from speechmce.features.given import given_front_end
-from speechmce.features.normalise import Moments, causal_blocks, moment_sums
+from speechmce.features.cepstra import FrontEnd
+from speechmce.features.cmvn import Moments, causal_blocks, moment_sums
+from speechmce.features.extractor import Extractor
+from speechmce.features.precomputed import precomputed_front_end
 from speechmce.io import kaldi_archives
-from speechmce.io.atomic import is_untouched
 from speechmce.io.feature_files import TICKS_A_SECOND, state_shift, write_features
-from speechmce.io.naming import mirrored
+from speechmce.io.outputs.atomic import is_untouched
 from speechmce.io.outputs.guard import OutputGuard, OutputKind
+from speechmce.io.outputs.naming import mirrored
 from speechmce.io.paths import PathLike, find_audio
 from speechmce.jobs import each_outcome
 
@@ -24,12 +25,6 @@ FeatureFormat: TypeAlias = Literal["npy", "htk", "ark"]
 
 _FILES_A_JOB = 16
 _FEATURES = OutputKind("a file of features as speechmce wrote it", is_untouched)
-
-
-def _shift(front_end: FrontEnd) -> int:
-    own = front_end.kind != "given"
-    seconds = front_end.shift / front_end.rate if own else front_end.shift_ms / 1000
-    return round(seconds * TICKS_A_SECOND)
 
 
 def _targets(sources: list[Path], out: Path, form: FeatureFormat) -> list[Path]:
@@ -48,11 +43,11 @@ def _targets(sources: list[Path], out: Path, form: FeatureFormat) -> list[Path]:
     return [out]
 
 
-def _moments(sources: list[Path], front_end: FrontEnd, jobs: int | None) -> dict[Path, Moments]:
+def _moments(sources: list[Path], front_end: Extractor, jobs: int | None) -> dict[Path, Moments]:
     """A first pass, so that no features need be held. A faulty file counts for nothing."""
 
     def work(source: Path) -> Floats:
-        return np.sum([*map(moment_sums, feature_blocks(source, front_end))], axis=0)
+        return np.sum([moment_sums([block]) for block in feature_blocks(source, front_end)], axis=0)
 
     def group(source: Path) -> object:
         return {"global": None, "speaker": source.parent}.get(front_end.normalise, source)
@@ -66,24 +61,24 @@ def _moments(sources: list[Path], front_end: FrontEnd, jobs: int | None) -> dict
     return {source: moments[group(source)] for source in sources if group(source) in moments}
 
 
-def _normalised(source: Path, front_end: FrontEnd, moments: Moments | None) -> Iterator[Floats]:
+def _normalised(source: Path, front_end: Extractor, moments: Moments | None) -> Iterator[Floats]:
     blocks = feature_blocks(source, front_end)
     if moments is None:
         return causal_blocks(blocks, front_end) if front_end.normalise == "causal" else blocks
-    scale = 1 / np.sqrt(moments.variance) if front_end.normalise_variance else 1
+    scale = moments.scale(front_end)
     return (((block - moments.mean) * scale).astype(np.float32) for block in blocks)
 
 
 def default_front_end(audio: PathLike | Iterable[PathLike]) -> FrontEnd:
     """Mel cepstra of audio. Files of features are copied as they are."""
-    given = given_front_end(find_audio(audio)[0])
+    given = precomputed_front_end(find_audio(audio)[0])
     return given.replace(normalise="none") if given else FrontEnd()
 
 
 def extract_files(
     audio: PathLike | Iterable[PathLike],
     out: PathLike,
-    front_end: FrontEnd | None = None,
+    front_end: Extractor | None = None,
     *,
     form: FeatureFormat | None = None,
     force: bool = False,
@@ -102,7 +97,7 @@ def extract_files(
     form = form or suffixes.get(out.suffix, "npy")
     if form == "ark" and out.suffix != ".ark":
         out = out / "feats.ark"
-    targets, shift = _targets(sources, out, form), _shift(settings)
+    targets, shift = _targets(sources, out, form), round(settings.frame_seconds * TICKS_A_SECOND)
     guard = OutputGuard(*sources, *kaldi_archives.archives_of(sources), force=force)
     for path in [out, out.with_suffix(".scp")] if form == "ark" else targets:
         guard.check(path, _FEATURES)

@@ -8,7 +8,7 @@ import numpy as np
 
 from speechmce.arrays import Floats
 from speechmce.errors import SpeechMCEError
-from speechmce.features.front_end import WIDE_BAND
+from speechmce.features.extractor import WIDE_BAND
 from speechmce.io.audio import audio_blocks, audio_sizes, read_audio
 from speechmce.io.clips import Clip
 from speechmce.io.paths import holds_features
@@ -42,7 +42,7 @@ def effective_rate(samples: Floats, rate: int) -> int:
     samples: one channel, of shape (samples,). The first ten seconds are measured.
     rate: their rate in Hz.
 
-    >>> from speechmce.features.signal import resample
+    >>> from speechmce.features.resampling import resample
     >>> noise = np.random.default_rng(0).standard_normal(8000, np.float32)
     >>> effective_rate(noise, 16_000), effective_rate(resample(noise, 8000, 16_000), 16_000)
     (16000, 8000)

@@ -9,11 +9,10 @@ import numpy as np
 
 from speechmce.arrays import Floats
 from speechmce.errors import SpeechMCEError
-from speechmce.features.extract import extract
-from speechmce.features.front_end import FrontEnd
-from speechmce.features.given import frame_span
+from speechmce.features.extractor import Extractor, extract
+from speechmce.features.precomputed import frame_span
 from speechmce.features.quality import MEASURED_SECONDS, TELEPHONE_RATE, effective_rate
-from speechmce.features.signal import resample
+from speechmce.features.resampling import resample
 from speechmce.io.audio import opened
 from speechmce.io.clips import Clip
 from speechmce.io.feature_files import read_features
@@ -25,9 +24,9 @@ _NOTICEABLE_LOSS = 0.8  # The share of a model's band below which audio is worth
 
 
 def check_clip_length(
-    name: object, seconds: float, front_end: FrontEnd, longest: float = LONGEST_CLIP
+    name: object, seconds: float, front_end: Extractor, longest: float = LONGEST_CLIP
 ) -> None:
-    shortest = max(SHORTEST_CLIP, (front_end.window_length + 1) / front_end.rate)
+    shortest = max(SHORTEST_CLIP, front_end.window_ms / 1000 + 1 / front_end.rate)
     if seconds < shortest:
         raise SpeechMCEError(
             f"{name} is too short: it lasts {1000 * seconds:.0f} ms, and a word needs at least "
@@ -55,7 +54,7 @@ def _warn_of_narrow_band(place: Path | None, rate: float, top_hz: float) -> None
 
 
 def check_band(
-    path: Path | None, rate: int, front_end: FrontEnd, samples: Floats | None = None
+    path: Path | None, rate: int, front_end: Extractor, samples: Floats | None = None
 ) -> None:
     """Say, once for each folder, if audio lacks much of the band that `front_end` listens to.
 
@@ -69,7 +68,7 @@ def check_band(
 
 
 def checking_band(
-    blocks: Iterable[Floats], path: Path | None, rate: int, front_end: FrontEnd
+    blocks: Iterable[Floats], path: Path | None, rate: int, front_end: Extractor
 ) -> Iterator[Floats]:
     """Pass `blocks` on as they come, and do `check_band` on their first seconds."""
     check_band(path, rate, front_end)
@@ -84,10 +83,10 @@ def checking_band(
     yield from rest
 
 
-def read_clip(clip: Clip, front_end: FrontEnd, longest: float = LONGEST_CLIP) -> Floats:
+def read_clip(clip: Clip, front_end: Extractor, longest: float = LONGEST_CLIP) -> Floats:
     """What `extract` takes: the samples at the front end's rate, or the frames that were given."""
-    if front_end.kind == "given":
-        span = frame_span(clip.path, front_end, clip.start, clip.stop)
+    if not front_end.takes_audio:
+        span = frame_span(clip, front_end)
         check_clip_length(clip, len(span) * front_end.shift_ms / 1000, front_end, longest)
         return read_features(clip.path, span.start, span.stop)
     with opened(clip.path) as recording:
@@ -102,9 +101,8 @@ def read_clip(clip: Clip, front_end: FrontEnd, longest: float = LONGEST_CLIP) ->
 
 
 def clip_token(
-    clip: Clip, front_end: FrontEnd, longest: float = LONGEST_CLIP
+    clip: Clip, front_end: Extractor, longest: float = LONGEST_CLIP
 ) -> tuple[Floats, float]:
     """A clip's features before normalisation, and its length in seconds."""
     signal = read_clip(clip, front_end, longest)
-    step = front_end.shift_ms / 1000 if front_end.kind == "given" else 1 / front_end.rate
-    return extract(signal, front_end.rate, front_end), len(signal) * step
+    return extract(signal, front_end.rate, front_end), len(signal) / front_end.input_rate

@@ -1,23 +1,14 @@
-"""Work on the samples before analysis: rate, loudness and the silence around a word."""
+"""Work on the samples before analysis: loudness, and the silence around a word."""
 
 import math
 from collections.abc import Iterable
 
 import numpy as np
-import soxr
 
 from speechmce.arrays import Floats
 from speechmce.kernels import endpoints
 
 _BLOCKS_A_SECOND = 100
-
-
-def resample(samples: Floats, rate: float, wanted: float, quality: str = "HQ") -> Floats:
-    if rate == wanted or len(samples) == 0:
-        return samples
-    # The filter would take a DC offset for a step at each end, and make clicks of them.
-    offset = samples.mean()
-    return soxr.resample(samples - offset, rate, wanted, quality) + offset
 
 
 def _powers(samples: Floats, rate: int) -> Floats:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from speechmce.errors import SpeechMCEError
 from speechmce.io.text import read_text
-from speechmce.io.words import spelling
+from speechmce.text.words import spelling
 
 START, END = "<s>", "</s>"
 _LN10 = math.log(10)

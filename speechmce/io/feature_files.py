@@ -16,7 +16,8 @@ import numpy as np
 from speechmce.arrays import Floats
 from speechmce.errors import SpeechMCEError
 from speechmce.io import kaldi_archives
-from speechmce.io.atomic import replacing, write_text
+from speechmce.io.limits import LARGEST_FEATURE
+from speechmce.io.outputs.atomic import replacing, write_text
 from speechmce.io.paths import holds_features
 from speechmce.io.text import read_text
 
@@ -24,7 +25,6 @@ logger = logging.getLogger(__name__)
 
 TICKS_A_SECOND = 10_000_000
 MOST_COLUMNS = 8000
-LARGEST = 1e12  # Sums of squares must fit float32.
 _USUAL_SHIFT = TICKS_A_SECOND // 100
 _SHIFT_FILE = "frame_shift"
 _HTK_HEADER = struct.Struct(">iihH")  # Frames, ticks between them, bytes in one, and their kind.
@@ -141,8 +141,8 @@ def read_features(path: Path, first: int = 0, last: int | None = None) -> Floats
             rows = stored[first:last]
             rows = rows if scaling is None else (rows + scaling[1]) / scaling[0]
         frames = np.array(rows, np.float32, order="C")
-    if not np.abs(frames).max(initial=0) <= LARGEST:
-        raise _unreadable(path, f"it holds NaN, or values beyond {LARGEST:g}")
+    if not np.abs(frames).max(initial=0) <= LARGEST_FEATURE:
+        raise _unreadable(path, f"it holds NaN, or values beyond {LARGEST_FEATURE:g}")
     return frames
 
 

@@ -16,8 +16,8 @@ from typing import NamedTuple
 
 from speechmce.arrays import Floats
 from speechmce.errors import SpeechMCEError, noting, raise_together
-from speechmce.io.atomic import replacing_path, write_text
-from speechmce.io.naming import existing
+from speechmce.io.outputs.atomic import replacing_path, write_text
+from speechmce.io.outputs.naming import existing
 from speechmce.io.text import numbered_lines
 
 # For each kind of binary matrix: its sizes' layout, and its bytes for a column and for a value.

@@ -17,7 +17,7 @@ from typing import NamedTuple, TypeAlias
 from speechmce.errors import SpeechMCEError, noting, raise_together
 from speechmce.io.paths import PathLike
 from speechmce.io.text import read_text
-from speechmce.io.words import NOISE, WordIndex, folded, spelling
+from speechmce.text.words import NOISE, WordIndex, folded, spelling
 
 logger = logging.getLogger(__name__)
 

@@ -11,8 +11,9 @@ import numpy as np
 
 from speechmce.arrays import Arrays
 from speechmce.errors import SpeechMCEError
-from speechmce.io.atomic import replacing
+from speechmce.io.outputs.atomic import replacing
 from speechmce.io.outputs.guard import OutputGuard, OutputKind
+from speechmce.registry import UnknownClass
 
 FORMAT = 1
 MOST_BYTES = 1 << 30
@@ -93,6 +94,8 @@ def reading_model(path: Path, task: str | None = None) -> Iterator[tuple[dict[st
                 raise ValueError
             arrays = {name: _read_array(archive, member) for name, member in members.items()}
         yield metadata, arrays
+    except UnknownClass as error:
+        raise SpeechMCEError(f"{path}: {error}") from None
     except Exception as error:  # Damage can surface as almost any exception.
         if other_task is not None:
             raise SpeechMCEError(

@@ -1,7 +1,7 @@
 """The search for chains of states anywhere in a stream, with one frame in each lane.
 
-A path stays in each state for 1 to D frames, which limits its slope. A state adds the mean of
-its frames' scores and a score for the length of the stay, and a chain's score is the mean over
+A path remains in each state for 1 to D frames, which limits its slope. A state adds the mean of
+its frames' scores and a score for that duration, and a chain's score is the mean over
 its states. So a state depends only on the one before it, and whole rows advance at once.
 """
 
@@ -24,26 +24,29 @@ def _swap_margin(row: Floats, margin: int, length: int, carried: Floats) -> None
 
 
 @borrowing
-def _best_stay(
+def _best_duration(
     scores: Floats,
     totals: Floats,
     spans: Floats,
     t: int,
-    stay_scores: Floats,
+    duration_scores: Floats,
     shares: tuple[float, ...],
 ) -> tuple[Lanes, Lanes, Lanes]:
-    """The best total for leaving a state at frame t, its path's length before, and its stay."""
-    held, stay = load(scores, t), broadcast(1)
-    best, span = load(totals, t - 1) + stay_scores[0] + held, load(spans, t - 1)
-    count = stay
+    """The best total for leaving a state at frame t, its path's length before, and its duration."""
+    held, duration = load(scores, t), broadcast(1)
+    best, span = load(totals, t - 1) + duration_scores[0] + held, load(spans, t - 1)
+    count = duration
     for lag in range(1, len(shares)):
         held += load(scores, t - lag)
         count += 1
-        total = load(totals, t - lag - 1) + stay_scores[lag] + held * shares[lag]
+        total = load(totals, t - lag - 1) + duration_scores[lag] + held * shares[lag]
         better = total > best
-        stay, span = where(better, count, stay), where(better, load(spans, t - lag - 1), span)
+        duration, span = (
+            where(better, count, duration),
+            where(better, load(spans, t - lag - 1), span),
+        )
         best = maximum(total, best)
-    return maximum(best, IMPOSSIBLE), span, stay
+    return maximum(best, IMPOSSIBLE), span, duration
 
 
 @kernel
@@ -51,17 +54,17 @@ def advance_chains(
     scores: Floats,
     length: int,
     bounds: Ints,
-    stay_scores: Floats,
+    duration_scores: Floats,
     shares: tuple[float, ...],
     carry: Floats,
-    stays: Floats,
+    durations: Floats,
 ) -> tuple[Floats, Floats]:
     """The score and the length of each chain's best path that ends at each of `length` frames.
 
     `scores` is (states, frames padded to lanes). `carry` is (states, 3, D), begins as
-    `IMPOSSIBLE`, and links one call to the next. Unless it is empty, `stays` is filled with the
-    best stay in each state that ends at each frame. `shares` is 1, 1/2 ... 1/D: as a tuple, it
-    lets the compiler unroll the loop over stays.
+    `IMPOSSIBLE`, and links one call to the next. Unless it is empty, `durations` is filled with the
+    best duration of each state that ends at each frame. `shares` is 1, 1/2 ... 1/D: as a tuple, it
+    lets the compiler unroll the loop over durations.
     """
     padded, margin = scores.shape[1], round_up(len(shares), LANES)
     results = np.empty((2, len(bounds) - 1, padded), np.float32)
@@ -77,13 +80,13 @@ def advance_chains(
             if state > bounds[chain]:
                 _swap_margin(totals, margin, length, carry[state, 1])
                 _swap_margin(spans, margin, length, carry[state, 2])
-            lengths = stay_scores[state]
+            lengths = duration_scores[state]
             for t in range(margin, margin + padded, LANES):
-                best, span, stay = _best_stay(own, totals, spans, t, lengths, shares)
+                best, span, duration = _best_duration(own, totals, spans, t, lengths, shares)
                 store(best, next_totals, t)
-                store(span + stay, next_spans, t)
-                if len(stays):
-                    store(stay, stays, state, t - margin)
+                store(span + duration, next_spans, t)
+                if len(durations):
+                    store(duration, durations, state, t - margin)
             totals, spans, next_totals, next_spans = next_totals, next_spans, totals, spans
         scale = 1 / (bounds[chain + 1] - bounds[chain])
         for t in range(0, padded, LANES):
@@ -94,25 +97,25 @@ def advance_chains(
 
 @kernel
 def trace_chains(
-    stays: Floats, bounds: Ints, weights: Floats, longest: int
+    durations: Floats, bounds: Ints, weights: Floats, longest: int
 ) -> tuple[Floats, Floats]:
-    """The gradient of Σ weights · totals by `advance_chains`' scores, and by its stay scores."""
-    by_score, by_stay = np.zeros_like(stays), np.zeros((len(stays), longest))
+    """The gradient of Σ weights · totals by `advance_chains`' scores and duration scores."""
+    by_score, by_duration = np.zeros_like(durations), np.zeros((len(durations), longest))
     for chain in range(len(bounds) - 1):
         flow = weights[chain] / (bounds[chain + 1] - bounds[chain])
         earlier = np.zeros_like(flow)
         for state in range(bounds[chain + 1] - 1, bounds[chain] - 1, -1):
             for t in range(len(flow)):
                 if flow[t] != 0:
-                    stay = int(stays[state, t])
-                    if 0 < stay <= t:
-                        by_stay[state, stay - 1] += flow[t]
-                        earlier[t - stay] += flow[t]
-                        for frame in range(t - stay + 1, t + 1):
-                            by_score[state, frame] += flow[t] / stay
+                    duration = int(durations[state, t])
+                    if 0 < duration <= t:
+                        by_duration[state, duration - 1] += flow[t]
+                        earlier[t - duration] += flow[t]
+                        for frame in range(t - duration + 1, t + 1):
+                            by_score[state, frame] += flow[t] / duration
                     flow[t] = 0
             flow, earlier = earlier, flow
-    return by_score, by_stay
+    return by_score, by_duration
 
 
 @kernel

@@ -106,12 +106,12 @@ def best_products(panels: Floats, rows: Floats, begin: int, end: int, winners: F
 
 
 @kernel
-def soften_leads(scores: Floats, rivals: Floats, limit: float) -> None:
-    """Replace each score by its lead over `rivals`, bent so that it stays within ±`limit`."""
+def soft_ratios(scores: Floats, background: Floats, limit: float) -> None:
+    """Replace each score by its log ratio to `background`, bent to lie within ±`limit`."""
     for state in range(len(scores)):
         for t in range(0, scores.shape[1], LANES):
-            lead = load(scores, state, t) - load(rivals, t)
-            store(lead / (1 + maximum(lead, 0 - lead) * (1 / limit)), scores, state, t)
+            ratio = load(scores, state, t) - load(background, t)
+            store(ratio / (1 + maximum(ratio, 0 - ratio) * (1 / limit)), scores, state, t)
 
 
 @kernel

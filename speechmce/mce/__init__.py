@@ -1,20 +1,6 @@
 """MCE training for any model: discriminant, misclassification measure, smooth loss, descent."""
 
-from speechmce.mce.conventional import CrossEntropy, Perceptron, SquaredError
-from speechmce.mce.criterion import MCE
-from speechmce.mce.protocols import Criterion, Discriminant, Examples
-from speechmce.mce.schedules import Descent
-from speechmce.mce.trainer import Curves, train
+import lazy_loader
 
-__all__ = [
-    "MCE",
-    "Criterion",
-    "CrossEntropy",
-    "Curves",
-    "Descent",
-    "Discriminant",
-    "Examples",
-    "Perceptron",
-    "SquaredError",
-    "train",
-]
+# The stub beside this file lists the public names. Each is imported when it is first used.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
 from speechmce.arrays import Floats, Ints
-from speechmce.mce.measures import count_errors, misclassification, soft_maximum
+from speechmce.mce.measures import misclassification, soft_maximum
+from speechmce.mce.protocols import Loss
 
 _REACH = 1.25
 
@@ -16,19 +16,8 @@ def _one_hot(scores: Floats, targets: Ints) -> Floats:
     return (np.arange(scores.shape[1]) == targets[:, None]).astype(scores.dtype)
 
 
-class _Unscaled:
-    def scaled_to(self, scores: Floats, targets: Ints) -> Self:
-        return self
-
-    def measure(self, scores: Floats, targets: Ints) -> Floats:
-        return misclassification(scores, targets, math.inf)[0]
-
-    def errors(self, scores: Floats, targets: Ints) -> int:
-        return count_errors(scores, targets)
-
-
 @dataclass(frozen=True)
-class SquaredError(_Unscaled):
+class SquaredError(Loss):
     """Eq. 30, with desired outputs of ±1.
 
     `squashed` first passes the scores through a tanh that reaches a little beyond ±1. Otherwise
@@ -44,7 +33,7 @@ class SquaredError(_Unscaled):
         return np.vecdot(misses, misses), 2 * misses * slopes
 
 
-class CrossEntropy(_Unscaled):
+class CrossEntropy(Loss):
     """The negated log of the true class's share in a softmax of the scores."""
 
     def __call__(self, scores: Floats, targets: Ints) -> tuple[Floats, Floats]:
@@ -53,7 +42,7 @@ class CrossEntropy(_Unscaled):
         return log_totals - own, shares - _one_hot(scores, targets)
 
 
-class Perceptron(_Unscaled):
+class Perceptron(Loss):
     """max(d, 0), whose descent is the perceptron rule: only an error moves the weights."""
 
     def __call__(self, scores: Floats, targets: Ints) -> tuple[Floats, Floats]:

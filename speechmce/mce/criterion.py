@@ -7,7 +7,8 @@ import numpy as np
 
 from speechmce.arrays import Floats, Ints
 from speechmce.config import Exponent, NonNegative, Positive, Settings
-from speechmce.mce.measures import Measure, count_errors, misclassification
+from speechmce.mce.measures import Measure, misclassification
+from speechmce.mce.protocols import Loss
 
 
 def sigmoid_loss(measures: Floats, slope: float, margin: float) -> tuple[Floats, Floats]:
@@ -20,9 +21,9 @@ class MCE(Settings, frozen=True):
     """The criterion's shape. One unit is the median |d| before training, so it suits any model.
 
     measure: "exponential" or "power"; see `misclassification`.
-    eta: η, how sharply the best rival outweighs the rest.
+    eta: η, how sharply the best competitor outweighs the rest.
     slope: the sigmoid's β.
-    margin: the lead at which a pattern costs one half.
+    margin: a pattern that is right by this much still costs one half.
     """
 
     measure: Measure = "exponential"
@@ -36,15 +37,11 @@ class MCE(Settings, frozen=True):
 
 
 @dataclass(frozen=True)
-class MCELoss:
-    """`MCE` for scores whose typical lead is `unit`."""
+class MCELoss(Loss):
+    """`MCE` for scores whose typical margin is `unit`."""
 
     shape: MCE
     unit: float
-
-    def scaled_to(self, scores: Floats, targets: Ints) -> "MCELoss":
-        """As a criterion it keeps its unit, for a random start whose leads mean nothing."""
-        return self
 
     def _measure(self, scores: Floats, targets: Ints) -> tuple[Floats, Floats]:
         return misclassification(scores / self.unit, targets, self.shape.eta, self.shape.measure)
@@ -56,6 +53,3 @@ class MCELoss:
         measures, by_score = self._measure(scores, targets)
         losses, by_measure = sigmoid_loss(measures, self.shape.slope, self.shape.margin)
         return losses, by_score * (by_measure / self.unit)[:, None]
-
-    def errors(self, scores: Floats, targets: Ints) -> int:
-        return count_errors(scores, targets)

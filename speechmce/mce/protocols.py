@@ -6,6 +6,7 @@ from typing import Any, Protocol, Self, TypeAlias
 import numpy as np
 
 from speechmce.arrays import Arrays, Bools, Floats, Ints
+from speechmce.mce.measures import count_errors, misclassification
 from speechmce.sequences import Sequences
 
 # From weights w[n, k] to the gradient of Σ w[n, k] score[n, k], by parameter name.
@@ -49,17 +50,27 @@ class Discriminant(Protocol):
         """The diagonal of U in eq. 26, by parameter name."""
 
 
-class Loss(Protocol):
-    """A criterion in the units of one model's scores."""
+class Loss:
+    """A loss on a model's scores. A subclass need only define `__call__`."""
 
     def __call__(self, scores: Floats, targets: Ints) -> tuple[Floats, Floats]:
-        """Each pattern's loss, and its derivatives by the scores."""
+        """Each pattern's loss, as (patterns,), and its derivatives, as (patterns, classes)."""
+        raise NotImplementedError
+
+    def scaled_to(self, scores: Floats, targets: Ints) -> "Loss":
+        """As a `Criterion`, a loss takes the scores in their own units."""
+        return self
 
     def errors(self, scores: Floats, targets: Ints) -> int:
         """The true count of errors."""
+        return count_errors(scores, targets)
 
     def measure(self, scores: Floats, targets: Ints) -> Floats:
-        """Each pattern's distance past the decision boundary, in units of a typical distance."""
+        """Each pattern's distance past the decision boundary. It sets the size of a step."""
+        return misclassification(scores, targets, np.inf)[0]
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in vars(self).items())})"
 
 
 class Criterion(Protocol):

@@ -1,8 +1,10 @@
 """How far and how often the descent steps."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from speechmce.config import Count, NonNegative, Positive, Settings, Whole
+from msgspec import Meta
+
+from speechmce.config import Count, NonNegative, Positive, Settings, Share, Whole
 
 
 class Descent(Settings, frozen=True):
@@ -16,6 +18,9 @@ class Descent(Settings, frozen=True):
     pull: how hard parameters are drawn back to their start. With no gradient, an epoch at the
         first step size would shrink their distance from it by a factor of exp(pull).
     adaptive: Adam's rule, in which an update moves each parameter by about `step` of its units.
+    momentum: the share of each update that is repeated in the next, also under Adam's rule.
+    prune: the loss's derivatives by the scores are set to zero where they are below this share
+        of the batch's largest. An HMM or DTW then need not trace those paths, which is faster.
     """
 
     epochs: Whole = 6
@@ -25,6 +30,8 @@ class Descent(Settings, frozen=True):
     patience: Count = 5
     pull: NonNegative = 0.0
     adaptive: bool = False
+    momentum: Annotated[float, Meta(ge=0, lt=1)] = 0.0
+    prune: Share = 0.0
 
     def decay(self, epochs_done: float) -> float:
         """ε_t / ε_0."""

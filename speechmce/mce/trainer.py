@@ -17,9 +17,8 @@ from speechmce.mce.updates import Model, Updater
 # From the current model and a batch to the batch that is trained on.
 Perturbation: TypeAlias = Callable[[Any, Examples], Examples]
 
-# Score weights below this share of a batch's largest are dropped, so models can skip their work.
-_NEGLIGIBLE = 0.02
 _PROBED_PATTERNS = 256
+_CLEAR_CHANGE = 1e-4  # Of a batch's loss.
 # An epoch that costs this many times the start has overshot, and is run again at half the step.
 _OVERSHOOT = 1.1
 _HALVINGS = 12
@@ -40,13 +39,15 @@ class Curves:
     chosen: int = 0
 
 
-def _downhill(model: Discriminant, batch: Examples, loss: Loss) -> tuple[Arrays, np.ndarray, float]:
+def _downhill(
+    model: Discriminant, batch: Examples, loss: Loss, prune: float
+) -> tuple[Arrays, np.ndarray, float]:
     """-U ∇ Σℓ for a batch, with its scores and Σℓ."""
     scores, gradient = model.differentiate(batch.patterns)
     losses, weights = loss(scores, batch.targets)
-    sizes = np.abs(weights)
-    slopes = gradient(np.where(sizes < _NEGLIGIBLE * sizes.max(), 0, -weights))
-    rates = model.learning_matrix()
+    if prune:
+        weights = np.where(np.abs(weights) < prune * np.abs(weights).max(), 0, weights)
+    slopes, rates = gradient(-weights), model.learning_matrix()
     return {name: rates[name] * slopes[name] for name in slopes}, scores, float(losses.sum())
 
 
@@ -54,11 +55,14 @@ def _batches(count: int, descent: Descent, random: np.random.Generator) -> list[
     return np.array_split(random.permutation(count), -(-count // (descent.batch or count)))
 
 
-def unit_step(model: Discriminant, batches: list[Examples], loss: Loss) -> float:
-    """The ε at which an update moves the measures of its own batch by one unit (RMS)."""
-    speeds = []
+def unit_step(model: Discriminant, batches: list[Examples], loss: Loss, prune: float = 0) -> float:
+    """The ε at which an update moves the measures of its own batch by one unit (RMS).
+
+    It raises if the gradient points uphill in every batch.
+    """
+    speeds, uphill = [], []
     for batch in batches:
-        direction, scores, _ = _downhill(model, batch, loss)
+        direction, scores, cost = _downhill(model, batch, loss, prune)
         largest = max(np.abs(values).max(initial=0) for values in direction.values())
         if largest == 0:
             continue
@@ -69,10 +73,20 @@ def unit_step(model: Discriminant, batches: list[Examples], loss: Loss) -> float
             speed = np.sqrt(np.mean((loss.measure(after, batch.targets) - before) ** 2)) / trial
             trial = 0.02 / speed if speed > 0 else 1e3 * trial
         speeds.append(speed)
+        # A rise on one side alone may be curvature or rounding.
+        margin = _CLEAR_CHANGE * abs(cost) + 1e-6
+        if rose := loss(after, batch.targets)[0].sum() > cost + margin:
+            behind = Updater()(model, direction, -trial).scores(batch.patterns)
+        uphill.append(rose and loss(behind, batch.targets)[0].sum() < cost - margin)
+    if uphill and all(uphill):
+        raise SpeechMCEError(
+            "A step against the gradient raises the loss, so the model's or the loss's "
+            "derivatives have the wrong sign. `speechmce.check_gradient` will say where."
+        )
     return 1 / float(np.sqrt(np.mean(np.square(speeds)))) if any(speeds) else 0.0
 
 
-def _unperturbed(model: Discriminant, batch: Examples) -> Examples:
+def unperturbed(model: Discriminant, batch: Examples) -> Examples:
     return batch
 
 
@@ -82,15 +96,17 @@ def run_epoch(
     batches: Sequence[Ints],
     loss: Loss,
     steps: list[float],
+    *,
+    prune: float = 0.0,
     update: Updater | None = None,
-    perturb: Perturbation = _unperturbed,
+    perturb: Perturbation = unperturbed,
 ) -> tuple[Model, float, float]:
     """One update for each batch. Returns the model, the mean loss and the share of errors."""
     cost, errors, update = 0.0, 0, update or Updater()
     for indices, step in zip(batches, steps, strict=True):
         stop_if_abandoned()
         batch = perturb(model, data[indices])
-        direction, scores, batch_cost = _downhill(model, batch, loss)
+        direction, scores, batch_cost = _downhill(model, batch, loss, prune)
         model = update(model, direction, step)
         cost += batch_cost
         errors += loss.errors(scores, batch.targets)
@@ -119,16 +135,30 @@ def train(
     *,
     validation: Examples | None = None,
     stop_after: int | None = None,
-    perturb: Perturbation = _unperturbed,
+    perturb: Perturbation = unperturbed,
     on_epoch: Callable[[Model], object] | None = None,
     seed: int = 0,
 ) -> tuple[Model, Curves]:
-    """Descend on `criterion` (default: `MCE()`), and return a new model with its curves.
+    """Descend on a criterion, and return a new model with its learning curves.
 
-    With `validation`, which should hold speakers that `model` has never seen, the epoch of least
-    validation cost is kept. `stop_after` cuts the schedule short at an epoch chosen elsewhere.
-    `perturb` changes each batch before its update, as by adding noise. `on_epoch` is given the
-    start, and then the model after each epoch.
+    Args:
+        model: The start, which is not changed.
+        data: The training patterns and their classes.
+        criterion: The default is `MCE()`.
+        descent: The epochs, batches and steps.
+        validation: Patterns of speakers that `model` has never seen. With these, the epoch of
+            least validation cost is kept.
+        stop_after: Cuts the schedule short at an epoch that was chosen elsewhere.
+        perturb: Changes each batch before its update, as by adding noise.
+        on_epoch: Is given the start, and then the model after each epoch.
+        seed: For the order of the patterns.
+
+    Example:
+        >>> from speechmce.models import fit_lvq
+        >>> patterns, targets = np.random.default_rng(0).normal(size=(99, 2)), np.arange(99) % 3
+        >>> model, curves = train(fit_lvq(patterns, targets), Examples(patterns, targets))
+        >>> curves.cost[-1] < curves.cost[0]
+        True
     """
     descent = descent or Descent()
     scores = model.scores(data.patterns)
@@ -138,13 +168,14 @@ def train(
     probes = _batches(len(data), descent, random)
     updates, probes = len(probes), probes[: max(1, _PROBED_PATTERNS // len(probes[0]))]
     first_step = descent.step
-    if descent.epochs and not descent.adaptive:
-        first_step *= unit_step(model, [data[indices] for indices in probes], loss)
+    if descent.epochs:
+        unit = unit_step(model, [data[indices] for indices in probes], loss, descent.prune)
+        first_step *= 1 if descent.adaptive else unit
     stiffness = descent.pull / (updates * first_step) if first_step else 0.0
-    update = Updater(descent.adaptive, stiffness, model.parameters())
+    update = Updater(descent.adaptive, stiffness, model.parameters(), descent.momentum)
 
     curves, kept = Curves(), model
-    if perturb is not _unperturbed:
+    if perturb is not unperturbed:
         scores = model.scores(perturb(model, data).patterns)
     cost, errors = _cost_and_errors(scores, data.targets, loss)
     for epoch in range(
@@ -156,7 +187,14 @@ def train(
             for _ in range(_HALVINGS):
                 steps = [first_step * descent.decay(time) for time in times]
                 trial, trial_cost, trial_errors = run_epoch(
-                    model, data, batches, loss, steps, update, perturb
+                    model,
+                    data,
+                    batches,
+                    loss,
+                    steps,
+                    prune=descent.prune,
+                    update=update,
+                    perturb=perturb,
                 )
                 if trial_cost <= _OVERSHOOT * curves.cost[0]:
                     model, cost, errors = trial, trial_cost, trial_errors

@@ -27,12 +27,14 @@ class Updater:
     adaptive: bool = False
     stiffness: float = 0.0
     start: Arrays = field(default_factory=dict)
+    momentum: float = 0.0
+    _moves: Arrays = field(default_factory=dict)
     _sums: dict[str, Floats] = field(default_factory=dict)
     _units: dict[str, Floats] = field(default_factory=dict)
     _updates: int = 0
 
     def forget(self) -> None:
-        self._sums, self._updates = {}, 0
+        self._sums, self._moves, self._updates = {}, {}, 0
 
     def _adapted(self, model: Discriminant, name: str, slopes: Floats) -> Floats:
         if name not in self._sums:
@@ -56,7 +58,11 @@ class Updater:
             direction = {name: self._adapted(model, name, direction[name]) for name in direction}
             # The first sums are short, so the step warms up.
             reach *= (1 - _MOMENTUM) * math.sqrt((1 - _MEMORY**self._updates) / (1 - _MEMORY))
-        values = {name: now + reach * direction[name] for name, now in model.parameters().items()}
+        moves = {name: reach * slopes for name, slopes in direction.items()}
+        if self.momentum:
+            moves = {n: move + self.momentum * self._moves.get(n, 0) for n, move in moves.items()}
+            self._moves = moves
+        values = {name: now + moves[name] for name, now in model.parameters().items()}
         if self.stiffness:
             share = -math.expm1(-step * self.stiffness)
             for name, start in self.start.items():

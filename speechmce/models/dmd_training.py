@@ -6,9 +6,10 @@ from typing import Literal
 import numpy as np
 
 from speechmce.arrays import Floats, Ints
-from speechmce.config import NonNegative, Settings, Share
+from speechmce.config import NonNegative, Share
 from speechmce.models.checks import class_count
 from speechmce.models.dmd import DMD
+from speechmce.models.protocols import ModelSettings
 from speechmce.models.rotations import angle_count, angle_rates
 
 _LEAST_EIGENVALUE = 1e-8  # As a share of the mean variance. It only keeps distances finite.
@@ -17,7 +18,7 @@ _METRIC_RATE = 0.1  # Metrics overfit sooner than references, so they step more 
 POOLINGS, RIDGES = (0.4, 0.05, 0.9), (0.03, 0.001, 0.2)
 
 
-class DMDSettings(Settings, frozen=True):
+class DMDSettings(ModelSettings, frozen=True):
     """The metrics that DMD starts from, and how they step.
 
     shared: one metric for all classes, which is discriminative feature extraction.
@@ -33,6 +34,9 @@ class DMDSettings(Settings, frozen=True):
     ridge: NonNegative | Literal["auto"] = "auto"
     offsets: bool = True
     scaled_steps: bool = True
+
+    def fit(self, patterns: Floats, targets: Ints, *, seed: int = 0) -> DMD:
+        return fit_dmd(patterns, targets, self, seed=seed)
 
 
 MAHALANOBIS = DMDSettings(pooling=0, ridge=0, offsets=False, scaled_steps=False)

@@ -8,16 +8,17 @@ import msgspec
 import numpy as np
 
 from speechmce.arrays import Floats, Ints
-from speechmce.config import Count, Exponent, Settings, Whole
+from speechmce.config import Count, Exponent, Whole
 from speechmce.models.checks import class_count
 from speechmce.models.dtw import DTW, Trained
+from speechmce.models.protocols import ModelSettings
 from speechmce.sequences import Sequences, Tokens
 
 _MOST_CANDIDATES = 100  # Selection compares every pair, so it draws this many from a large class.
 _TEMPLATE_SHARE = 2 / 3  # A template longer than a token must crowd frames onto one of its own.
 
 
-class DTWSettings(Settings, frozen=True):
+class DTWSettings(ModelSettings, frozen=True):
     """How templates are made.
 
     templates: for each class.
@@ -35,6 +36,9 @@ class DTWSettings(Settings, frozen=True):
     xi: Exponent = math.inf
     zeta: Exponent = math.inf
     trained: Trained = "both"
+
+    def fit(self, patterns: Tokens, targets: Ints, *, seed: int = 0) -> DTW:
+        return fit_dtw(patterns, targets, self, seed=seed)
 
 
 def _select(tokens: Sequences, count: int, random: np.random.Generator) -> list[Floats]:

@@ -10,13 +10,14 @@ import msgspec
 import numpy as np
 
 from speechmce.arrays import Floats, Ints
-from speechmce.config import Exponent, NonNegative, Positive, Settings, Whole
+from speechmce.config import Exponent, NonNegative, Positive, Whole
 from speechmce.errors import SpeechMCEError
 from speechmce.jobs import each
 from speechmce.kernels.frames import group_moments
 from speechmce.models.checks import class_count
 from speechmce.models.clustering import k_means
 from speechmce.models.hmm import HMM, Statistics, log_softmax
+from speechmce.models.protocols import ModelSettings
 from speechmce.sequences import Sequences, Tokens
 
 # The score for each state that a token ends short of. It is finite so that any token has a score.
@@ -28,7 +29,7 @@ _TOKENS_AT_ONCE = 2048
 _QUIET_SHARE = 0.2  # Of a token's range of energy.
 
 
-class HMMSettings(Settings, frozen=True):
+class HMMSettings(ModelSettings, frozen=True):
     """The shape of each word's model and how it is fitted.
 
     start: "split" grows the mixtures by halving the heaviest Gaussians; "kmeans" clusters each
@@ -55,6 +56,9 @@ class HMMSettings(Settings, frozen=True):
         if self.background and self.trainer == "hmmlearn":
             raise SpeechMCEError("hmmlearn cannot share a state. Set background to false.")
 
+    def fit(self, patterns: Tokens, targets: Ints, *, seed: int = 0) -> HMM:
+        return fit_hmm(patterns, targets, self, seed=seed)
+
 
 def _topology(classes: int, settings: HMMSettings) -> dict[str, np.ndarray]:
     """The same chain for each class: stay or advance. The background is the last mixture."""
@@ -76,16 +80,21 @@ def _topology(classes: int, settings: HMMSettings) -> dict[str, np.ndarray]:
     }
 
 
-def loud_span(token: Floats) -> tuple[int, int]:
-    """The frames between the quiet ends, taking the first feature for energy."""
-    energy = token[:, 0]
+def loud_span(token: Floats, energy_column: int | None) -> tuple[int, int]:
+    """The frames between the quiet ends. With no energy, each end is taken to be a tenth."""
+    if energy_column is None:
+        return len(token) // 10, len(token) - len(token) // 10
+    energy = token[:, energy_column]
     loud = np.flatnonzero(energy >= energy.min() + _QUIET_SHARE * np.ptp(energy))
     return loud[0], loud[-1] + 1
 
 
 def _even_segments(tokens: Sequences, targets: Ints, classes: int, settings: HMMSettings) -> Ints:
     """The mixture of each frame, when each word is cut into equal parts."""
-    spans = [loud_span(token) if settings.background else (0, len(token)) for token in tokens]
+    spans = [
+        loud_span(token, tokens.energy_column) if settings.background else (0, len(token))
+        for token in tokens
+    ]
     begins, ends = np.repeat(spans, tokens.lengths, axis=0).T
     states = (tokens.positions() - begins) * settings.states // (ends - begins)
     in_word = (states >= 0) & (states < settings.states)

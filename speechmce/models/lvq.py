@@ -7,16 +7,19 @@ import msgspec
 import numpy as np
 
 from speechmce.arrays import Arrays, Floats, Ints
-from speechmce.config import Settings
 from speechmce.mce.protocols import Gradient
 from speechmce.models.checks import class_count, in_blocks, patterns_of, require
 from speechmce.models.clustering import k_means
+from speechmce.models.protocols import ModelSettings
 
 
-class LVQSettings(Settings, frozen=True):
+class LVQSettings(ModelSettings, frozen=True):
     """templates: for each class."""
 
     templates: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 8
+
+    def fit(self, patterns: Floats, targets: Ints, *, seed: int = 0) -> "LVQ":
+        return fit_lvq(patterns, targets, self, seed=seed)
 
 
 @dataclass(frozen=True, eq=False)

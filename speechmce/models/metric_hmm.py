@@ -9,12 +9,13 @@ from typing import Literal, Self, TypeAlias
 import numpy as np
 
 from speechmce.arrays import Arrays, Floats, Ints
-from speechmce.config import Positive, Settings
+from speechmce.config import Positive
 from speechmce.kernels.best_path import best_paths
 from speechmce.mce.protocols import Gradient
 from speechmce.models.checks import require, tokens_of
 from speechmce.models.hmm import HMM, through_softmax
 from speechmce.models.hmm_training import HMMSettings, fit_hmm
+from speechmce.models.protocols import ModelSettings
 from speechmce.models.rotations import Rotations, angle_count, angle_rates
 from speechmce.sequences import Sequences, Tokens
 
@@ -22,7 +23,7 @@ Sharing: TypeAlias = Literal["shared", "state"]
 _TOKENS_A_BLOCK = 64
 
 
-class MetricHMMSettings(Settings, frozen=True):
+class MetricHMMSettings(ModelSettings, frozen=True):
     """metric: "shared" turns the axes of all states together, and "state" turns each one's.
 
     rate: how fast the angles step.
@@ -31,6 +32,9 @@ class MetricHMMSettings(Settings, frozen=True):
     hmm: HMMSettings = HMMSettings()
     metric: Sharing = "shared"
     rate: Positive = 0.05
+
+    def fit(self, patterns: Tokens, targets: Ints, *, seed: int = 0) -> "MetricHMM":
+        return fit_metric_hmm(patterns, targets, self, seed=seed)
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,18 +10,21 @@ import msgspec
 import numpy as np
 
 from speechmce.arrays import Arrays, Floats, Ints
-from speechmce.config import Settings
 from speechmce.mce.protocols import Gradient
 from speechmce.models.checks import class_count, in_blocks, patterns_of, require
+from speechmce.models.protocols import ModelSettings
 
 Activation: TypeAlias = Literal["relu", "tanh"]
 
 
-class NetworkSettings(Settings, frozen=True):
+class NetworkSettings(ModelSettings, frozen=True):
     """hidden: the units in each hidden layer. activation: their squashing function."""
 
     hidden: tuple[Annotated[int, msgspec.Meta(ge=1, le=10_000)], ...] = (128,)
     activation: Activation = "relu"
+
+    def fit(self, patterns: Floats, targets: Ints, *, seed: int = 0) -> "Network":
+        return fit_network(patterns, targets, self, seed=seed)
 
 
 def _weight_count(sizes: Ints) -> int:
@@ -91,20 +94,20 @@ class Network:
 
     def _backward(self, signals: list[Floats], weights: Floats) -> list[Floats]:
         """The gradient by each layer's potentials (eq. 32)."""
-        blames = [weights.astype(self.weights.dtype)]
+        deltas = [weights.astype(self.weights.dtype)]
         for layer, inputs in zip(self.layers(self.weights)[:0:-1], signals[-2:0:-1], strict=True):
-            blames.append(blames[-1] @ layer[:-1].T)
-            blames[-1] *= inputs > 0 if self.activation == "relu" else 1 - inputs**2
-        return blames[::-1]
+            deltas.append(deltas[-1] @ layer[:-1].T)
+            deltas[-1] *= inputs > 0 if self.activation == "relu" else 1 - inputs**2
+        return deltas[::-1]
 
     def differentiate(self, patterns: Floats) -> tuple[Floats, Gradient]:
         signals = self._forward(patterns_of(patterns, self.dimensions))
 
         def gradient(weights: Floats) -> Arrays:
-            slopes, blames = np.empty_like(self.weights), self._backward(signals, weights)
-            for by_layer, inputs, blame in zip(self.layers(slopes), signals, blames, strict=False):
-                np.matmul(inputs.T, blame, out=by_layer[:-1])
-                blame.sum(axis=0, out=by_layer[-1])
+            slopes, deltas = np.empty_like(self.weights), self._backward(signals, weights)
+            for by_layer, inputs, delta in zip(self.layers(slopes), signals, deltas, strict=False):
+                np.matmul(inputs.T, delta, out=by_layer[:-1])
+                delta.sum(axis=0, out=by_layer[-1])
             return {"weights": slopes}
 
         return signals[-1], gradient

@@ -7,12 +7,13 @@ import numpy as np
 from msgspec import Meta
 
 from speechmce.arrays import Floats, Ints
-from speechmce.config import Count, Settings, Whole
+from speechmce.config import Count, Whole
 from speechmce.errors import SpeechMCEError
 from speechmce.kernels.prototypes import lvq3
 from speechmce.models.checks import class_count
 from speechmce.models.clustering import k_means
 from speechmce.models.pbmec import PBMEC
+from speechmce.models.protocols import ModelSettings
 from speechmce.sequences import Sequences, Tokens
 
 OWN_PHONEMES = 3  # Of a class that has no pronunciation.
@@ -21,7 +22,7 @@ _WINDOWS_A_PROTOTYPE = 100  # k-means gains little from more.
 _LVQ3 = 0.03, 0.3, 0.2
 
 
-class PBMECSettings(Settings, frozen=True):
+class PBMECSettings(ModelSettings, frozen=True):
     """How prototypes are made.
 
     pronunciations: for each class, its strings of phonemes, such as ("IY DH ER", "AY DH ER").
@@ -49,6 +50,9 @@ class PBMECSettings(Settings, frozen=True):
 
     def offsets(self) -> Ints:
         return (np.arange(self.window) - self.window // 2) * self.stride
+
+    def fit(self, patterns: Tokens, targets: Ints, *, seed: int = 0) -> PBMEC:
+        return fit_pbmec(patterns, targets, self, seed=seed)
 
 
 def _strings(classes: int, settings: PBMECSettings) -> tuple[Ints, Ints, Ints]:

@@ -3,13 +3,7 @@
 The scikit-learn classifiers are in `speechmce.patterns.estimators`, which is slow to import.
 """
 
-from speechmce.patterns.classifier import TableClassifier
-from speechmce.patterns.files import evaluate_table, read_table, recognize_table, train_table
-from speechmce.patterns.settings import PRESETS, PatternSettings
-from speechmce.patterns.table import Table
-from speechmce.patterns.training import fit_table
+import lazy_loader
 
-__all__ = [
-    "PRESETS", "PatternSettings", "Table", "TableClassifier", "evaluate_table", "fit_table",
-    "read_table", "recognize_table", "train_table",
-]  # fmt: skip
+# The stub beside this file lists the public names. Each is imported when it is first used.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -9,7 +9,7 @@ import numpy as np
 from speechmce.arrays import Floats
 from speechmce.config import Settings
 from speechmce.features import FrontEnd, extract
-from speechmce.features.signal import resample
+from speechmce.features.resampling import resample
 from speechmce.io.audio import read_audio
 from speechmce.io.clips import Clip
 from speechmce.jobs import each_reporting_faults

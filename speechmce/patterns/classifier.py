@@ -2,21 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
-from speechmce.arrays import Floats
+from speechmce.arrays import Arrays, Floats
 from speechmce.config import nearest
 from speechmce.errors import SpeechMCEError, raise_together
-from speechmce.io import model_fields
-from speechmce.io.model_file import FORMAT, reading_model, write_model
-from speechmce.io.paths import PathLike
-from speechmce.models import kinds
+from speechmce.io.codec import StoredModel, from_arrays, to_arrays
 from speechmce.models.checks import in_blocks, patterns_of
+from speechmce.models.protocols import Model
 from speechmce.patterns.calibration import Calibration
 from speechmce.patterns.scaling import Scaling
 from speechmce.patterns.table import Table
@@ -24,7 +21,7 @@ from speechmce.scoring.classification import Evaluation
 
 
 @dataclass(frozen=True, eq=False)
-class TableClassifier:
+class TableClassifier(StoredModel):
     """Everything from a row of raw values to a label.
 
     columns: the name of each value in a row.
@@ -32,9 +29,12 @@ class TableClassifier:
     history: what it was trained on, and how.
     """
 
+    task = "table"
+    _special = "scaling", "calibration"
+
     columns: Sequence[str]
     scaling: Scaling
-    model: kinds.Model
+    model: Model
     labels: Sequence[str]
     calibration: Calibration
     history: dict[str, Any] = field(default_factory=dict)
@@ -71,34 +71,10 @@ class TableClassifier:
         ])  # fmt: skip
         return Evaluation(references, self.classify(table.values))
 
-    def info(self) -> dict[str, Any]:
-        """The model file's metadata."""
-        return {
-            "format": FORMAT,
-            "task": "table",
-            "kind": kinds.kind_of(self.model),
-            "labels": list(self.labels),
-            "parameters": sum(values.size for values in self.model.parameters().values()),
-            "columns": list(self.columns),
-            "calibration": self.calibration._asdict(),
-            "history": self.history,
-        }
-
-    def save(self, path: PathLike, *, force: bool = False) -> None:
-        """Write the model file. A file that is not a model is replaced only with `force`."""
-        arrays = kinds.to_arrays(self.model)
-        write_model(
-            Path(path), self.info(), arrays | model_fields.to_arrays(self.scaling), force=force
-        )
+    def _encode(self) -> tuple[dict[str, Any], Arrays]:
+        return {"calibration": self.calibration._asdict()}, to_arrays(self.scaling)
 
     @classmethod
-    def load(cls, path: PathLike) -> Self:
-        with reading_model(Path(path), "table") as (metadata, arrays):
-            return cls(
-                msgspec.convert(metadata["columns"], list[str]),
-                model_fields.from_arrays(Scaling, arrays),
-                kinds.from_arrays(metadata["kind"], arrays),
-                msgspec.convert(metadata["labels"], list[str]),
-                Calibration(**msgspec.convert(metadata["calibration"], dict[str, float])),
-                msgspec.convert(metadata["history"], dict),
-            )
+    def _decode(cls, metadata: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
+        calibration = Calibration(**msgspec.convert(metadata["calibration"], dict[str, float]))
+        return {"scaling": from_arrays(Scaling, arrays), "calibration": calibration}

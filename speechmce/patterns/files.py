@@ -13,15 +13,15 @@ import numpy as np
 from speechmce.config import overridden
 from speechmce.errors import SpeechMCEError
 from speechmce.io.csv_table import CSVTable
-from speechmce.io.hypotheses import csv_line
+from speechmce.io.marks.spans import label_key
+from speechmce.io.outputs.hypotheses import csv_line
 from speechmce.io.paths import PathLike
-from speechmce.io.spans import label_key
-from speechmce.io.words import WordIndex
 from speechmce.patterns.classifier import TableClassifier
 from speechmce.patterns.settings import preset
 from speechmce.patterns.table import Table
 from speechmce.patterns.training import fit_table
 from speechmce.scoring.classification import Evaluation
+from speechmce.text.words import WordIndex
 
 logger = logging.getLogger(__name__)
 

@@ -6,8 +6,8 @@ from speechmce.arrays import Floats
 from speechmce.config import NonNegative, Settings, Share
 from speechmce.mce import Examples
 from speechmce.mce.measures import misclassification
-from speechmce.models.kinds import Model
 from speechmce.models.network import Network
+from speechmce.models.protocols import Model
 
 _NOISE_ROWS = 8192  # Drawing every batch's noise anew would cost more than training on it.
 _RIVAL_SHARPNESS = 2.0  # A push towards several close rivals beats one towards the closest.

@@ -8,6 +8,7 @@ from speechmce.mce import MCE, Descent
 from speechmce.models.dmd_training import MAHALANOBIS, DMDSettings
 from speechmce.models.lvq import LVQSettings
 from speechmce.models.network import NetworkSettings
+from speechmce.models.protocols import ModelSettings
 from speechmce.patterns.perturbation import Hardening
 from speechmce.patterns.scaling import ScalingSettings
 
@@ -59,7 +60,7 @@ class PatternSettings(Settings, frozen=True):
         return unused
 
     @property
-    def shape(self) -> Settings:
+    def shape(self) -> ModelSettings:
         return getattr(self, self.kind)
 
 

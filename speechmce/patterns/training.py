@@ -1,4 +1,4 @@
-"""Training on a table: a rehearsal that is judged on unseen speakers, and then all the rows."""
+"""Training on a table: a validation run on unseen speakers, and then all the rows."""
 
 import logging
 from collections.abc import Sequence
@@ -12,16 +12,17 @@ from speechmce.arrays import Bools, Floats, Ints
 from speechmce.config import plain
 from speechmce.errors import SpeechMCEError
 from speechmce.mce.criterion import MCELoss
-from speechmce.models import kinds
 from speechmce.models.dmd_training import POOLINGS, RIDGES, DMDSettings
 from speechmce.models.lvq import LVQSettings
+from speechmce.models.protocols import Model
 from speechmce.patterns.calibration import Calibration
 from speechmce.patterns.classifier import TableClassifier
 from speechmce.patterns.perturbation import Perturber
 from speechmce.patterns.scaling import Scaling
 from speechmce.patterns.settings import PatternSettings, preset
 from speechmce.patterns.table import Table
-from speechmce.words.splits import hold_out_speakers
+from speechmce.training.selection import Run, select_and_refit
+from speechmce.training.splits import hold_out
 
 logger = logging.getLogger(__name__)
 
@@ -56,38 +57,11 @@ def _stages(settings: PatternSettings) -> list[tuple[mce.Criterion, mce.Descent]
     return stages[settings.criterion]
 
 
-def _beats_start(curves: mce.Curves) -> bool:
-    errors, costs, epoch = curves.validation_errors, curves.validation_cost, curves.chosen
-    return errors[epoch] <= errors[0] and costs[epoch] < (1 - _LEAST_GAIN) * costs[0]
-
-
-def _descend(
-    data: mce.Examples,
-    settings: PatternSettings,
-    seed: int,
-    validation: mce.Examples | None = None,
-    epochs: Sequence[int] | None = None,
-) -> tuple[kinds.Model, list[mce.Curves]]:
-    """The conventional start, and then each stage of the criterion."""
-    model, history = kinds.fit(data.patterns, data.targets, settings.shape, seed), []
-    perturb = Perturber(settings.hardening, data, seed)
-    for number, (criterion, descent) in enumerate(_stages(settings)):
-        batch = min(descent.batch, max(_LEAST_BATCH, len(data) // _LEAST_UPDATES))
-        start, stop_after = model, epochs[number] if epochs else None
-        model, curves = mce.train(
-            start,
-            data,
-            criterion,
-            descent.replace(batch=batch),
-            validation=validation,
-            stop_after=stop_after,
-            perturb=perturb,
-            seed=seed,
-        )
-        if validation is not None and not _beats_start(curves):
-            model, curves.chosen = start, 0
-        history.append(curves)
-    return model, history
+def _run(
+    data: mce.Examples, held_out: mce.Examples | None, settings: PatternSettings, seed: int
+) -> Run[Model]:
+    start = settings.shape.fit(data.patterns, data.targets, seed=seed)
+    return Run(start, data, held_out, Perturber(settings.hardening, data, seed))
 
 
 def _options(value: Any, choices: Sequence[Any]) -> Sequence[Any]:
@@ -116,7 +90,7 @@ def _tuned(settings: PatternSettings, training: _Rows, unseen: _Rows, seed: int)
         scaling = Scaling.fit(training.values, trial.scaling)
         data, validation = training.scaled(scaling), unseen.scaled(scaling)
         for start in starts:
-            scores = kinds.fit(data.patterns, data.targets, start, seed).scores(validation.patterns)
+            scores = start.fit(data.patterns, data.targets, seed=seed).scores(validation.patterns)
             cost = Calibration.least_cost(scores, validation.targets)
             trials.append((cost, trial.replace(dmd=start) if is_dmd else trial))
     return min(trials, key=lambda trial: trial[0])[1]
@@ -124,10 +98,9 @@ def _tuned(settings: PatternSettings, training: _Rows, unseen: _Rows, seed: int)
 
 def _held_out(table: Table, targets: Ints, seed: int) -> Bools:
     """Whole speakers if there are enough of them, and otherwise single rows."""
-    everyone, labels = np.ones(len(table), bool), targets.tolist()
-    held = hold_out_speakers(labels, table.speakers.tolist(), everyone, seed, _LEAST_VALIDATION)
+    held = hold_out(table.speakers.tolist(), targets.tolist(), least=_LEAST_VALIDATION, seed=seed)
     if not held.any() and not table.augmented.any():
-        return hold_out_speakers(labels, [None] * len(table), everyone, seed, _LEAST_VALIDATION)
+        return hold_out([None] * len(table), targets.tolist(), least=_LEAST_VALIDATION, seed=seed)
     return held
 
 
@@ -155,32 +128,41 @@ def fit_table(
             f"takes 2 to {MOST_CLASSES}. Check which column holds the labels."
         )
     settings = _sound_start(settings, counts, table.values.shape[1])
-    rows, epochs, calibration = _Rows(table.values, targets), None, None
+    rows, validation = _Rows(table.values, targets), None
     held = _held_out(table, targets, seed) if settings.validate else np.zeros(len(table), bool)
     counted = held & ~table.augmented
     if counted.any():
         training, unseen = (_Rows(table.values[own], targets[own]) for own in (~held, counted))
         settings = _tuned(settings, training, unseen, seed)
         scaling = Scaling.fit(training.values, settings.scaling)
-        validation = unseen.scaled(scaling)
-        pilot, rehearsal = _descend(training.scaled(scaling), settings, seed, validation)
-        epochs = [curves.chosen for curves in rehearsal]
-        calibration = Calibration.fit(pilot.scores(validation.patterns), validation.targets)
-    elif settings.validate and settings.kind != "network":
-        epochs = [0]  # Nothing could show that training beats the start.
-
+        validation = _run(training.scaled(scaling), unseen.scaled(scaling), settings, seed)
     scaling = Scaling.fit(rows.values, settings.scaling)
-    data = rows.scaled(scaling)
-    model, record = _descend(data, settings, seed, epochs=epochs)
+    final = _run(rows.scaled(scaling), None, settings, seed)
+    for criterion, descent in _stages(settings):
+        if validation is None and settings.validate and settings.kind != "network":
+            descent = descent.replace(epochs=0)  # Nothing could show that training beats the start.
+        batch = min(descent.batch, max(_LEAST_BATCH, len(table) // _LEAST_UPDATES))
+        model, validated, curves = select_and_refit(
+            final,
+            validation,
+            criterion,
+            descent.replace(batch=batch),
+            least_gain=_LEAST_GAIN,
+            seed=seed,
+        )
+        final = final._replace(start=model)
+        validation = validation._replace(start=validated) if validation and validated else None
+    tested = validation or final
+    data = tested.held_out or tested.data
+    calibration = Calibration.fit(tested.start.scores(data.patterns), data.targets)
     history = {
         "speechmce": __version__,
         "rows": int((~table.augmented).sum()),
         "speakers": len(set(table.speakers.tolist()) - {""}),
         "validation_rows": int(counted.sum()),
         "settings": plain(settings),
-        "curves": asdict((rehearsal if counted.any() else record)[-1]),
+        "curves": asdict(curves),
         "seed": seed,
     }
-    calibration = calibration or Calibration.fit(model.scores(data.patterns), targets)
     names = list(map(str, labels.tolist()))
     return TableClassifier(table.columns.tolist(), scaling, model, names, calibration, history)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from speechmce.errors import SpeechMCEError, distinct, noting, raise_together
 from speechmce.features import FrontEnd
-from speechmce.features.given import given_front_end
+from speechmce.features.precomputed import precomputed_front_end
 from speechmce.features.quality import quality_notes
 from speechmce.features.reading import LONGEST_CLIP, check_clip_length, read_clip
 from speechmce.io.audio import audio_size
@@ -16,8 +16,8 @@ from speechmce.io.datasets import read_data
 from speechmce.io.datasets.overlap import overlaps
 from speechmce.io.lexicon import LexiconPaths, read_lexicon
 from speechmce.io.paths import PathLike, holds_features
-from speechmce.io.words import folded, plain_words, word_key
 from speechmce.jobs import each_reporting_faults
+from speechmce.text.words import folded, plain_words, word_key
 
 _FILES_A_JOB = 16
 _LONGEST_READ = 120.0  # Seconds of a clip that are held at once.
@@ -110,7 +110,7 @@ def check(
     given = None
     for path in by_path:
         with noting(faults):
-            given = given_front_end(path)
+            given = precomputed_front_end(path)
             break
     longest = LONGEST_RECORDING if found.transcribed else LONGEST_CLIP
     longest = longest if lexicon is None else LONGEST_UTTERANCE

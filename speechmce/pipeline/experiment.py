@@ -9,7 +9,7 @@ import os
 import shutil
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,7 +19,7 @@ from speechmce.config import nearest
 from speechmce.corpora import demo
 from speechmce.corpora.locate import locate
 from speechmce.errors import SpeechMCEError
-from speechmce.io.atomic import write_text
+from speechmce.io.outputs.atomic import write_text
 
 logger = logging.getLogger(__name__)
 
@@ -63,6 +63,13 @@ def _release() -> str:
         path for path in package.rglob("*.py") if package / "recipes" not in path.parents
     )
     return _digest(speechmce.__version__, [path.read_bytes() for path in sources])
+
+
+def _own_source(maker: Any) -> str:
+    """The file that defines a function or class. A user's edit to it must rerun their stages."""
+    with suppress(TypeError, OSError):  # One of Python's own types has no source.
+        return inspect.getsource(inspect.getmodule(maker) or maker)
+    return ""
 
 
 def _listing(folder: Path) -> dict[str, os.stat_result]:
@@ -183,7 +190,7 @@ class Experiment:
         if self.dry:
             return Output(folder, "")
         described = [value.key if isinstance(value, Output) else value for value in inputs]
-        code = inspect.getsource(inspect.getmodule(work) or work)
+        code = [_own_source(maker) for maker in (work, *map(type, inputs))]
         key = _digest(_release(), work.__name__, code, described, self.seed)
         title = f"Stage {len(self.stages)}, {name}"
         if self.first_stage not in self.stages and _is_current(folder, key):

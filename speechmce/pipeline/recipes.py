@@ -1,8 +1,6 @@
 """Finding, configuring and running a recipe."""
 
-import importlib.util
 import logging
-import sys
 import tomllib
 from collections.abc import Iterable
 from dataclasses import replace
@@ -18,6 +16,7 @@ from speechmce.errors import SpeechMCEError
 from speechmce.io.paths import PathLike
 from speechmce.io.text import read_text
 from speechmce.pipeline.experiment import Experiment, Stopped
+from speechmce.registry import import_file
 
 logger = logging.getLogger(__name__)
 
@@ -39,11 +38,7 @@ def _find(recipe: PathLike) -> Path:
 
 
 def _load(folder: Path) -> ModuleType:
-    spec = importlib.util.spec_from_file_location("speechmce_recipe", folder / "run.py")
-    assert spec is not None
-    assert spec.loader is not None
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    module = import_file(folder / "run.py", "speechmce_recipe")
     if not (hasattr(module, "Config") and hasattr(module, "run")):
         raise SpeechMCEError(f"{folder / 'run.py'} must define Config and run(exp, conf).")
     return module

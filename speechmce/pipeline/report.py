@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from speechmce.config import Settings
 from speechmce.pipeline.experiment import Experiment, Job, Output
-from speechmce.pipeline.pages import heading_of, save_report
+from speechmce.pipeline.reports.pages import heading_of, save_report
 from speechmce.scoring.classification import Evaluation, paired_test
 from speechmce.scoring.tables import comparison_rows, design_rows
 
@@ -60,7 +60,7 @@ def _write_report(
     plots: Path | None,
     *stages: Path,
 ) -> None:
-    from speechmce.pipeline.plots import curves_figure
+    from speechmce.pipeline.reports.plots import curves_figure
 
     records = {stage.name: json.loads((stage / "hypotheses.json").read_bytes()) for stage in stages}
     evaluations = {

@@ -13,20 +13,20 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from speechmce.arrays import Bools
-from speechmce.config import Settings
 from speechmce.corpora import an4
 from speechmce.errors import SpeechMCEError
-from speechmce.features import Augmentation, FrontEnd
-from speechmce.features.clip_features import ClipFeatures
+from speechmce.features import Augmentation, Extractor
+from speechmce.features.feature_set import FeatureSet
 from speechmce.io.clips import load_clips, save_clips
 from speechmce.jobs import each
-from speechmce.mce import MCE, Descent
+from speechmce.mce import Criterion, Descent
+from speechmce.models.protocols import ModelSettings
 from speechmce.pipeline.experiment import Job
 from speechmce.pipeline.report import save_system
 from speechmce.scoring.classification import Evaluation
+from speechmce.training.splits import speaker_folds
 from speechmce.words.recognizer import Recognizer
-from speechmce.words.splits import hold_out, speaker_folds
-from speechmce.words.training import fit_baseline, refine, try_on_unseen
+from speechmce.words.training import fit_baseline, refine, validation_clips
 
 logger = logging.getLogger(__name__)
 
@@ -45,18 +45,18 @@ def cut_words(
     save_clips(clips, job.folder)
 
 
-def extract_features(job: Job, clips: Path, front_end: FrontEnd, augment: Augmentation) -> None:
-    features = ClipFeatures.extract(
+def extract_features(job: Job, clips: Path, front_end: Extractor, augment: Augmentation) -> None:
+    features = FeatureSet.extract(
         load_clips(clips), front_end, augment, seed=job.seed, jobs=job.jobs
     )
     features.save(job.folder)
 
 
 def cross_validate(
-    job: Job, features: ClipFeatures, folds: int, run: Callable[[int, Bools], FoldResult]
+    job: Job, features: FeatureSet, folds: int, run: Callable[[int, Bools], FoldResult]
 ) -> None:
     """`run` gets a fold's number, and a flag for each clip that it may train on."""
-    membership = speaker_folds(features.clips, folds)
+    membership = speaker_folds([clip.speaker for clip in features.clips], folds)
     references = [clip.label for clip in features.clips]
     spread = Counter(word for word, _ in set(zip(references, membership.tolist(), strict=True)))
     if rare := sorted(word for word, count in spread.items() if count == 1):
@@ -73,16 +73,12 @@ def cross_validate(
 
 
 def _train_folds(
-    job: Job,
-    features: ClipFeatures,
-    folds: int,
-    train: Callable[[int, ClipFeatures, Bools], Recognizer],
+    job: Job, features: FeatureSet, folds: int, train: Callable[[int, FeatureSet], Recognizer]
 ) -> None:
-    """`train` gets a fold's number, its training features and its validation clips."""
+    """`train` gets a fold's number and its training set."""
 
     def run(fold: int, training: Bools) -> FoldResult:
-        held_out = hold_out(features.clips, training, job.seed)
-        recognizer = train(fold, features.of_clips(training), held_out)
+        recognizer = train(fold, features.of_clips(training))
         recognizer.save(job.folder / f"fold{fold}.model")
         result = recognizer.evaluate_features(features.of_clips(~training).originals())
         logger.debug("Fold %d: %d errors in %d.", fold, result.errors, result.total)
@@ -91,38 +87,36 @@ def _train_folds(
     cross_validate(job, features, folds, run)
 
 
-def train_baseline(job: Job, features: Path, settings: Settings, folds: int) -> None:
-    """Also writes `pilot0.model` and so on, which have not seen the validation speakers."""
+def train_baseline(job: Job, features: Path, settings: ModelSettings, folds: int) -> None:
+    """Also writes `validation0.model` and so on, which have not seen the validation speakers."""
 
-    def train(fold: int, training: ClipFeatures, held_out: Bools) -> Recognizer:
-        if held_out.any():
-            pilot = fit_baseline(training.of_clips(~held_out), settings, job.seed)
-            pilot.save(job.folder / f"pilot{fold}.model")
+    def train(fold: int, training: FeatureSet) -> Recognizer:
+        if (held_out := validation_clips(training, job.seed)).any():
+            start = fit_baseline(training.of_clips(~held_out), settings, job.seed)
+            start.save(job.folder / f"validation{fold}.model")
         return fit_baseline(training, settings, job.seed)
 
-    _train_folds(job, ClipFeatures.load(features), folds, train)
+    _train_folds(job, FeatureSet.load(features), folds, train)
 
 
 def train_mce(
     job: Job,
     features: Path,
     baseline: Path,
-    criterion: MCE,
+    criterion: Criterion,
     descent: Descent,
     folds: int,
     convert: Callable[[Recognizer], Recognizer] = lambda same: same,
 ) -> None:
-    """The pilot model chooses the count of epochs, and the baseline is then trained for as many.
+    """Train each fold's baseline, for as many epochs as its validation speakers choose.
 
     `convert` turns each of the baseline's models into the one to train.
     """
 
-    def train(fold: int, training: ClipFeatures, held_out: Bools) -> Recognizer:
-        rehearsal = None
-        if held_out.any():
-            pilot = convert(Recognizer.load(baseline / f"pilot{fold}.model"))
-            rehearsal = try_on_unseen(pilot, training, held_out, criterion, descent, job.seed)
-        start = convert(Recognizer.load(baseline / f"fold{fold}.model"))
-        return refine(start, training, criterion, descent, rehearsal, job.seed)
+    def train(fold: int, training: FeatureSet) -> Recognizer:
+        start, other = (baseline / f"{name}{fold}.model" for name in ("fold", "validation"))
+        validation = convert(Recognizer.load(other)) if other.exists() else None
+        final = convert(Recognizer.load(start))
+        return refine(final, validation, training, criterion, descent, seed=job.seed)
 
-    _train_folds(job, ClipFeatures.load(features), folds, train)
+    _train_folds(job, FeatureSet.load(features), folds, train)

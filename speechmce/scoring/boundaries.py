@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from speechmce.io.spans import Span
+from speechmce.io.marks.spans import Span
 
 TOLERANCES_MS = 20, 50, 100
 

@@ -8,16 +8,16 @@ from typing import Any
 
 from speechmce.errors import SpeechMCEError
 from speechmce.io.audio import audio_sizes
-from speechmce.io.hypotheses import Hypothesis
-from speechmce.io.mark_formats.textgrid import tier_kind
-from speechmce.io.nist import read_ecf, read_kwslist
+from speechmce.io.marks.nist import read_ecf, read_kwslist
+from speechmce.io.marks.recordings import Recordings
+from speechmce.io.marks.spans import Entry, Span, label_key
+from speechmce.io.marks.textgrid import tier_kind
+from speechmce.io.marks.timelines import occurrences, tier_of
+from speechmce.io.outputs.hypotheses import Hypothesis
 from speechmce.io.paths import PathLike, find_audio
-from speechmce.io.recordings import Recordings
-from speechmce.io.spans import Entry, Span, label_key
-from speechmce.io.timelines import occurrences, tier_of
-from speechmce.io.words import folded
 from speechmce.scoring import sources
 from speechmce.scoring.spotting import NIST_COLLAR, Outcome, rule, summarise
+from speechmce.text.words import folded
 
 logger = logging.getLogger(__name__)
 

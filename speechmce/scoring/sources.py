@@ -7,11 +7,11 @@ from pathlib import Path
 from speechmce.errors import SpeechMCEError, raise_together
 from speechmce.io.audio import audio_sizes
 from speechmce.io.datasets import folders, read_data, rivals
-from speechmce.io.mark_formats.lines import recording_of
+from speechmce.io.marks.lines import recording_of
+from speechmce.io.marks.recordings import Recordings, channel_number, first_channel
+from speechmce.io.marks.spans import Entry, Span
+from speechmce.io.marks.timelines import agreed_entries, entries_by_file, find_marks, marks_among
 from speechmce.io.paths import RECORDING_SUFFIXES, files_under, recordings_among
-from speechmce.io.recordings import Recordings, channel_number, first_channel
-from speechmce.io.spans import Entry, Span
-from speechmce.io.timelines import agreed_entries, entries_by_file, find_marks, marks_among
 
 logger = logging.getLogger(__name__)
 

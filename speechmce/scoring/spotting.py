@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from speechmce.arrays import Bools, Floats
-from speechmce.io.spans import Span
+from speechmce.io.marks.spans import Span
 from speechmce.scoring.intervals import poisson_interval, wilson_percent
 
 NIST_COLLAR = 0.5

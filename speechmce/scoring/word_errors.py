@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-from speechmce.io.words import folded, plain_words, tokens_of
 from speechmce.scoring import classification
 from speechmce.scoring.intervals import wilson_percent
+from speechmce.text.words import folded, plain_words, tokens_of
 
 _RESAMPLES = 2000
 

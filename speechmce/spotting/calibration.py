@@ -6,9 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from speechmce.arrays import Arrays, Floats
+from speechmce.arrays import Floats
 from speechmce.errors import SpeechMCEError
-from speechmce.io import model_fields
 from speechmce.models.checks import require
 from speechmce.scoring.intervals import poisson_interval, wilson_percent
 
@@ -26,6 +25,12 @@ def check_budget(fa_per_hour: float) -> None:
         raise SpeechMCEError(
             f"The budget is {fa_per_hour:g} false alarms an hour. Give a number above 0, such as 1."
         )
+
+
+def misses_nearly_everything(expected: dict[str, Any]) -> bool:
+    """Whether an `expectation` has nine clips in ten missed, and enough to be sure of half."""
+    clips = expected["clips"]
+    return bool(clips and expected["miss_percent"] >= 90 and expected["miss_interval"][0] > 50)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,16 +51,14 @@ class Calibration:
             -np.sort(-peaks)[:KEPT_PEAKS], float(hours), np.empty(0) if clips is None else clips
         )
 
-    @classmethod
-    def from_arrays(cls, arrays: Arrays, prefix: str) -> Self:
-        stored = model_fields.from_arrays(cls, arrays, prefix)
-        peaks, clips, hours = stored.false_alarms, stored.clips, stored.hours
+    def validated(self) -> Self:
+        peaks, clips, hours = self.false_alarms, self.clips, self.hours
         require("calibration", {
             "it needs finite peaks": peaks.ndim == clips.ndim == 1 and len(peaks) > 1
             and np.isfinite(peaks).all(),
             "its hours must be positive": hours > 0,
         })  # fmt: skip
-        return stored
+        return self
 
     def raised(self, amount: float) -> Self:
         """As if every false alarm had scored `amount` more."""

@@ -5,15 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
-from speechmce.features.live import LiveFrontEnd
+from speechmce.features.sliding_cepstra import SlidingCepstra
 from speechmce.io.audio import audio_size
 from speechmce.io.clips import Clip
-from speechmce.io.hypotheses import Hypothesis
+from speechmce.io.outputs.hypotheses import Hypothesis
 from speechmce.io.paths import PathLike, find_audio
-from speechmce.spotting.scanning import Found, scan
+from speechmce.spotting.endpoints import read_word
+from speechmce.spotting.scan import Found, scan
+from speechmce.spotting.scorers.templates import FRAMES_A_STATE, as_keywords
 from speechmce.spotting.spotter import Spotter
-from speechmce.spotting.templates import FRAMES_A_STATE, as_keywords
-from speechmce.spotting.words import read_word
 
 DEFAULT_MATCHES = 10
 _UNREACHABLE = 2.0  # A score is a mean of cosines, so every match is a near miss.
@@ -26,12 +26,12 @@ _LEVEL_WEIGHT = 0.7  # Any burst of noise rises and falls as a word does.
 def example_spotter(examples: PathLike | Iterable[PathLike]) -> Spotter:
     """A template for each file, labelled by its stem. Its matches come out as near misses."""
     paths = sorted(find_audio(examples), key=lambda path: path.stem)
-    front_end = LiveFrontEnd(range_db=40).at_most(min(audio_size(path)[1] for path in paths))
+    front_end = SlidingCepstra(range_db=40).at_most(min(audio_size(path)[1] for path in paths))
     front_end = front_end.replace(bands=front_end.bands.replace(deltas=1))
     tokens, shift = [], front_end.bands.shift
     for path in paths:
         samples, start, stop = read_word(Clip(path), front_end)
-        frames = front_end.features(front_end.log_bands(samples))
+        frames = front_end.extract(samples)
         tokens.append(frames[min(start // shift, len(frames) - 1) : stop // shift])
     # With no other speech to measure, the examples' own moments set the origin and the units.
     frames = np.concatenate(tokens, dtype=float)
@@ -72,6 +72,13 @@ def search_by_example(
     top: int = DEFAULT_MATCHES,
     jobs: int | None = None,
 ) -> list[Hypothesis]:
-    """Up to `top` stretches of `audio` for each example, the most alike first."""
+    """The best matches of each example, the most alike first.
+
+    Args:
+        examples: Clips to search for. Each is labelled by its file's stem.
+        audio: Files and folders to search.
+        top: The most matches to give for each example.
+        jobs: Cores to use. The default is all.
+    """
     near_misses = scan(example_spotter(examples), audio, top=top, jobs=jobs)
     return [found.hypothesis for found in matches(near_misses)]

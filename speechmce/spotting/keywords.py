@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Protocol, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -13,36 +13,9 @@ from speechmce.kernels.lanes import LANES
 from speechmce.mce.protocols import Gradient
 from speechmce.models.checks import are_indices, counts_up, divides, require
 from speechmce.sequences import Sequences
+from speechmce.spotting.scorers.base import FrameScorer
 
-UNWANTED = np.empty((0, 0), np.float32)  # For a kernel's optional output.
-_STAY_RATE = 0.1
-
-
-class FrameScorer(Protocol):
-    """What a kind of keyword model supplies: an immutable dataclass of arrays and numbers.
-
-    Scores are (states, frames), higher for a better match, and depend on no other frame.
-    """
-
-    @property
-    def states(self) -> int: ...
-
-    @property
-    def dimensions(self) -> int: ...
-
-    def validated(self) -> Self: ...
-
-    def scores(self, frames: Floats) -> Floats:
-        """Of every state. There may be spare columns after the last frame."""
-
-    def differentiate(self, frames: Floats, states: slice) -> tuple[Floats, Gradient]:
-        """The scores of some states, and a function that gives their weighted gradient."""
-
-    def parameters(self) -> Arrays: ...
-
-    def with_parameters(self, parameters: Arrays) -> Self: ...
-
-    def learning_matrix(self) -> dict[str, Floats | float]: ...
+_DURATION_RATE = 0.1
 
 
 def in_lanes(scores: Floats) -> Floats:
@@ -50,9 +23,9 @@ def in_lanes(scores: Floats) -> Floats:
     return np.ascontiguousarray(np.pad(scores, [(0, 0), (0, spare)]) if spare else scores, "f4")
 
 
-def even_stays(states: int, usual: float, longest: int, stiffness: float) -> Floats:
-    """Stay scores that fall with the squared log of a stay's ratio to the `usual` one."""
-    return np.tile(-stiffness * np.log(np.arange(1, longest + 1) / usual) ** 2, (states, 1))
+def duration_penalties(states: int, usual: float, longest: int, weight: float) -> Floats:
+    """Scores that fall with the squared log of a state's duration over the `usual` frames."""
+    return np.tile(-weight * np.log(np.arange(1, longest + 1) / usual) ** 2, (states, 1))
 
 
 class Paths(NamedTuple):
@@ -65,14 +38,14 @@ class Paths(NamedTuple):
 class Chains:
     """`advance_chains`, with what it carries from one call to the next."""
 
-    def __init__(self, bounds: Ints, stay_scores: Floats) -> None:
-        states, longest = stay_scores.shape
-        shares = tuple(1 / stay for stay in range(1, longest + 1))
+    def __init__(self, bounds: Ints, duration_scores: Floats) -> None:
+        states, longest = duration_scores.shape
+        shares = tuple(1 / duration for duration in range(1, longest + 1))
         carry = np.full((states, 3, longest), IMPOSSIBLE, np.float32)
-        self._state = bounds, stay_scores.astype(np.float32), shares, carry
+        self._state = bounds, duration_scores.astype(np.float32), shares, carry
 
-    def advance(self, scores: Floats, length: int, stays: Floats) -> Paths:
-        return Paths(*advance_chains(scores, length, *self._state, stays))
+    def advance(self, scores: Floats, length: int, durations: Floats) -> Paths:
+        return Paths(*advance_chains(scores, length, *self._state, durations))
 
 
 class _Traced(NamedTuple):
@@ -90,27 +63,27 @@ class Keywords:
 
     bounds: chain c passes through states `bounds[c] : bounds[c + 1]` of `scorer`.
     owners: the keyword of each chain, in rising order.
-    stay_scores: `stay_scores[s, d - 1]` is the score for staying d frames in state s.
+    duration_scores: `duration_scores[s, d - 1]` is the score for spending d frames in state s.
     gap: matches of a keyword that are fewer frames apart than this merge into the better one.
     """
 
     scorer: FrameScorer
     bounds: Ints
     owners: Ints
-    stay_scores: Floats
+    duration_scores: Floats
     gap: int = 0
 
     def validated(self) -> Self:
         """Check a model that was not built here."""
-        bounds, owners, stays = self.bounds, self.owners, self.stay_scores
+        bounds, owners, durations = self.bounds, self.owners, self.duration_scores
         require("keyword model", {
             "each chain needs an owner": are_indices(bounds, owners)
             and len(bounds) == len(owners) + 1,
-            "each state needs its stays": stays.ndim == 2 and stays.size > 0
-            and len(stays) == self.scorer.states and np.isfinite(stays).all(),
+            "each state needs its durations": durations.ndim == 2 and durations.size > 0
+            and len(durations) == self.scorer.states and np.isfinite(durations).all(),
         })  # fmt: skip
         require("keyword model", {
-            "the chains must divide the states": divides(bounds, len(stays)),
+            "the chains must divide the states": divides(bounds, len(durations)),
             "keywords must be numbered in order from 0": counts_up(owners),
         })  # fmt: skip
         return self
@@ -122,22 +95,27 @@ class Keywords:
     @property
     def longest_path(self) -> int:
         """In frames."""
-        return int(np.diff(self.bounds).max()) * self.stay_scores.shape[1]
+        return int(np.diff(self.bounds).max()) * self.duration_scores.shape[1]
 
     def _paths(self, frames: Floats, keyword: int, barriers: Ints) -> _Traced:
         first, last = np.searchsorted(self.owners, [keyword, keyword + 1])
         states = slice(int(self.bounds[first]), int(self.bounds[last]))
-        bounds, longest = self.bounds[first : last + 1] - states.start, self.stay_scores.shape[1]
+        bounds, longest = (
+            self.bounds[first : last + 1] - states.start,
+            self.duration_scores.shape[1],
+        )
         raw, through_scorer = self.scorer.differentiate(frames, states)
         scores = in_lanes(raw).copy()
         scores[:, barriers] = IMPOSSIBLE
-        stays = np.empty_like(scores)
-        totals, _ = Chains(bounds, self.stay_scores[states]).advance(scores, len(frames), stays)
+        durations = np.empty_like(scores)
+        totals, _ = Chains(bounds, self.duration_scores[states]).advance(
+            scores, len(frames), durations
+        )
 
         def trace(weights: Floats) -> tuple[Floats, Floats]:
             by_chain = (np.arange(len(totals))[:, None] == totals.argmax(axis=0)) * weights
-            by_score, by_stay = trace_chains(stays, bounds, by_chain, longest)
-            return by_score[:, : raw.shape[1]], by_stay
+            by_score, by_duration = trace_chains(durations, bounds, by_chain, longest)
+            return by_score[:, : raw.shape[1]], by_duration
 
         return _Traced(states, totals.max(axis=0), trace, through_scorer)
 
@@ -151,9 +129,9 @@ class Keywords:
         paths = self._paths(frames, keyword, barriers)
 
         def gradient(weights: Floats) -> Arrays:
-            by_stays = np.zeros(self.stay_scores.shape)
-            by_score, by_stays[paths.states] = paths.trace(weights)
-            return paths.through_scorer(by_score) | {"stay_scores": by_stays}
+            by_durations = np.zeros(self.duration_scores.shape)
+            by_score, by_durations[paths.states] = paths.trace(weights)
+            return paths.through_scorer(by_score) | {"duration_scores": by_durations}
 
         return paths.totals, gradient
 
@@ -167,11 +145,11 @@ class Keywords:
         return frames[rows], paths.states.start + states
 
     def parameters(self) -> Arrays:
-        return self.scorer.parameters() | {"stay_scores": self.stay_scores}
+        return self.scorer.parameters() | {"duration_scores": self.duration_scores}
 
     def with_parameters(self, parameters: Arrays) -> Self:
         scorer = self.scorer.with_parameters(parameters)
-        return replace(self, scorer=scorer, stay_scores=parameters["stay_scores"])
+        return replace(self, scorer=scorer, duration_scores=parameters["duration_scores"])
 
     def learning_matrix(self) -> dict[str, Floats | float]:
-        return self.scorer.learning_matrix() | {"stay_scores": _STAY_RATE}
+        return self.scorer.learning_matrix() | {"duration_scores": _DURATION_RATE}

@@ -1,19 +1,18 @@
-"""The detector, which takes a stream of samples in chunks of any size."""
+"""The detector, and a listener that runs it on a stream of samples in chunks of any size."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from speechmce.arrays import Floats
+from speechmce.arrays import Floats, slices
 from speechmce.errors import SpeechMCEError
-from speechmce.features.live import FeatureStream, LiveFrontEnd
-from speechmce.io.audio import HIGHEST_RATE, LOWEST_RATE
-from speechmce.io.feature_files import LARGEST
+from speechmce.features.extractor import Extractor
+from speechmce.features.resampling import live_resampler
+from speechmce.io.limits import LARGEST_FEATURE
 from speechmce.spotting.keywords import Keywords, Paths
 from speechmce.spotting.search import PathFinder, PeakPicker
-
-if TYPE_CHECKING:
-    from speechmce.spotting.spotter import Spotter
 
 BLOCK_SECONDS = 30  # Longer chunks are taken this much at a time, which bounds the memory.
 
@@ -26,6 +25,30 @@ class Detection(NamedTuple):
     start: float
     end: float
     near_miss: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Detector:
+    """All that is needed to detect keywords.
+
+    thresholds: for each label, the least score of a detection.
+    wait_frames: for how long a match must stay the best before it is reported.
+    """
+
+    front_end: Extractor
+    keywords: Keywords
+    labels: Sequence[str]
+    thresholds: Floats
+    wait_frames: int
+
+    def listen(self, rate: int = 16_000) -> "Listener":
+        """A listener for one stream of samples at `rate` Hz, or of frames if it takes those."""
+        return Listener(self, rate)
+
+    def spot_samples(self, samples: Floats, rate: int) -> list[Detection]:
+        """The detections in one channel of samples at `rate` Hz, with full scale at 1."""
+        listener = self.listen(rate)
+        return listener.push(samples) + listener.finish()
 
 
 def _as_samples(chunk: Floats) -> Floats:
@@ -44,7 +67,7 @@ def _as_samples(chunk: Floats) -> Floats:
 
 def _as_frames(chunk: Floats, columns: int) -> Floats:
     frames = np.asarray(chunk, np.float32)
-    if frames.shape[1:] != (columns,) or not np.abs(frames).max(initial=0) <= LARGEST:
+    if frames.shape[1:] != (columns,) or not np.abs(frames).max(initial=0) <= LARGEST_FEATURE:
         raise SpeechMCEError(
             f"This spotter takes features, and the chunk has shape {frames.shape}. Pass rows of "
             f"{columns} finite values each."
@@ -52,76 +75,55 @@ def _as_frames(chunk: Floats, columns: int) -> Floats:
     return frames
 
 
-class PathStream:
-    """From chunks of samples at `rate` Hz, or of given features, to the paths that they end."""
-
-    def __init__(self, front_end: LiveFrontEnd, keywords: Keywords, rate: int) -> None:
-        if not LOWEST_RATE <= rate <= HIGHEST_RATE:
-            raise SpeechMCEError(
-                f"The rate is {rate} Hz. Give one between {LOWEST_RATE} and {HIGHEST_RATE} Hz."
-            )
-        self._features, self._finder = FeatureStream(front_end, rate), PathFinder(keywords)
-
-    def push(self, samples: Floats) -> list[Paths]:
-        return self._finder.push(self._features.push(samples))
-
-    def finish(self) -> list[Paths]:
-        return self._finder.push(self._features.finish())
-
-
-class Detector:
-    """From a stream's paths to its detections.
+class Listener:
+    """Get one from `Spotter.listen`. How the audio is cut into chunks changes no detection.
 
     floors: for each keyword, the score from which near misses are given too. It may be changed.
     """
 
-    def __init__(self, spotter: "Spotter") -> None:
-        self.floors = np.array(spotter.thresholds, float)
-        self._spotter, self._picker = spotter, PeakPicker(spotter.keywords, spotter.wait)
-        self._last_stops = [0] * len(spotter.labels)
+    def __init__(self, detector: Detector, rate: float) -> None:
+        front_end, self._detector = detector.front_end, detector
+        self.floors = np.array(detector.thresholds, float)
+        rate = rate if front_end.takes_audio else front_end.input_rate
+        self._resample = live_resampler(rate, front_end.input_rate)
+        self._features, self._block = front_end.stream(), int(BLOCK_SECONDS * rate)
+        self._finder = PathFinder(detector.keywords)
+        self._picker = PeakPicker(detector.keywords, detector.wait_frames)
+        self._last_stops, self._finished = [0] * len(detector.labels), False
+
+    def push(self, chunk: Floats) -> list[Detection]:
+        """The detections that one more chunk of samples, or of precomputed features, settles."""
+        front_end = self._detector.front_end
+        rows = _as_samples(chunk) if front_end.takes_audio else _as_frames(chunk, front_end.statics)
+        blocks = slices(max(len(rows), 1), self._block)
+        return [found for block in blocks for found in self._advance(rows[block], False)]
+
+    def finish(self) -> list[Detection]:
+        """The detections that were waiting for more audio. The stream ends here."""
+        front_end = self._detector.front_end
+        shape = 0 if front_end.takes_audio else (0, front_end.statics)
+        return self._advance(np.empty(shape, np.float32), True)
+
+    def _advance(self, samples: Floats, last: bool) -> list[Detection]:
+        if self._finished:
+            raise SpeechMCEError("This stream has finished. Call `listen` for a new one.")
+        self._finished = last
+        frames = self._features.push(self._resample(samples, last), last=last)
+        return self.detect(self._finder.push(frames), last=last)
 
     def detect(self, paths: list[Paths], *, last: bool = False) -> list[Detection]:
+        """The detections that the stream's next paths settle, wherever those were computed."""
         if not paths and not last:
             return []
-        spotter, peaks, found = self._spotter, self._picker.push(paths, last=last), []
-        wanted = peaks.scores >= np.minimum(self.floors, spotter.thresholds)[peaks.keywords]
+        detector, peaks, found = self._detector, self._picker.push(paths, last=last), []
+        wanted = peaks.scores >= np.minimum(self.floors, detector.thresholds)[peaks.keywords]
         for keyword, score, start, stop in zip(*(c[wanted].tolist() for c in peaks), strict=True):
             earlier = self._last_stops[keyword]
             if earlier - start > (stop - start) / 4:
                 continue  # It is the word that was already reported.
-            near_miss = bool(score < spotter.thresholds[keyword])
+            near_miss = bool(score < detector.thresholds[keyword])
             if not near_miss:
                 self._last_stops[keyword] = stop
-            begins, ends = map(spotter.front_end.seconds_at, (max(start, earlier), stop))
-            found.append(Detection(spotter.labels[keyword], score, begins, ends, near_miss))
+            begins, ends = map(detector.front_end.seconds_at, (max(start, earlier), stop))
+            found.append(Detection(detector.labels[keyword], score, begins, ends, near_miss))
         return found
-
-
-class Listener(Detector):
-    """Get one from `Spotter.listen`. How the audio is cut into chunks changes no detection."""
-
-    def __init__(self, spotter: "Spotter", rate: int) -> None:
-        super().__init__(spotter)
-        front_end = spotter.front_end
-        self._stream, self._finished = PathStream(front_end, spotter.keywords, rate), False
-        self._block = int(
-            BLOCK_SECONDS * (1 / front_end.frame_seconds if front_end.given else rate)
-        )
-
-    def push(self, chunk: Floats) -> list[Detection]:
-        """The detections that one more chunk of samples, or of given features, settles."""
-        self._check_open()
-        own = self._spotter.front_end
-        samples = _as_frames(chunk, own.statics) if own.given else _as_samples(chunk)
-        blocks = (samples[n : n + self._block] for n in range(0, len(samples), self._block))
-        return [found for block in blocks for found in self.detect(self._stream.push(block))]
-
-    def finish(self) -> list[Detection]:
-        """The detections that were waiting for more audio. The stream ends here."""
-        self._check_open()
-        self._finished = True
-        return self.detect(self._stream.finish(), last=True)
-
-    def _check_open(self) -> None:
-        if self._finished:
-            raise SpeechMCEError("This stream has finished. Call `listen` for a new one.")

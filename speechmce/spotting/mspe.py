@@ -6,7 +6,7 @@ A pattern is a block of frames and a keyword. Its two classes are "absent", whic
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -21,14 +21,13 @@ from speechmce.sequences import Sequences
 from speechmce.spotting.keywords import Keywords
 
 _BLOCKS_A_PASS = 64
-_MOMENTUM = 0.9
 _THRESHOLD_RATE = 0.02
 _UNMATCHED = -50.0  # The score of a block that is too short for any path.
 
 
 @dataclass(frozen=True)
 class Blocks:
-    """Stretches of frames, each to be searched for one keyword. No path uses the first frame."""
+    """Segments of frames, each to be searched for one keyword. No path uses the first frame."""
 
     frames: Sequences
     keywords: Ints
@@ -76,7 +75,7 @@ class BlockSpotter:
 
     def scores(self, blocks: Blocks) -> Floats:
         scores = np.zeros((len(blocks), 2))
-        for members in self._groups(blocks):
+        for members in self._groups(blocks):  # One at a time, so that no pass is kept in memory.
             scores[members, 1] = self._search(blocks, members).scores
         scores[:, 1] -= self.thresholds[blocks.keywords]
         return scores
@@ -129,7 +128,7 @@ class MSPE(Settings, frozen=True):
 
 
 @dataclass(frozen=True)
-class MSPELoss:
+class MSPELoss(mce.Loss):
     """`MSPE` for measures whose typical gap is `unit`. Target 1 says the keyword is present."""
 
     shape: MSPE
@@ -152,25 +151,6 @@ class MSPELoss:
         return int(np.count_nonzero((scores[:, 1] >= 0) != targets))
 
 
-@dataclass(frozen=True, eq=False)
-class _Coasting:
-    """A model that keeps most of its last move, which is descent with momentum.
-
-    Raising all scores at once is by far the steepest direction, and would keep plain steps short.
-    """
-
-    model: BlockSpotter
-    velocity: Arrays
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.model, name)
-
-    def with_parameters(self, parameters: Arrays) -> "_Coasting":
-        now = self.model.parameters()
-        moves = {n: parameters[n] - now[n] + _MOMENTUM * self.velocity.get(n, 0) for n in now}
-        return _Coasting(self.model.with_parameters({n: now[n] + moves[n] for n in now}), moves)
-
-
 def descend(
     model: BlockSpotter,
     mine: Callable[[Keywords, int], tuple[mce.Examples, Floats]],
@@ -186,7 +166,7 @@ def descend(
     """
     for done in range(rounds):
         data, thresholds = mine(model.keywords, done)
-        own = descent.replace(step=descent.step * (1 - done / rounds))
-        start = _Coasting(replace(model, thresholds=thresholds), {})
-        model = mce.train(start, data, criterion, own, seed=seed + done)[0].model
+        slower = descent.replace(step=descent.step * (1 - done / rounds))
+        start = replace(model, thresholds=thresholds)
+        model, _ = mce.train(start, data, criterion, slower, seed=seed + done)
     return model

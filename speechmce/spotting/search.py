@@ -8,7 +8,8 @@ import numpy as np
 from speechmce.arrays import Floats, Ints
 from speechmce.kernels.chains import pick_peaks
 from speechmce.kernels.lane_math import IMPOSSIBLE
-from speechmce.spotting.keywords import UNWANTED, Chains, Keywords, Paths, in_lanes
+from speechmce.spotting.keywords import Chains, Keywords, Paths, in_lanes
+from speechmce.spotting.scorers.base import NO_OUTPUT
 
 _FRAMES_A_PASS = 2048  # More would outgrow the cache, and fewer would keep threads waiting.
 
@@ -26,12 +27,15 @@ class PathFinder:
     """Scores a stream of frames, and advances every chain through them."""
 
     def __init__(self, keywords: Keywords) -> None:
-        self._scorer, self._chains = keywords.scorer, Chains(keywords.bounds, keywords.stay_scores)
+        self._scorer, self._chains = (
+            keywords.scorer,
+            Chains(keywords.bounds, keywords.duration_scores),
+        )
 
     def push(self, frames: Floats) -> list[Paths]:
         parts = (frames[n : n + _FRAMES_A_PASS] for n in range(0, len(frames), _FRAMES_A_PASS))
         return [
-            self._chains.advance(in_lanes(self._scorer.scores(part)), len(part), UNWANTED)
+            self._chains.advance(in_lanes(self._scorer.scores(part)), len(part), NO_OUTPUT)
             for part in parts
         ]
 
@@ -44,6 +48,7 @@ class PeakPicker:
 
     def __init__(self, keywords: Keywords, wait: int) -> None:
         self._keywords, self._wait, self._seen = keywords, wait, 0
+        # For each keyword, the score, start and stop of its open peak and of its last settled one.
         self._held = np.full((keywords.count, 6), IMPOSSIBLE)
 
     def push(self, paths: Iterable[Paths], *, last: bool = False) -> Peaks:
@@ -54,12 +59,15 @@ class PeakPicker:
             found.append(pick_peaks(totals, spans, self._keywords.owners, *timing, self._held))
             self._seen += totals.shape[1]
         if last:
-            (waiting,) = np.nonzero(self._held[:, 0] > IMPOSSIBLE)
-            ends = np.full(len(waiting), self._seen + 1)
-            found.append(np.column_stack([waiting, self._held[waiting, :3], ends]))
-        rows = np.concatenate(found)
-        numbers, scores, starts, stops, _ = rows[np.lexsort((rows[:, 0], rows[:, 4]))].T
-        return Peaks(numbers.astype(int), scores.copy(), starts.astype(int), stops.astype(int))
+            scores, starts, stops, *_ = self._held.T
+            settled = np.full(len(scores), self._seen + 1)
+            found.append(
+                np.c_[range(len(scores)), scores, starts, stops, settled][scores > IMPOSSIBLE]
+            )
+        keywords, scores, starts, stops, settled = np.concatenate(found).T
+        order = np.lexsort((keywords, settled))
+        keywords, starts, stops = np.array([keywords, starts, stops], int)[:, order]
+        return Peaks(keywords, scores[order], starts, stops)
 
 
 def find_peaks(keywords: Keywords, blocks: Iterable[Floats], wait: int) -> Peaks:

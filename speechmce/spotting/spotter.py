@@ -3,44 +3,41 @@
 import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
-import msgspec
 import numpy as np
 
-from speechmce.arrays import Floats
-from speechmce.errors import SpeechMCEError
-from speechmce.features.live import LiveFrontEnd
-from speechmce.io import model_fields
-from speechmce.io.hypotheses import Hypothesis
-from speechmce.io.model_file import FORMAT, reading_model, write_model
+from speechmce.arrays import Arrays
+from speechmce.errors import SpeechMCEError, raise_together
+from speechmce.io.codec import StoredModel, decode_model, encode_model, from_arrays, to_arrays
 from speechmce.io.paths import PathLike
-from speechmce.spotting import kinds
-from speechmce.spotting.calibration import ALARMS_TO_SHOW, Calibration, check_budget
+from speechmce.spotting.calibration import (
+    ALARMS_TO_SHOW,
+    Calibration,
+    check_budget,
+    misses_nearly_everything,
+)
 from speechmce.spotting.keywords import Keywords
-from speechmce.spotting.listener import Detection, Listener
-from speechmce.spotting.scanning import scan
+from speechmce.spotting.listener import Detector
+
+if TYPE_CHECKING:
+    from speechmce.io.outputs.hypotheses import Hypothesis
 
 logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
-class Spotter:
-    """Everything from audio to detections.
+class Spotter(Detector, StoredModel):
+    """Everything from audio to detections. `enroll` makes one, and `Spotter.load` reads one.
 
-    thresholds: for each label, the least score of a detection.
-    wait: the frames for which a match must stay the best before it is reported.
     calibrations: what each keyword scored on audio that was held out, if any was.
     fa_per_hour: the budget that set the thresholds, if one did.
     history: what it was trained on, and how.
     """
 
-    front_end: LiveFrontEnd
-    keywords: Keywords
-    labels: Sequence[str]
-    thresholds: Floats
-    wait: int
+    task = "spotter"
+    _special = "keywords", "thresholds", "calibrations"
+
     calibrations: Sequence[Calibration] = ()
     fa_per_hour: float | None = None
     history: dict[str, Any] = field(default_factory=dict)
@@ -73,65 +70,64 @@ class Spotter:
         if budget is None or hours * budget >= ALARMS_TO_SHOW:
             return
         logger.warning(
-            f"The held-out negative audio is too little to show a budget of {budget:g} an hour: "
-            f"that takes {ALARMS_TO_SHOW / budget:.3g} hours, and there are {hours:.3g}. The "
-            "thresholds are extrapolated, and may fire many times too often or miss too much. "
-            "Enroll with more --negatives."
+            f"To confirm a rate of {budget:g} false alarms an hour, you need at least "
+            f"{ALARMS_TO_SHOW / budget:.3g} hours of negative audio, and {hours:.3g} were held "
+            "out. That is too little, so the thresholds are extrapolated, and may fire many times "
+            "too often or miss too much. Enroll with more --negatives."
         )
-
-    def listen(self, rate: int = 16_000) -> Listener:
-        """A detector for one stream of samples at `rate` Hz, or of frames if it takes those."""
-        return Listener(self, rate)
-
-    def spot_samples(self, samples: Floats, rate: int) -> list[Detection]:
-        """The detections in one channel of samples, with full scale at 1."""
-        listener = self.listen(rate)
-        return listener.push(samples) + listener.finish()
 
     def spot(
         self, audio: PathLike | Iterable[PathLike], *, top: int = 0, jobs: int | None = None
-    ) -> list[Hypothesis]:
-        """The detections in files and folders, then each keyword's `top` near misses."""
+    ) -> list["Hypothesis"]:
+        """The detections in order, and then the near misses, best first.
+
+        Args:
+            audio: Files and folders, of any length.
+            top: How many near misses of each keyword to give.
+            jobs: Cores to use. The default is all.
+        """
+        from speechmce.spotting.scan import scan  # Late, since a listener reads no files.
+
         return [found.hypothesis for found in scan(self, audio, top=top, jobs=jobs)]
 
-    def info(self) -> dict[str, Any]:
-        """The model file's metadata."""
-        return {
-            "format": FORMAT,
-            "task": "spotter",
-            "kind": kinds.kind_of(self.keywords),
-            "labels": list(self.labels),
-            "parameters": sum(values.size for values in self.keywords.parameters().values()),
-            "fa_per_hour": self.fa_per_hour,
-            "thresholds": dict(zip(self.labels, self.thresholds.tolist(), strict=True)),
-            "expected": self.expectations(),
-            "wait_frames": self.wait,
-            "front_end": msgspec.to_builtins(self.front_end),
-            "history": self.history,
-        }
+    def save(self, path: PathLike, *, force: bool = False, allow_misses: bool = False) -> None:
+        """Write the model file.
 
-    def save(self, path: PathLike, *, force: bool = False) -> None:
-        """Write the model file. A file that is not a model is replaced only with `force`."""
-        arrays = kinds.to_arrays(self.keywords)
+        Args:
+            path: Where. It is whole or absent after a crash.
+            force: Whether to replace a file that is not a model.
+            allow_misses: Whether to save a spotter whose budget makes it miss nearly everything.
+        """
+        raise_together([
+            SpeechMCEError(
+                f'At {self.fa_per_hour:g} false alarms an hour, "{label}" is missed in '
+                f"{found['misses']} of {found['clips']} held-out clips, so {path} was not written. "
+                "Give more clips or more negatives, check that the negatives do not say the word, "
+                "or raise --fa-per-hour."
+            )
+            for label, found in self.expectations().items()
+            if self.fa_per_hour and not allow_misses and misses_nearly_everything(found)
+        ])  # fmt: skip
+        StoredModel.save(self, path, force=force)
+
+    def _encode(self) -> tuple[dict[str, Any], Arrays]:
+        metadata, arrays = encode_model(self.keywords.scorer, "scorer")
+        arrays |= to_arrays(self.keywords, without="scorer")
+        arrays["stay_scores"] = arrays.pop("duration_scores")  # Its name in format 1.
         for number, calibration in enumerate(self.calibrations):
-            arrays |= model_fields.to_arrays(calibration, f"calibration/{number}/")
-        write_model(Path(path), self.info(), arrays, force=force)
+            arrays |= to_arrays(calibration, f"calibration/{number}/")
+        thresholds = dict(zip(self.labels, self.thresholds.tolist(), strict=True))
+        return metadata | {"thresholds": thresholds, "expected": self.expectations()}, arrays
 
     @classmethod
-    def load(cls, path: PathLike) -> Self:
-        with reading_model(Path(path), "spotter") as (metadata, arrays):
-            labels = msgspec.convert(metadata["labels"], list[str])
-            budget = msgspec.convert(metadata["fa_per_hour"], float | None)
-            return cls(
-                msgspec.convert(metadata["front_end"], LiveFrontEnd),
-                kinds.from_arrays(metadata["kind"], arrays),
-                labels,
-                np.array([float(metadata["thresholds"][label]) for label in labels]),
-                int(metadata["wait_frames"]),
-                [
-                    Calibration.from_arrays(arrays, f"calibration/{number}/")
-                    for number in range(len(labels) if metadata["expected"] else 0)
-                ],
-                budget,
-                msgspec.convert(metadata["history"], dict),
-            )
+    def _decode(cls, metadata: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
+        labels, scorer = metadata["labels"], decode_model(metadata, arrays, "scorer")
+        chains = arrays | {"duration_scores": arrays["stay_scores"]}
+        return {
+            "keywords": from_arrays(Keywords, chains, scorer=scorer),
+            "thresholds": np.array([float(metadata["thresholds"][label]) for label in labels]),
+            "calibrations": [
+                from_arrays(Calibration, arrays, f"calibration/{number}/")
+                for number in range(len(labels) if metadata["expected"] else 0)
+            ],
+        }

@@ -16,24 +16,23 @@ from speechmce.config import (
     with_recorded,
 )
 from speechmce.errors import SpeechMCEError, raise_together
-from speechmce.features import Augmentation, FrontEnd, extract
-from speechmce.features.clip_features import ClipFeatures
-from speechmce.features.given import given_front_end
+from speechmce.features import Augmentation, Extractor, FrontEnd
+from speechmce.features.feature_set import FeatureSet
+from speechmce.features.precomputed import precomputed_front_end
 from speechmce.features.quality import training_rate
 from speechmce.features.reading import read_clip
-from speechmce.features.unused import unused_augmentation
+from speechmce.features.signal import trim
 from speechmce.io.clips import Clip, Data
 from speechmce.io.datasets import read_clips
 from speechmce.io.lexicon import LexiconPaths, lexicon_files, read_lexicon
 from speechmce.io.paths import PathLike
+from speechmce.jobs import each
 from speechmce.mce import MCE, Descent
 from speechmce.models import DTWSettings, HMMSettings, PBMECSettings
-from speechmce.models.kinds import kind_of
 from speechmce.models.pbmec_training import OWN_PHONEMES
 from speechmce.words.pronunciations import pronunciations_of
 from speechmce.words.recognizer import Recognizer
-from speechmce.words.splits import hold_out
-from speechmce.words.training import fit_baseline, refine, rehearse_and_refine
+from speechmce.words.training import fit_baseline, refine, validation_clips
 
 logger = logging.getLogger(__name__)
 
@@ -47,7 +46,7 @@ _MEASURED_CLIPS = 60
 class WordSettings(Settings, frozen=True):
     """All that `train` chooses. Of `hmm`, `dtw` and `pbmec`, the chosen model's applies."""
 
-    front_end: FrontEnd
+    front_end: Extractor
     augmentation: Augmentation
     hmm: HMMSettings
     dtw: DTWSettings
@@ -56,33 +55,40 @@ class WordSettings(Settings, frozen=True):
     descent: Descent
 
     def unused(self) -> dict[str, str]:
-        return super().unused() | unused_augmentation(self.front_end, "augmentation")
+        return super().unused() | Augmentation.unused_by(self.front_end, "augmentation")
 
 
-def _word_frames(clips: Sequence[Clip], front_end: FrontEnd) -> float:
-    """The typical length of a word, without the silence around it."""
-    tight, lengths = front_end.replace(trim_margin_ms=0), []
+def _word_frames(clips: Sequence[Clip], front_end: Extractor) -> float:
+    """The typical length of a word in frames, without the silence around it."""
+    lengths = []
     for clip in clips[:: max(1, len(clips) // _MEASURED_CLIPS)]:
         try:
-            lengths.append(len(extract(read_clip(clip, tight), tight.rate, tight)))
+            signal = read_clip(clip, front_end)
+            if front_end.takes_audio:
+                signal = trim(signal, front_end.rate, front_end.window_ms / 1000)
+            lengths.append(1 + (len(signal) - front_end.window_length) // front_end.shift)
         except SpeechMCEError:
             continue  # Extraction will name every faulty clip at once.
     return float(np.median(lengths or [0]))
 
 
-def choose_settings(clips: Sequence[Clip], model: str = "hmm") -> WordSettings:
+def choose_settings(
+    clips: Sequence[Clip], model: str = "hmm", front_end: Extractor | None = None
+) -> WordSettings:
     """What worked best on words, letters and vowels, from 3 clips a label to hundreds."""
     per_label = float(np.median(list(Counter(clip.label for clip in clips).values())))
-    # A band that only some clips have would give their labels away.
-    rate = training_rate(clips)
-    front_end = given_front_end(clips[0].path) or FrontEnd(
-        rate=rate,
-        trim=True,
-        # An HMM has states for the background. For the others, clips are cut closer.
-        trim_margin_ms=100 if model == "hmm" else 30,
-        level=True,
-        floor=1e6,  # About a quiet room, so that quieter ones and digital silence look alike.
-        normalise="global",  # The mean of one short word is much of what tells it from the next.
+    front_end = (
+        front_end
+        or precomputed_front_end(clips[0].path)
+        or FrontEnd(
+            rate=training_rate(clips),
+            trim=True,
+            # An HMM has states for the background. For the others, clips are cut closer.
+            trim_margin_ms=100 if model == "hmm" else 30,
+            level=True,
+            floor=1e6,  # A quiet room, so that quieter ones and digital silence look alike.
+            normalise="global",  # One short word's mean is much of what tells it from the next.
+        )
     )
     augmentation = Augmentation(
         copies=2 * int(np.clip(_TOKENS_A_LABEL / per_label / 2, 2, 20)),
@@ -105,7 +111,7 @@ def choose_settings(clips: Sequence[Clip], model: str = "hmm") -> WordSettings:
     dtw = DTWSettings(templates=1 + size, zeta=8)
     parts = int(np.clip(frames / _FRAMES_A_PART / OWN_PHONEMES, 2, 8))
     pbmec = PBMECSettings(parts=parts, prototypes=3 + size)
-    return WordSettings(front_end, augmentation, hmm, dtw, pbmec, MCE(), Descent())
+    return WordSettings(front_end, augmentation, hmm, dtw, pbmec, MCE(), Descent(prune=0.02))
 
 
 def _pronounced(
@@ -132,6 +138,7 @@ def train(
     data: Data,
     *,
     model: str | None = None,
+    front_end: Extractor | None = None,
     lexicon: LexiconPaths | None = None,
     init: Recognizer | PathLike | None = None,
     settings: Iterable[str] = (),
@@ -160,13 +167,14 @@ def train(
             "between at least two. Add a sub-folder of clips for another."
         )
     start = init if isinstance(init, Recognizer | None) else Recognizer.load(init)
-    kind = kind_of(start.model) if start else model or "hmm"
-    chosen = choose_settings(clips, kind)
+    kind = start.info()["kind"] if start else model or "hmm"
+    if start and front_end not in (None, start.front_end):
+        raise SpeechMCEError("A model that goes on training keeps its front end. Leave it out.")
+    chosen = choose_settings(clips, kind, start.front_end if start else front_end)
     if lexicon is not None:
         chosen = chosen.replace(pbmec=_pronounced(chosen.pbmec, labels, lexicon))
     if start:
-        start.check_labels(clips)
-        chosen = chosen.replace(front_end=start.front_end)
+        clips = start.with_known_labels(clips)
         if kind in _MODELS:
             chosen = with_recorded(chosen, kind, start.history.get("baseline"))
     usual, chosen = chosen, overridden(chosen, settings, unused=other_kinds(kind, _MODELS))
@@ -180,23 +188,24 @@ def train(
         )
 
     logger.info("Training on %d clips of %d labels.", len(clips), len(labels))
-    features = ClipFeatures.extract(
+    features = FeatureSet.extract(
         clips, chosen.front_end, chosen.augmentation, seed=seed, jobs=jobs
     )
-    held_out, rules = hold_out(clips, np.ones(len(clips), bool), seed), (chosen.mce, chosen.descent)
+    held_out = validation_clips(features, seed)
 
-    def baseline(seen: ClipFeatures) -> Recognizer:
+    def fit(seen: FeatureSet) -> Recognizer:
         return start or fit_baseline(seen, getattr(chosen, kind), seed)
 
-    if held_out.any():
-        refined, rehearsal = rehearse_and_refine(baseline, features, held_out, *rules, seed, jobs)
+    parts = [features, features.of_clips(~held_out)] if held_out.any() else [features]
+    baseline, *others = each(fit, parts, jobs)
+    validation = others[0] if others else None
+    refined = refine(
+        baseline, validation, features, chosen.mce, chosen.descent, seed=seed, jobs=jobs
+    )
+    curves = refined.history["curves"]
+    if errors := curves["validation_errors"]:
         logger.info(
             "On %d held-out clips: %.1f%% errors before MCE, %.1f%% after %d epochs.",
-            held_out.sum(),
-            100 * rehearsal.validation_errors[0],
-            100 * rehearsal.validation_errors[rehearsal.chosen],
-            rehearsal.chosen,
-        )
-    else:
-        refined = refine(baseline(features), features, *rules, seed=seed)
+            held_out.sum(), 100 * errors[0], 100 * errors[curves["chosen"]], curves["chosen"],
+        )  # fmt: skip
     return replace(refined, history=refined.history | {"seed": seed})

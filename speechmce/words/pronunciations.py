@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Iterable
 
 from speechmce.io.lexicon import Lexicon
-from speechmce.io.transcripts import TranscriptSplitter
-from speechmce.io.words import is_noise
+from speechmce.text.transcripts import TranscriptSplitter
+from speechmce.text.words import is_noise
 
 _MOST_VARIANTS = 8  # Those of a phrase multiply.
 

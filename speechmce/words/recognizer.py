@@ -3,31 +3,31 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
-import msgspec
 import numpy as np
 
 from speechmce.arrays import Floats
 from speechmce.config import nearest
 from speechmce.errors import SpeechMCEError, raise_together
-from speechmce.features import FrontEnd, Moments, extract, normalise
-from speechmce.features.clip_features import ClipFeatures
+from speechmce.features import Extractor, Moments, extract, normalise
+from speechmce.features.feature_set import FeatureSet
 from speechmce.features.reading import check_band, check_clip_length, check_not_silent, clip_token
 from speechmce.io.clips import Clip, Data
+from speechmce.io.codec import StoredModel
 from speechmce.io.datasets import read_clips
-from speechmce.io.hypotheses import Hypothesis
-from speechmce.io.model_file import FORMAT, reading_model, write_model
+from speechmce.io.outputs.hypotheses import Hypothesis
 from speechmce.io.paths import PathLike, find_audio
 from speechmce.jobs import each_reporting_faults
 from speechmce.mce import Examples
-from speechmce.models import kinds
+from speechmce.models.protocols import Model
 from speechmce.scoring.classification import Evaluation
 from speechmce.sequences import Sequences
+from speechmce.text.words import WordIndex
 
 
 @dataclass(frozen=True, eq=False)
-class Recognizer:
+class Recognizer(StoredModel):
     """Everything from audio to a label.
 
     moments: of the training features, for normalisation.
@@ -35,9 +35,11 @@ class Recognizer:
     history: what it was trained on, and how.
     """
 
-    front_end: FrontEnd
+    task = "words"
+
+    front_end: Extractor
     moments: Moments
-    model: kinds.Model
+    model: Model
     labels: Sequence[str]
     history: dict[str, Any] = field(default_factory=dict)
 
@@ -46,27 +48,28 @@ class Recognizer:
         if sizes != {self.front_end.dimensions} or len(self.labels) != self.model.classes:
             raise SpeechMCEError("The model does not match its front end or its labels.")
 
-    def check_labels(self, clips: Iterable[Clip]) -> None:
-        known = set(self.labels)
+    def with_known_labels(self, clips: Iterable[Clip]) -> list[Clip]:
+        """The clips with their labels as the model spells them. Any other label is refused."""
+        known, index = set(self.labels), WordIndex(self.labels)
+        clips = [clip._replace(label=index.find(clip.label) or clip.label) for clip in clips]
         unknown = {clip.label: clip for clip in clips if clip.label not in known}
         raise_together([
             SpeechMCEError(f'{clip}: the model has no label "{label}". {nearest(label, known)}')
             for label, clip in unknown.items()
         ])  # fmt: skip
+        return clips
 
-    def examples(self, features: ClipFeatures) -> Examples:
+    def examples(self, features: FeatureSet) -> Examples:
         """Tokens as the model takes them, with their class numbers."""
         numbers = {label: number for number, label in enumerate(self.labels)}
         targets = [numbers[clip.label] for clip in features.token_clips()]
         return Examples(features.normalised(self.moments), targets)
 
     def classify(self, tokens: Sequences) -> list[tuple[str, float]]:
-        """For each normalised token, the best label and its lead over the next best."""
+        """For each normalised token, the best label and its margin over the next best."""
         scores = self.model.scores(tokens)
-        leads = np.ptp(np.sort(scores, axis=1)[:, -2:], axis=1).tolist()
-        return [
-            (self.labels[k], lead) for k, lead in zip(scores.argmax(axis=1), leads, strict=True)
-        ]
+        margins = np.ptp(np.sort(scores, axis=1)[:, -2:], axis=1).tolist()
+        return [(self.labels[k], m) for k, m in zip(scores.argmax(axis=1), margins, strict=True)]
 
     def _recognize_token(self, token: Floats) -> tuple[str, float]:
         return self.classify(normalise([token], self.front_end, prior=self.moments))[0]
@@ -78,7 +81,7 @@ class Recognizer:
         """
         check_clip_length("The audio", len(samples) / rate, self.front_end)
         check_not_silent("The audio", np.asarray(samples))
-        if self.front_end.kind != "given":
+        if self.front_end.takes_audio:
             check_band(None, rate, self.front_end, np.asarray(samples))
         return self._recognize_token(extract(samples, rate, self.front_end))
 
@@ -98,43 +101,12 @@ class Recognizer:
         """One hypothesis for each file, and for each audio file in each folder."""
         return list(self.recognize_each(audio, jobs=jobs))
 
-    def evaluate_features(self, features: ClipFeatures) -> Evaluation:
+    def evaluate_features(self, features: FeatureSet) -> Evaluation:
         guesses = self.classify(features.normalised(self.moments))
         references = [clip.label for clip in features.token_clips()]
         return Evaluation(references, [label for label, _ in guesses])
 
     def evaluate(self, data: Data, *, jobs: int | None = None) -> Evaluation:
         """Count the errors on labelled clips."""
-        clips = read_clips(data, testing=True)
-        self.check_labels(clips)
-        return self.evaluate_features(ClipFeatures.extract(clips, self.front_end, jobs=jobs))
-
-    def info(self) -> dict[str, Any]:
-        """The model file's metadata."""
-        return {
-            "format": FORMAT,
-            "task": "words",
-            "kind": kinds.kind_of(self.model),
-            "labels": list(self.labels),
-            "parameters": sum(values.size for values in self.model.parameters().values()),
-            "front_end": msgspec.to_builtins(self.front_end),
-            "history": self.history,
-        }
-
-    def save(self, path: PathLike, *, force: bool = False) -> None:
-        """Write the model file. A file that is not a model is replaced only with `force`."""
-        arrays = kinds.to_arrays(self.model)
-        write_model(
-            Path(path), self.info(), arrays | {"moments": np.stack(self.moments)}, force=force
-        )
-
-    @classmethod
-    def load(cls, path: PathLike) -> Self:
-        with reading_model(Path(path), "words") as (metadata, arrays):
-            return cls(
-                msgspec.convert(metadata["front_end"], FrontEnd),
-                Moments.from_arrays(arrays),
-                kinds.from_arrays(metadata["kind"], arrays),
-                msgspec.convert(metadata["labels"], list[str]),
-                msgspec.convert(metadata["history"], dict),
-            )
+        clips = self.with_known_labels(read_clips(data, testing=True))
+        return self.evaluate_features(FeatureSet.extract(clips, self.front_end, jobs=jobs))

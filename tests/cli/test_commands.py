@@ -11,7 +11,7 @@ from praatio import textgrid
 
 from speechmce.features import PRESETS, extract
 from speechmce.io.audio import read_audio
-from speechmce.io.timelines import read_marks
+from speechmce.io.marks.timelines import read_marks
 
 
 def test_help_loads_no_numba():
@@ -115,7 +115,7 @@ def test_features_by_speaker_take_a_folder_as_one(cli, training_clips, tmp_path)
         ("recognize absent {clips}", "no such model"),
         ("recognize {model} absent.wav", "no such file"),
         ("recognize {clips}/GO/0.wav {model}", "not a speechmce model"),
-        ("evaluate {model} other", 'no label "go"'),
+        ("evaluate {model} other", 'no label "gone"'),
         ("features {clips} -o all.npy", "Name a folder"),
         ("features {clips} -o out --preset kaldy", 'Did you mean "kaldi"'),
     ],
@@ -124,7 +124,7 @@ def test_mistakes_get_a_message(
     cli, training_clips, words_model, tmp_path, monkeypatch, arguments, message
 ):
     monkeypatch.chdir(tmp_path)
-    shutil.copytree(training_clips / "GO", "other/go")
+    shutil.copytree(training_clips / "GO", "other/gone")
     words = [word.format(clips=training_clips, model=words_model) for word in arguments.split()]
     status, out, err = cli(*words)
     assert (status, out) == (1, "")

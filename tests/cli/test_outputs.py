@@ -12,8 +12,8 @@ import typer
 import speechmce
 from speechmce import SpeechMCEError
 from speechmce.cli.main import app
-from speechmce.io.alignments import Alignment, write_alignments
-from speechmce.io.hypotheses import Hypothesis, write_hypotheses
+from speechmce.io.outputs.alignments import Alignment, write_alignments
+from speechmce.io.outputs.hypotheses import Hypothesis, write_hypotheses
 
 MINE = "The work of a week.\n"
 

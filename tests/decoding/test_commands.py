@@ -5,7 +5,7 @@ import pytest
 from praatio import textgrid
 
 from speechmce import Transcriber
-from speechmce.io.timelines import read_marks
+from speechmce.io.marks.timelines import read_marks
 from tests.decoding.conftest import QUICK
 
 

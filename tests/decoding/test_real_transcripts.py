@@ -10,7 +10,7 @@ import speechmce
 from speechmce import SpeechMCEError
 from speechmce.corpora import sphinx
 from speechmce.decoding.defaults import choose_settings
-from speechmce.features.signal import resample
+from speechmce.features.resampling import resample
 from speechmce.io.clips import Clip
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from speechmce.io.spans import Span
+from speechmce.io.marks.spans import Span
 from speechmce.scoring.boundaries import boundary_agreement
 from speechmce.scoring.word_errors import WordErrors, paired_test
 

@@ -7,14 +7,14 @@ from speechmce.corpora import sphinx
 from speechmce.decoding import string_mce
 from speechmce.decoding.string_mce import Strings, string_examples
 from speechmce.decoding.training import training_frames
-from speechmce.features.clip_features import ClipFeatures
+from speechmce.features.feature_set import FeatureSet
 
 
 @pytest.fixture(scope="module")
 def aligned(transcriber, corpus):
     clips = sphinx.utterances(corpus, "test")[:6]
     clips[0] = clips[0]._replace(label=clips[0].label + " E")  # So that one string is wrong.
-    return training_frames(transcriber, ClipFeatures.extract(clips, transcriber.front_end), 1)
+    return training_frames(transcriber, FeatureSet.extract(clips, transcriber.front_end), 1)
 
 
 def strings_of(transcriber, rivals):

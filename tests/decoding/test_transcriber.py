@@ -10,8 +10,8 @@ from speechmce.corpora import sphinx
 from speechmce.corpora.synthesis import RATE, Voice, speak
 from speechmce.features import extract
 from speechmce.io.clips import Clip
+from speechmce.io.marks.timelines import read_marks
 from speechmce.io.model_file import write_model
-from speechmce.io.timelines import read_marks
 from speechmce.scoring.word_errors import WordErrors
 from tests.decoding.conftest import QUICK
 

@@ -40,8 +40,9 @@ def test_kaldi_preset_matches_kaldi(rate):
 def test_log_mel_matches_numpy(window_ms, shift_ms, bands, length):
     front_end = PRESETS["logmel"].replace(window_ms=window_ms, shift_ms=shift_ms, bands=bands)
     samples = np.random.default_rng(length).normal(0, 0.1, length).astype(np.float32)
-    spectra = np.fft.rfft(plain_frames(samples, front_end), tables.fft_size(front_end))
-    expected = np.log(np.maximum(np.abs(spectra) ** 2 @ tables.mel_filters(front_end).T, 1))
+    filters = tables.mel_filters(front_end.window_length, 16000, bands, 20, 8000)
+    spectra = np.fft.rfft(plain_frames(samples, front_end), 2 * (filters.shape[1] - 1))
+    expected = np.log(np.maximum(np.abs(spectra) ** 2 @ filters.T, 1))
     np.testing.assert_allclose(extract(samples, 16000, front_end), expected, atol=5e-3)
 
 

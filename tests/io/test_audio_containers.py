@@ -14,8 +14,8 @@ import soundfile
 
 from speechmce import SpeechMCEError
 from speechmce.io.audio import audio_blocks, audio_size, read_audio
+from speechmce.io.audio.pipe import pcm_blocks
 from speechmce.io.paths import find_audio
-from speechmce.io.pipe import pcm_blocks
 
 RATE = 16_000
 
@@ -230,7 +230,7 @@ def test_a_video_counts_unless_its_sound_lies_beside_it(tmp_path):
 def test_a_plain_wav_loads_no_heavy_library(tmp_path):
     (path := tmp_path / "a.wav").write_bytes(wav(np.outer(sweep(1), (1, -1))))
     program = (
-        "import sys; from speechmce.io import audio, pipe; audio.read_audio(sys.argv[1]);"
+        "import sys; from speechmce.io.audio import pipe, read_audio; read_audio(sys.argv[1]);"
         "list(pipe.pcm_blocks(open(sys.argv[1], 'rb'), 16000));"
         "sys.exit(sorted({'av', 'numba', 'scipy'} & set(sys.modules)) or 0)"
     )

@@ -109,7 +109,7 @@ def test_features_train_and_are_recognised_like_audio(tmp_path):
         speechmce.extract_files(audio, tmp_path / part)
     speechmce.train(tmp_path / "train").save(tmp_path / "model")
     recognizer = speechmce.Recognizer.load(tmp_path / "model")
-    assert recognizer.front_end.kind == "given"
+    assert not recognizer.front_end.takes_audio
     assert recognizer.evaluate(tmp_path / "test").error_percent < 20
     with pytest.raises(SpeechMCEError, match="features"):
         recognizer.recognize(tmp_path / "test-audio")

@@ -15,9 +15,9 @@ from speechmce.io.audio import audio_size, read_audio
 from speechmce.io.csv_table import CSVTable
 from speechmce.io.feature_files import feature_shape, read_features, write_features
 from speechmce.io.lexicon import read_lexicon
-from speechmce.io.nist import read_kwslist
+from speechmce.io.marks.nist import read_kwslist
+from speechmce.io.marks.timelines import read_marks
 from speechmce.io.paths import find_audio
-from speechmce.io.timelines import read_marks
 from tests.io.test_datasets import KALDI, write
 from tests.io.test_marks import SAMPLES
 

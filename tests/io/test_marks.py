@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from praatio import textgrid
 
 from speechmce import SpeechMCEError
-from speechmce.io.hypotheses import Hypothesis, write_hypotheses
-from speechmce.io.timelines import read_marks
+from speechmce.io.marks.timelines import read_marks
+from speechmce.io.outputs.hypotheses import Hypothesis, write_hypotheses
 
 
 def grid(*tiers):

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from speechmce import Recognizer, SpeechMCEError
-from speechmce.io.atomic import replacing
 from speechmce.io.model_file import reading_model, write_model
-from speechmce.io.naming import mirrored
+from speechmce.io.outputs.atomic import replacing
+from speechmce.io.outputs.naming import mirrored
 
 
 def test_equal_stems_do_not_collide():

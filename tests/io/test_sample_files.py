@@ -10,8 +10,8 @@ import pytest
 from speechmce import SpeechMCEError, check, read_data
 from speechmce.io.audio import read_audio
 from speechmce.io.feature_files import feature_shape, read_features
+from speechmce.io.marks.timelines import read_marks
 from speechmce.io.paths import find_audio
-from speechmce.io.timelines import read_marks
 
 ROOT = Path(os.environ.get("SPEECHMCE_SAMPLES", "absent"))
 pytestmark = pytest.mark.skipif(not ROOT.is_dir(), reason="$SPEECHMCE_SAMPLES is not set")

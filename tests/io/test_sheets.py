@@ -4,7 +4,7 @@ import pytest
 
 from speechmce import SpeechMCEError, read_data
 from speechmce.io.csv_table import CSVTable
-from speechmce.io.timelines import read_marks
+from speechmce.io.marks.timelines import read_marks
 from speechmce.patterns.files import read_table
 from tests.io.test_datasets import listed, write
 from tests.io.test_marks import read

@@ -1,7 +1,7 @@
 import pytest
 
 from speechmce import SpeechMCEError
-from speechmce.io.mark_formats.textgrid import read_tiers, textgrid_text
+from speechmce.io.marks.textgrid import read_tiers, textgrid_text
 from tests.io.test_marks import grid, read
 
 

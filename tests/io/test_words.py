@@ -3,8 +3,8 @@
 import pytest
 
 from speechmce.decoding.vocabulary import SILENCE_NAME, Vocabulary
-from speechmce.io.words import WordIndex, word_key
 from speechmce.scoring.word_errors import WordErrors
+from speechmce.text.words import WordIndex, word_key
 from speechmce.words.pronunciations import pronunciations_of
 
 WORDS = "one two ka 'em em u.s. e-mail isn't café laughter laughs iki [cough] 1,000"

@@ -59,8 +59,7 @@ def paper_changes(model, x, k, epsilon, eta, beta):
 
 
 @pytest.mark.parametrize("count", [1, 3, 40], ids=["online", "few", "more than the dimensions"])
-def test_an_update_is_the_papers(turned, count, monkeypatch):
-    monkeypatch.setattr("speechmce.mce.trainer._NEGLIGIBLE", 0)
+def test_an_update_is_the_papers(turned, count):
     data = Examples(*clouds(count, dimensions=SIZE, seed=1))
     loss = MCELoss(MCE("power", eta=2, slope=0.05, margin=0), unit=1)
     moved, _, _ = run_epoch(turned, data, [np.arange(count)], loss, [0.3])

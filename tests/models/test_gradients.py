@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 
+from speechmce.io.codec import decode_model, encode_model
 from speechmce.mce import Examples, train
 from speechmce.models import (
     DMDSettings,
@@ -13,7 +14,6 @@ from speechmce.models import (
     LVQSettings,
     NetworkSettings,
     PBMECSettings,
-    kinds,
 )
 from speechmce.models.metric_hmm import MetricHMMSettings
 from tests.support import tracks
@@ -59,7 +59,7 @@ def nudged(model, name, change):
 @pytest.mark.parametrize("settings", MODELS.values(), ids=MODELS)
 def test_gradient_matches_finite_differences(settings):
     random = np.random.default_rng(0)
-    model = kinds.fit(*data(settings), settings, 0)
+    model = settings.fit(*data(settings))
     # Away from the fitted optimum, from ties between paths and from the variance floor.
     for name, values in model.parameters().items():
         model = nudged(model, name, 0.2 * random.random(values.shape))
@@ -83,7 +83,7 @@ def test_gradient_matches_finite_differences(settings):
 @pytest.mark.parametrize("settings", MODELS.values(), ids=MODELS)
 def test_mce_removes_training_errors(settings):
     tokens, targets = data(settings, 240, apart=0.15)
-    model = kinds.fit(tokens, targets, settings, 0)
+    model = settings.fit(tokens, targets)
     trained, _ = train(model, Examples(tokens, targets))
     before, after = ((m.scores(tokens).argmax(axis=1) != targets).sum() for m in (model, trained))
     assert after < before
@@ -92,6 +92,6 @@ def test_mce_removes_training_errors(settings):
 @pytest.mark.parametrize("settings", MODELS.values(), ids=MODELS)
 def test_arrays_hold_the_whole_model(settings):
     tokens, targets = data(settings)
-    model = kinds.fit(tokens, targets, settings, 0)
-    restored = kinds.from_arrays(kinds.kind_of(model), kinds.to_arrays(model))
+    model = settings.fit(tokens, targets)
+    restored = decode_model(*encode_model(model))
     np.testing.assert_array_equal(restored.scores(tokens), model.scores(tokens))

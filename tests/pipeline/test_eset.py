@@ -45,7 +45,7 @@ def test_report_stands_alone(finished):
 
 
 def test_no_model_sees_its_test_or_validation_speakers(finished):
-    names = "hmm/pilot0", "hmm/fold0", "hmm-mce/fold0"
+    names = "hmm/validation0", "hmm/fold0", "hmm-mce/fold0"
     models = [Recognizer.load(finished[0] / f"{name}.model") for name in names]
     assert [model.history["speakers"] for model in models] == [16, 20, 20]
 

@@ -10,7 +10,7 @@ from speechmce import run_recipe
 from speechmce.config import updated
 from speechmce.corpora import demo, isolet
 from speechmce.patterns import PRESETS, TableClassifier, fit_table
-from speechmce.pipeline.pattern_stages import load_data
+from speechmce.pipeline.stages.patterns import load_data
 
 CENTRE_FRAME = ["mahalanobis", "lvq-1", "lvq-8", "lvq-16", "dmd"]
 SMALL = ["protocol.count=2", "neighbours.copies=2", "frame.cepstra=12", "plain.descent.epochs=1"]

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from speechmce import SpeechMCEError, score
-from speechmce.io.spans import Span
-from speechmce.io.timelines import occurrences, read_marks
+from speechmce.io.marks.spans import Span
+from speechmce.io.marks.timelines import occurrences, read_marks
 from speechmce.scoring.intervals import poisson_interval
 from speechmce.scoring.spotting import Outcome, match, summarise
 

@@ -14,7 +14,7 @@ import soundfile
 import speechmce
 from speechmce.corpora import demo
 from speechmce.io.clips import load_clips
-from speechmce.io.timelines import read_marks
+from speechmce.io.marks.timelines import read_marks
 from tests.spotting.support import QUICK, RATE, assert_found
 from tests.support import say
 
@@ -28,7 +28,7 @@ def test_enroll_prints_what_to_expect_and_says_when_negatives_are_few(
     status, out, err = cli("enroll", keyword_clips, "--negatives", *files, "-o", model, *SETTINGS)
     assert status == 0
     assert [line.split()[0] for line in out.splitlines()[2:]] == ["REPEAT", "SEVEN"]
-    assert "too little to show a budget of 1 an hour: that takes 3 hours" in err
+    assert "a rate of 1 false alarms an hour, you need at least 3 hours" in err
     info = json.loads(cli("info", model, "--json")[1])
     assert (info["task"], info["history"]["negative_files"]) == ("spotter", 3)
     assert info["expected"]["SEVEN"]["fa_interval"][1] > 30

@@ -1,4 +1,4 @@
-import pickle
+import re
 import shutil
 import tracemalloc
 
@@ -9,13 +9,12 @@ import soundfile
 import speechmce
 from speechmce import SpeechMCEError, Spotter
 from speechmce.corpora import librispeech, synthesis, wakewords
-from speechmce.features.live import LiveFrontEnd
-from speechmce.frame_file import FrameFile
-from speechmce.spotting import cross_fitting, training
 from speechmce.spotting.calibration import Calibration
-from speechmce.spotting.sources import keyword_clips as clips_and_gaps
-from speechmce.spotting.words import word_span
-from tests.spotting.support import KEYWORDS, QUICK, RATE, assert_found, recording
+from speechmce.spotting.endpoints import word_span
+from speechmce.spotting.training import thresholds, words
+from speechmce.spotting.training.screening import count_occurrences
+from speechmce.spotting.training.sources import keyword_clips as clips_and_gaps
+from tests.spotting.support import KEYWORDS, QUICK, RATE, assert_found, chatter, recording
 from tests.support import say, write_words
 
 
@@ -46,21 +45,20 @@ def test_three_clips_of_one_keyword_are_enough(negatives, talk, tmp_path, model)
 def test_thresholds_come_from_audio_that_their_models_were_not_trained_on(
     keyword_clips, negatives, monkeypatch
 ):
-    train, search, seen, checked = training.train_on, training.false_alarms, {}, []
+    train, search, seen, checked = words.train_mspe, thresholds.mine, {}, []
 
-    def noting_train(start, material, chosen, *rest):
-        model = train(start, material, chosen, *rest)
-        seen[model] = chosen
+    def noting_train(start, features, *rest):
+        model = train(start, features, *rest)
+        seen[model] = features.tokens.starts
         return model
 
-    def checking_search(model, material, chosen, *rest):
-        if model in seen:
-            assert len(set(material.varied[chosen])) == 1
-            checked.append(bool((chosen & seen[model]).any()))
-        return search(model, material, chosen, *rest)
+    def checking_search(model, features, *rest, **options):
+        assert len(set(features.copies > 0)) == 1
+        checked.append(bool(np.isin(features.tokens.starts, seen[model]).any()))
+        return search(model, features, *rest, **options)
 
-    monkeypatch.setattr(training, "train_on", noting_train)
-    monkeypatch.setattr(training, "false_alarms", checking_search)
+    monkeypatch.setattr(words, "train_mspe", noting_train)
+    monkeypatch.setattr(thresholds, "mine", checking_search)
     spotter = speechmce.enroll(keyword_clips, negatives, settings=[*QUICK, "rounds=1"], jobs=1)
     # All four models on their own audio, for the scale, then three on their held-out folds.
     # And the same again on the varied copies.
@@ -83,13 +81,39 @@ def test_memory_does_not_grow_with_the_negative_audio(keyword_clips, negatives, 
     assert peaks[1] - peaks[0] < 10e6  # The further features take 35 MB.
 
 
-def test_frames_on_disk_come_back_as_they_were_even_on_another_machine():
-    frames = np.random.default_rng(0).normal(size=(9, 3)).astype("f4")
-    file = FrameFile(3)
-    assert [file.append(frames[:4]), file.append(frames[4:])] == [0, 4]
-    np.testing.assert_array_equal(file.take(np.array([8, 0, 5])), frames[[8, 0, 5]])
-    runs = pickle.loads(pickle.dumps(file)).read(np.array([6, 1]), np.array([3, 4]))
-    np.testing.assert_array_equal(runs, frames[[6, 7, 8, 1, 2, 3, 4]])
+def test_a_keyword_in_the_negatives_is_named_and_left_out(
+    spotter, keyword_clips, negatives, talk, tmp_path, caplog
+):
+    others = shutil.copytree(negatives, tmp_path / "negatives")
+    before = chatter([300])
+    said = np.concatenate([before, say("SEVEN", 2), chatter([301]), say("SEVEN", 4), before])
+    soundfile.write(others / "said.wav", said, RATE)
+    screened = speechmce.enroll(keyword_clips, others, fa_per_hour=10, settings=QUICK)
+    first, _ = screened.history["keywords_in_negatives"]
+    name, seconds = re.fullmatch(r'.*/(.*) seems to hold "SEVEN" at (.*) s', first).groups()
+    assert (name, float(seconds)) == ("said.wav", pytest.approx(len(before) / RATE, abs=0.15))
+    assert first in caplog.text
+    assert spotter.history["keywords_in_negatives"] == []
+    assert_found(screened.spot(talk[0]), talk[1])
+
+
+def test_true_false_alarms_are_seldom_taken_for_the_keyword():
+    random, counts = np.random.default_rng(0), []
+    for _ in range(300):
+        peaks, clips = -np.sort(-random.exponential(size=2000)), random.normal(9, 3, 10)
+        counts.append(count_occurrences(peaks, clips))
+        assert count_occurrences(np.r_[40, 35, 30, peaks], clips) >= 3
+    assert np.mean(counts) < 0.1
+
+
+def test_a_spotter_that_would_miss_nearly_everything_is_not_made(negatives, tmp_path):
+    for number, word in enumerate(["ONE", "TWO", "NINE", "FOUR", "HELP", "GO"]):
+        (tmp_path / "any").mkdir(exist_ok=True)
+        soundfile.write(tmp_path / "any" / f"{number}.wav", say(word, number), RATE)
+    spotter = speechmce.enroll(tmp_path, negatives, model="hmm", settings=QUICK)
+    with pytest.raises(SpeechMCEError, match='"any" is missed in 6 of 6'):
+        spotter.save(tmp_path / "model")
+    assert not (tmp_path / "model").exists()
 
 
 def test_the_fitted_tail_keeps_to_the_budget():
@@ -101,7 +125,7 @@ def test_the_fitted_tail_keeps_to_the_budget():
 
 
 def test_going_on_counts_the_guard_against_noise_once(keyword_clips, negatives, monkeypatch):
-    monkeypatch.setattr(cross_fitting, "_guard", lambda plain, varied: 100.0)
+    monkeypatch.setattr(thresholds, "_noise_guard", lambda plain, varied: 100.0)
     options = {"model": "hmm", "settings": [*QUICK, "rounds=0"]}
     first = speechmce.enroll(keyword_clips, negatives, **options)
     again = speechmce.enroll(keyword_clips, negatives, init=first, **options)
@@ -146,7 +170,7 @@ def test_the_word_is_found_among_clicks_noise_and_digital_silence():
     word, samples = say("SEVEN", 0), np.random.default_rng(0).normal(0, 1e-3, 3 * RATE)
     samples[RATE : RATE + len(word)] += word
     samples[[RATE // 2, 2 * RATE]] = 1
-    span = np.subtract(word_span(np.pad(samples, RATE), LiveFrontEnd()), 2 * RATE)
+    span = np.subtract(word_span(np.pad(samples, RATE), RATE), 2 * RATE)
     np.testing.assert_allclose(span, [0, len(word)], atol=0.04 * RATE)
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import speechmce
 from speechmce import SpeechMCEError
 from speechmce.io.audio import read_audio
-from speechmce.spotting.scanning import scan
+from speechmce.spotting.scan import scan
 from tests.spotting.support import RATE, assert_found, disturbances
 from tests.support import say
 

@@ -11,7 +11,7 @@ import pytest
 
 from speechmce import SpeechMCEError
 from speechmce.io.audio import read_audio
-from speechmce.io.hypotheses import Hypothesis, write_hypotheses
+from speechmce.io.outputs.hypotheses import Hypothesis, write_hypotheses
 
 LIVE = [Path("-")]
 

@@ -8,13 +8,14 @@ import speechmce
 from speechmce import SpeechMCEError, Spotter
 from speechmce.corpora import demo
 from speechmce.features import Augmentation
+from speechmce.features.feature_set import FeatureSet, Token
 from speechmce.io.clips import Clip
 from speechmce.mce import Examples
-from speechmce.spotting import phonemes
-from speechmce.spotting.kinds import PHONEME_KINDS
-from speechmce.spotting.marked import MarkedSpeech, gather_marked
 from speechmce.spotting.mspe import MSPE, Blocks, BlockSpotter, Sigmoid
-from speechmce.spotting.settings import PhonemeSettings
+from speechmce.spotting.training import phonemes
+from speechmce.spotting.training.initialise import fit_phonemes
+from speechmce.spotting.training.phoneme_data import HELD_OUT, phoneme_features
+from speechmce.spotting.training.settings import PHONEME_KINDS, PhonemeSettings
 from tests.spotting.support import RATE, assert_gradient, disturbances
 
 WANTED = ["S", "N", "T"]
@@ -107,11 +108,12 @@ def test_marks_follow_each_copy_and_held_out_audio_has_none(tmp_path):
     clips = [Clip(tmp_path / f"{n}.wav", "s", None, 8000, 9600) for n in range(20)]
     for clip, own in zip(clips, samples, strict=True):
         soundfile.write(clip.path, own, RATE)
-    front_end, varied = PhonemeSettings().front_end, Augmentation(copies=2, speed=0.2)
-    seen, unseen = gather_marked(clips, ["s"], [], [], front_end, varied, 0.2)
-    assert (len(seen.starts), len(unseen.starts)) == (16 * 3, 4)
-    for start, stop in zip(seen.starts, seen.stops, strict=True):
-        rise = seen.frames[start - 8 : stop + 8, front_end.statics]
+    settings = PhonemeSettings(augmentation=Augmentation(copies=2, speed=0.2), held_out=0.2)
+    features = phoneme_features(clips, ["s"], [], [], settings)
+    seen, unseen = features[features.folds != HELD_OUT], features[features.folds == HELD_OUT]
+    assert (len(seen.marks), len(unseen.marks)) == (16 * 3, 4)
+    for start, stop, _ in seen.marks:
+        rise = seen.tokens.frames[start - 8 : stop + 8, settings.front_end.statics]
         assert (rise.argmax(), rise.argmin()) == pytest.approx((7, stop - start + 8), abs=1.1)
 
 
@@ -127,11 +129,12 @@ def test_the_threshold_makes_the_fewest_weighted_errors():
 def test_the_gradient_of_the_loss_matches_finite_differences(kind):
     starts, units = 10 * np.arange(60), np.arange(60) % 3
     frames = np.random.default_rng(0).normal(size=(600, 4)) + 0.5 * units.repeat(10)[:, None]
-    speech = MarkedSpeech(frames.astype("f4"), np.array([-1, 0, 1]), starts, starts + 10, units, 2)
+    token = Token(frames, Clip(None), marks=np.c_[starts, starts + 10, units])
+    speech = FeatureSet.of(PhonemeSettings().front_end, [token], np.array([-1, 0, 1]))
     settings = PhonemeSettings(kind, network=PhonemeSettings().network.replace(hidden=(8,)))
-    model = BlockSpotter(phonemes.fit_start(speech, settings, 0), np.full(2, -1.5), 3.0)
+    model = BlockSpotter(fit_phonemes(speech, 2, settings, 0), np.full(2, -1.5), 3.0)
     asked = np.arange(60) % 2
-    blocks = Blocks(speech.stretches(starts, starts + 10), asked)
+    blocks = Blocks(speech.segments(starts, starts + 10), asked)
     assert_gradient(model, Examples(blocks, (asked == units).astype(int)))
 
 

@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from speechmce.features.live import NATS_A_DECIBEL, LiveFrontEnd
+from speechmce.features.sliding_cepstra import NATS_A_DECIBEL, SlidingCepstra
 from speechmce.mce import Descent, Examples, train
 from speechmce.sequences import Sequences
 from speechmce.spotting.keywords import Keywords
-from speechmce.spotting.kinds import WORD_KINDS
 from speechmce.spotting.mspe import MSPE, Blocks, BlockSpotter
 from speechmce.spotting.search import find_peaks
-from speechmce.spotting.settings import SpotterSettings
+from speechmce.spotting.training.settings import WORD_KINDS, SpotterSettings
+from speechmce.spotting.training.words import STARTS
 from tests.spotting.support import assert_gradient
 from tests.support import say, tracks
 
@@ -66,7 +66,7 @@ def fitted(kind):
     tokens, targets = tracks(60, 3, 6, (12, 20))
     words = [tokens[targets == keyword] for keyword in (0, 1)]
     shape = getattr(SpotterSettings(), kind)
-    keywords = WORD_KINDS[kind].fit(words, np.tile(tokens.stacked(), (4, 1)), shape, 0)
+    keywords = STARTS[kind][0](words, np.tile(tokens.stacked(), (4, 1)), shape, 0)
     asked = np.arange(60) % 2
     return keywords, Examples(Blocks(tokens, asked), (asked == targets).astype(int))
 
@@ -85,7 +85,7 @@ def test_hmm_states_score_their_lead_over_the_background():
 def test_a_networks_kernels_match_its_matrix_products():
     keywords, data = fitted("neural")
     scorer, frames = keywords.scorer, data.patterns.frames.frames[:37]
-    expected = scorer.differentiate(frames, slice(None))[0]
+    expected = scorer.differentiate(frames, slice(scorer.states))[0]
     np.testing.assert_allclose(scorer.scores(frames)[:, :37], expected, atol=1e-4)
 
 
@@ -130,24 +130,24 @@ def test_the_shared_trainer_moves_models_and_thresholds_to_fewer_errors(kind):
 
 
 def test_live_features_match_plain_numpy_and_ignore_the_level():
-    front_end = LiveFrontEnd(cepstra=0, past_ms=100, ahead_ms=30)
+    front_end = SlidingCepstra(cepstra=0, past_ms=100, ahead_ms=30)
     bands = front_end.log_bands(say("SEVEN", 0))
     lags = np.arange(len(bands))[:, None] - np.arange(len(bands))
     faded = bands.max(axis=1) - 0.2 * NATS_A_DECIBEL * np.maximum(lags, 0)
     peaks = np.where((lags <= 10) & (lags >= -3), faded, -np.inf).max(axis=1, keepdims=True)
     expected = np.maximum(bands - peaks + front_end.range_db * NATS_A_DECIBEL, 0)
-    np.testing.assert_allclose(front_end.features(bands)[:, :26], expected, atol=1e-4)
-    loud, quiet = (LiveFrontEnd().features(bands - drop) for drop in (0, 7))
+    np.testing.assert_allclose(front_end.from_bands(bands)[:, :26], expected, atol=1e-4)
+    loud, quiet = (SlidingCepstra().from_bands(bands - drop) for drop in (0, 7))
     np.testing.assert_allclose(loud, quiet, atol=1e-3)
 
 
 def test_centring_takes_away_the_mean_of_recent_speech():
-    plain = LiveFrontEnd(past_ms=100, ahead_ms=0)
+    plain = SlidingCepstra(past_ms=100, ahead_ms=0)
     bands = plain.log_bands(say("SEVEN", 0))
     lags, own = np.arange(len(bands))[:, None] - np.arange(len(bands)), bands.max(axis=1)
     recent = (lags >= 0) & (lags <= 10)
     peaks = np.where(recent, own - 0.2 * NATS_A_DECIBEL * lags, -np.inf).max(axis=1)
     weights = recent * (1 + (own - peaks) / (30 * NATS_A_DECIBEL)).clip(0, 1)
-    expected = plain.features(bands)
+    expected = plain.from_bands(bands)
     expected[:, 1:13] -= weights @ expected[:, 1:13] / (weights.sum(axis=1, keepdims=True) + 35)
-    np.testing.assert_allclose(plain.replace(centred=True).features(bands), expected, atol=1e-4)
+    np.testing.assert_allclose(plain.replace(centred=True).from_bands(bands), expected, atol=1e-4)

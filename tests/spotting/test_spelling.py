@@ -10,7 +10,7 @@ from speechmce import SpeechMCEError
 from speechmce.corpora import demo
 from speechmce.io.audio import read_audio
 from speechmce.io.clips import Clip
-from speechmce.io.timelines import read_marks
+from speechmce.io.marks.timelines import read_marks
 from tests.spotting.support import RATE, assert_found, disturbances
 
 _QUICK = ["augmentation.copies=0", "units.gaussians=2", "units.rounds=4", "mce.descent.epochs=0"]
@@ -80,5 +80,5 @@ def test_mistakes_get_a_cure(cli, model, spotter_file, talk, tmp_path):
     ]:
         status, _, err = cli("spot", *arguments, talk[0])
         assert (status, cure in err) == (1, True), err
-    with pytest.raises(SpeechMCEError, match="has no file"):
+    with pytest.raises(SpeechMCEError, match="cannot be saved"):
         speechmce.spelled_spotter(model, ["go"]).save(tmp_path / "model")

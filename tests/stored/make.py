@@ -12,7 +12,7 @@ import soundfile
 
 import speechmce
 from speechmce.corpora import demo
-from speechmce.features.clip_features import ClipFeatures
+from speechmce.features.feature_set import FeatureSet
 from speechmce.io.model_file import task_of
 from speechmce.models.metric_hmm import MetricHMMSettings
 from speechmce.patterns import TableClassifier, train_table
@@ -52,7 +52,7 @@ def _makers(scratch):
 
     def metric_hmm():
         front_end = words("hmm").front_end.replace(deltas=0)
-        features = ClipFeatures.extract(speechmce.read_data(clips).clips, front_end)
+        features = FeatureSet.extract(speechmce.read_data(clips).clips, front_end)
         return fit_baseline(features, MetricHMMSettings())
 
     def words(kind):

@@ -9,8 +9,7 @@ import pytest
 
 from speechmce import SpeechMCEError
 from speechmce.io.model_file import reading_model
-from speechmce.models.kinds import KINDS
-from speechmce.spotting.kinds import KINDS as SPOTTER_KINDS
+from speechmce.registry import BUILT_IN
 from tests.stored.make import HERE, answers
 
 stored = pytest.mark.parametrize("model", sorted(HERE.glob("*.model")), ids=lambda path: path.stem)
@@ -18,8 +17,8 @@ stored = pytest.mark.parametrize("model", sorted(HERE.glob("*.model")), ids=lamb
 
 def test_every_kind_is_stored():
     names = {path.stem for path in HERE.glob("*.model")}
-    assert all({f"words-{kind}", f"table-{kind}"} & names for kind in KINDS)
-    assert {"strings-hmm", *(f"spotter-{kind}" for kind in SPOTTER_KINDS)} <= names
+    assert all({f"words-{kind}", f"table-{kind}"} & names for kind in BUILT_IN["model"])
+    assert {"strings-hmm", *(f"spotter-{kind}" for kind in BUILT_IN["scorer"])} <= names
 
 
 @stored

@@ -9,7 +9,7 @@ import speechmce
 from speechmce import Recognizer, SpeechMCEError
 from speechmce.corpora import an4
 from speechmce.io.clips import Clip
-from speechmce.words.splits import hold_out, speaker_folds
+from speechmce.training.splits import hold_out, speaker_folds
 from tests.support import say, write_words
 
 
@@ -95,21 +95,22 @@ def test_faulty_folders_get_a_clear_message(message, training_clips, tmp_path):
 def test_validation_takes_whole_speakers_and_spares_rare_labels():
     clips = [Clip(Path(), label, f"s{n % 20}") for n in range(200) for label in "ab"]
     clips.append(Clip(Path(), "rare", "s3"))
-    usable = speaker_folds(clips, 5) != 0
+    usable = speaker_folds([clip.speaker for clip in clips], 5) != 0
+    speakers, labels = [clip.speaker for clip in clips], [clip.label for clip in clips]
     for seed in range(10):
-        held = hold_out(clips, usable, seed)
+        held = hold_out(speakers, labels, usable=usable, seed=seed)
         inside = {clip.speaker for clip, flag in zip(clips, held, strict=True) if flag}
         assert (len(inside), held.sum()) == (4, 80)
         assert "s3" not in inside
         assert not (held & ~usable).any()
-    assert not hold_out(clips[:20], usable[:20], 0).any()
+    assert not hold_out(speakers[:20], labels[:20]).any()
 
 
 @pytest.mark.parametrize(("per_label", "most_percent"), [(3, 12), (1000, 1.5)])
 def test_real_digits_from_unseen_speakers(corpora, per_label, most_percent):
     digits = ["ONE", "TWO", "THREE", "FOUR", "FIVE", "SIX", "SEVEN", "EIGHT", "NINE", "OH"]
     clips = an4.word_clips(corpora("an4") / "an4", digits, 0.02)
-    unseen = speaker_folds(clips, 3) == 0
+    unseen = speaker_folds([clip.speaker for clip in clips], 3) == 0
     pool = [clips[n] for n in np.random.default_rng(0).permutation(np.flatnonzero(~unseen))]
     chosen = [[clip for clip in pool if clip.label == digit][:per_label] for digit in digits]
     recognizer = speechmce.train(clip for own in chosen for clip in own)

@@ -11,9 +11,10 @@ from speechmce.io.datasets import folders, kaldi, manifest, rivals
 from speechmce.io.datasets.classes import merge_spellings
 from speechmce.io.datasets.listing import DataSet
 from speechmce.io.datasets.marked import MARKED, read_marked
-from speechmce.io.mark_formats import sheets
-from speechmce.io.mark_formats.lines import recording_of
-from speechmce.io.mark_formats.textgrid import tier_kind
+from speechmce.io.marks import sheets
+from speechmce.io.marks.lines import recording_of
+from speechmce.io.marks.textgrid import tier_kind
+from speechmce.io.marks.timelines import entries_by_file, find_marks, marks_among, tier_of
 from speechmce.io.paths import (
     RECORDING_SUFFIXES,
     PathLike,
@@ -22,8 +23,7 @@ from speechmce.io.paths import (
     recordings_among,
     split_channel,
 )
-from speechmce.io.timelines import entries_by_file, find_marks, marks_among, tier_of
-from speechmce.io.transcripts import words_of
+from speechmce.text.transcripts import words_of
 
 logger = logging.getLogger(__name__)
 

@@ -4,9 +4,9 @@ import logging
 from collections import Counter
 
 from speechmce.io.datasets.listing import DataSet
-from speechmce.io.spans import label_key
-from speechmce.io.transcripts import words_of
-from speechmce.io.words import is_noise, punctuation_around
+from speechmce.io.marks.spans import label_key
+from speechmce.text.transcripts import words_of
+from speechmce.text.words import is_noise, punctuation_around
 
 logger = logging.getLogger(__name__)
 

@@ -6,11 +6,11 @@ from pathlib import Path
 from speechmce.errors import SpeechMCEError, noting
 from speechmce.io.clips import Clip
 from speechmce.io.datasets.listing import DataSet, composed
+from speechmce.io.marks.spans import label_key
+from speechmce.io.marks.timelines import is_timed
 from speechmce.io.paths import is_hidden
-from speechmce.io.spans import label_key
 from speechmce.io.text import read_text
-from speechmce.io.timelines import is_timed
-from speechmce.io.transcripts import words_of
+from speechmce.text.transcripts import words_of
 
 logger = logging.getLogger(__name__)
 

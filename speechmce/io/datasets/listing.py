@@ -8,10 +8,10 @@ from speechmce.errors import SpeechMCEError, noting, raise_together
 from speechmce.io.audio import audio_size, opened
 from speechmce.io.clips import Clip
 from speechmce.io.datasets.overlap import overlaps
+from speechmce.io.marks.recordings import channel_number
 from speechmce.io.paths import holds_features, on_channel
-from speechmce.io.recordings import channel_number
-from speechmce.io.transcripts import words_of
-from speechmce.io.words import is_noise
+from speechmce.text.transcripts import words_of
+from speechmce.text.words import is_noise
 
 _OVERSHOOT = 0.5  # Seconds by which a span may pass the end of its recording, as in Kaldi.
 

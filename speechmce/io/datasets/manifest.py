@@ -7,12 +7,12 @@ from speechmce.errors import noting
 from speechmce.io.clips import Clip
 from speechmce.io.csv_table import CSVTable
 from speechmce.io.datasets.listing import DataSet, composed
-from speechmce.io.mark_formats import sheets
-from speechmce.io.mark_formats.textgrid import tier_kind
-from speechmce.io.mark_formats.time_columns import time_columns
-from speechmce.io.naming import existing
+from speechmce.io.marks import sheets
+from speechmce.io.marks.recordings import Recordings, first_channel
+from speechmce.io.marks.textgrid import tier_kind
+from speechmce.io.marks.time_columns import time_columns
+from speechmce.io.outputs.naming import existing
 from speechmce.io.paths import RECORDING_SUFFIXES, audio_under, on_channel, split_channel
-from speechmce.io.recordings import Recordings, first_channel
 
 logger = logging.getLogger(__name__)
 

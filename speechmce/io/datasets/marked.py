@@ -6,9 +6,9 @@ from speechmce.errors import noting
 from speechmce.io.clips import Clip
 from speechmce.io.datasets.folders import folder_speakers
 from speechmce.io.datasets.listing import DataSet
-from speechmce.io.recordings import Recordings, first_channel
-from speechmce.io.spans import SILENCES, Entry
-from speechmce.io.timelines import agreed_entries
+from speechmce.io.marks.recordings import Recordings, first_channel
+from speechmce.io.marks.spans import SILENCES, Entry
+from speechmce.io.marks.timelines import agreed_entries
 
 MARKED = "recordings with time marks"
 _SHORTEST = 0.06  # Seconds. A briefer mark, as of a stop, takes in what is around it.

@@ -8,7 +8,7 @@ from pathlib import Path
 from speechmce.errors import SpeechMCEError
 from speechmce.io.clips import Clip
 from speechmce.io.paths import split_channel
-from speechmce.io.words import folded
+from speechmce.text.words import folded
 
 _MOST_NAMED = 5
 

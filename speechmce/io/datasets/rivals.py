@@ -10,8 +10,8 @@ from pathlib import Path
 
 from speechmce.errors import SpeechMCEError
 from speechmce.io.datasets.folders import read_transcript
-from speechmce.io.recordings import Recordings
-from speechmce.io.spans import SILENCES, Entry, label_key
+from speechmce.io.marks.recordings import Recordings
+from speechmce.io.marks.spans import SILENCES, Entry, label_key
 
 logger = logging.getLogger(__name__)
 

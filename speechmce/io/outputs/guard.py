@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from speechmce.errors import SpeechMCEError
-from speechmce.io.atomic import is_stream
+from speechmce.io.outputs.atomic import is_stream
 
 _ACTIVE: ContextVar["OutputGuard | None"] = ContextVar("guard", default=None)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from speechmce.io.atomic import is_stream, write_text
+from speechmce.io.outputs.atomic import is_stream, write_text
 
 _RESTS_A_WRITE = 4  # Rewriting takes at most a fifth of the time, however long the file grows.
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Literal, TypeAlias
 
 from speechmce.errors import SpeechMCEError
-from speechmce.io.atomic import is_stream, is_untouched
-from speechmce.io.naming import mirrored
+from speechmce.io.outputs.atomic import is_stream, is_untouched
 from speechmce.io.outputs.guard import OutputGuard, OutputKind
+from speechmce.io.outputs.naming import mirrored
 from speechmce.io.paths import RECORDING_SUFFIXES
 
 Format: TypeAlias = Literal["text", "jsonl", "csv", "ctm", "textgrid", "audacity"]

@@ -1,0 +1,22 @@
+from .decoding.defaults import train_strings as train_strings
+from .decoding.transcriber import Transcriber as Transcriber
+from .errors import SpeechMCEError as SpeechMCEError
+from .features.cepstra import FrontEnd as FrontEnd
+from .features.extractor import Extractor as Extractor
+from .features.files import extract_files as extract_files
+from .io.clips import Clip as Clip
+from .io.datasets import read_data as read_data
+from .jobs import cluster as cluster
+from .mce.gradient_check import check_gradient as check_gradient
+from .pipeline.data_check import check as check
+from .pipeline.recipes import run_recipe as run_recipe
+from .registry import register as register
+from .scoring.detections import score as score
+from .spotting.example import search_by_example as search_by_example
+from .spotting.spotter import Spotter as Spotter
+from .spotting.training.enroll import enroll as enroll
+from .spotting.typed import spelled_spotter as spelled_spotter
+from .words.defaults import train as train
+from .words.recognizer import Recognizer as Recognizer
+
+__version__: str

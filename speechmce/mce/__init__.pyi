@@ -1,0 +1,12 @@
+from .conventional import CrossEntropy as CrossEntropy
+from .conventional import Perceptron as Perceptron
+from .conventional import SquaredError as SquaredError
+from .criterion import MCE as MCE
+from .gradient_check import check_gradient as check_gradient
+from .protocols import Criterion as Criterion
+from .protocols import Discriminant as Discriminant
+from .protocols import Examples as Examples
+from .protocols import Loss as Loss
+from .schedules import Descent as Descent
+from .trainer import Curves as Curves
+from .trainer import train as train

@@ -1,0 +1,9 @@
+from .classifier import TableClassifier as TableClassifier
+from .files import evaluate_table as evaluate_table
+from .files import read_table as read_table
+from .files import recognize_table as recognize_table
+from .files import train_table as train_table
+from .settings import PRESETS as PRESETS
+from .settings import PatternSettings as PatternSettings
+from .table import Table as Table
+from .training import fit_table as fit_table

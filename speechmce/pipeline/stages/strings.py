@@ -1,0 +1,126 @@
+"""Stages for connected words, on a corpus in SphinxTrain's layout.
+
+A training stage writes `final.model`, and `hypotheses.json`: what it makes of the test set.
+"""
+
+import json
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+from speechmce.corpora import an4, sphinx
+from speechmce.decoding.acoustics import UnitSettings
+from speechmce.decoding.defaults import LONGEST_UTTERANCE, StringSettings
+from speechmce.decoding.string_mce import StringMCE
+from speechmce.decoding.training import (
+    fit_transcriber,
+    fit_with_pilot,
+    refine_strings,
+    validation_clips,
+)
+from speechmce.decoding.transcriber import Transcriber
+from speechmce.features import Augmentation, Extractor
+from speechmce.features.feature_set import FeatureSet
+from speechmce.io.arpa import read_arpa
+from speechmce.io.clips import Clip
+from speechmce.io.lexicon import read_lexicon
+from speechmce.io.marks.timelines import read_marks
+from speechmce.io.outputs.alignments import Tier, write_alignments
+from speechmce.pipeline.experiment import Experiment, Job, Output
+from speechmce.scoring.boundaries import boundary_agreement
+
+logger = logging.getLogger(__name__)
+
+_TIERS: tuple[Tier, ...] = "words", "phones"
+
+
+def _extract(job: Job, clips: list[Clip], front_end: Extractor, more: Augmentation) -> FeatureSet:
+    return FeatureSet.extract(
+        clips, front_end, more, seed=job.seed, jobs=job.jobs, longest=LONGEST_UTTERANCE
+    )
+
+
+def extract_utterances(job: Job, corpus: Path, front_end: Extractor, augment: Augmentation) -> None:
+    for part, more in ("train", augment), ("test", Augmentation()):
+        (job.folder / part).mkdir()
+        _extract(job, sphinx.utterances(corpus, part), front_end, more).save(job.folder / part)
+
+
+def _save_and_test(job: Job, transcriber: Transcriber, features: Path) -> None:
+    """Both with each speaker's utterances together, and with each on its own."""
+    transcriber.save(job.folder / "final.model")
+    test = FeatureSet.load(features / "test")
+    together = transcriber.evaluate_features(test, job.jobs)
+    strangers = replace(test, clips=[clip._replace(speaker=None) for clip in test.clips])
+    record = {
+        "utterances": [clip.path.stem for clip in test.clips],
+        "references": together.references,
+        "hypotheses": together.hypotheses,
+        "alone": transcriber.evaluate_features(strangers, job.jobs).hypotheses,
+        "curves": transcriber.history.get("curves"),
+        "language_weight": transcriber.language_weight,
+        "word_penalty": transcriber.word_penalty,
+    }
+    (job.folder / "hypotheses.json").write_text(json.dumps(record))
+
+
+def train_string_baseline(job: Job, corpus: Path, features: Path, settings: UnitSettings) -> None:
+    """Also writes `pilot.model`, which has not seen the validation speakers."""
+    training = FeatureSet.load(features / "train")
+    lexicon = read_lexicon(sphinx.etc_file(corpus, ".dic"))
+    language = read_arpa(sphinx.etc_file(corpus, ".lm"))
+    held_out = validation_clips(training, job.seed)
+    baseline, pilot = fit_with_pilot(training, held_out, lexicon, language, settings, job.jobs)
+    if pilot is not None:
+        pilot.save(job.folder / "pilot.model")
+    _save_and_test(job, baseline, features)
+
+
+def train_string_mce(job: Job, features: Path, baseline: Path, settings: StringMCE) -> None:
+    training = FeatureSet.load(features / "train")
+    start, held_out = (
+        Transcriber.load(baseline / "final.model"),
+        validation_clips(training, job.seed),
+    )
+    pilot = Transcriber.load(baseline / "pilot.model") if held_out.any() else None
+    refined = refine_strings(start, pilot, training, held_out, settings, job.seed, job.jobs)
+    _save_and_test(job, refined, features)
+
+
+def _all_utterances(corpus: Path) -> list[Clip]:
+    return sphinx.utterances(corpus, "train") + sphinx.utterances(corpus, "test")
+
+
+def _write_marks(job: Job, transcriber: Transcriber, clips: list[Clip], folder: Path) -> None:
+    alignments, files = transcriber.align(clips, jobs=job.jobs), [clip.path for clip in clips]
+    for tier in _TIERS:
+        write_alignments(alignments, files, "ctm", folder / f"{tier}.ctm", tier)
+
+
+def compare_marks(job: Job, corpus: Path, system: Path) -> None:
+    """Align the whole corpus, and measure the words against its own marks if it has any."""
+    _write_marks(job, Transcriber.load(system / "final.model"), _all_utterances(corpus), job.folder)
+    given, agreement = corpus / "marks" / "words.ctm", None
+    if given.is_file():
+        agreement = boundary_agreement(read_marks(given), read_marks(job.folder / "words.ctm"))
+    (job.folder / "agreement.json").write_text(json.dumps(agreement))
+
+
+def _mark_corpus(job: Job, corpus: Path) -> None:
+    an4.link_recordings(job.folder, corpus)
+    (job.folder / "marks").mkdir()
+    logger.info("%s has no time marks, so it is aligned from its transcripts.", corpus)
+    clips, settings = _all_utterances(corpus), StringSettings()
+    features = _extract(job, clips, settings.front_end, settings.augmentation)
+    lexicon = read_lexicon(sphinx.etc_file(corpus, ".dic"))
+    aligner = fit_transcriber(features, lexicon, None, settings.units, job.jobs)
+    _write_marks(job, aligner, clips, job.folder / "marks")
+
+
+def marked_corpus(exp: Experiment, *real: str) -> Output:
+    """`exp.corpus`, with time marks. AN4 comes with none, and its folder is never written to."""
+    if exp.corpus_name == "an4":
+        corpus = exp.locate("an4")
+        if not (corpus.folder / "marks").is_dir():
+            return exp.stage("corpus", _mark_corpus, corpus)
+    return exp.corpus(*real)

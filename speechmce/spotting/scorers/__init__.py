@@ -1,0 +1,1 @@
+"""What scores frames against the states of keywords: one module for each kind."""

@@ -1,0 +1,1 @@
+"""Training spotters: the data, a conventional start, MSPE, and thresholds."""

@@ -1,0 +1,1 @@
+"""What the training of every task shares: splits, validation and LDA."""
