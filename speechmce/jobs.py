@@ -140,14 +140,19 @@ def each_as_made(
 
 
 def each(
-    work: Callable[[Item], Result], items: Sequence[Item], jobs: int | None, title: str = ""
+    work: Callable[[Item], Result],
+    items: Sequence[Item],
+    jobs: int | None,
+    title: str = "",
+    *,
+    local: bool = False,
 ) -> Iterator[Result]:
-    """`work` on each item, in order, on `jobs` threads (default: one for each core).
+    """`work` on each item, in order, on `jobs` cores (default: all).
 
-    Threads suffice because kernels release the interpreter lock. With a `title`, a terminal
-    shows progress, and a `cluster` takes the jobs: those without are too brief to send.
+    With a `title`, a terminal shows progress. `local` keeps the jobs in this process, for those
+    that are too brief to send to a cluster or that change something they share.
     """
-    if title and len(items) > 1 and on_cluster():
+    if not local and len(items) > 1 and on_cluster():
         results = _on_cluster(work, items)
     else:
         results = each_as_made(work, iter(items), jobs)

@@ -41,7 +41,7 @@ def each_speaker(
 ) -> Sequences:
     """`work` gives new frames for the numbers of one speaker's utterances. All come in order."""
     groups = by_speaker(speakers, lengths)
-    found = Sequences.of(chain.from_iterable(each(work, groups, jobs)))
+    found = Sequences.of(chain.from_iterable(each(work, groups, jobs, local=True)))
     return found[np.concatenate(groups).argsort()]
 
 

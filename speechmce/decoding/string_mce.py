@@ -134,7 +134,7 @@ class Strings:
 
     def differentiate(self, utterances: Utterances) -> tuple[Floats, Gradient]:
         parts = [utterances[part] for part in utterances.frames.parts(_UTTERANCES_A_JOB)]
-        batches = each(self._contests, parts, self.jobs)
+        batches = each(self._contests, parts, self.jobs, local=True)
         contests = [paths for batch in batches for paths in batch]
         scores = np.zeros((len(contests), 1 + self.rivals))
         for row, paths in zip(scores, contests, strict=True):

@@ -110,7 +110,7 @@ def tune_weights(pilot: Transcriber, unseen: FeatureSet, jobs: int | None = None
     utterances = list(pilot.adapted_features(unseen, jobs))
 
     def errors(trial: Transcriber) -> WordErrors:
-        return pilot.word_errors(clips, list(each(trial.transcribe, utterances, jobs)))
+        return pilot.word_errors(clips, list(each(trial.transcribe, utterances, jobs, local=True)))
 
     least = errors(pilot)
     for name, values in _CANDIDATES.items():

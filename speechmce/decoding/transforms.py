@@ -100,7 +100,7 @@ def decorrelation(model: HMM, frames: Floats, gaussians: Ints, jobs: int | None 
         means, precisions = _moments(model, gaussians[part])
         return _weighted_scatters(frames[part] - means, precisions)
 
-    squares = reduce(np.add, each(scatters, slices(len(frames), _FRAMES_AT_ONCE), jobs))
+    squares = reduce(np.add, each(scatters, slices(len(frames), _FRAMES_AT_ONCE), jobs, local=True))
     squares += _RIDGE * len(frames) * np.eye(model.dimensions)
     return _Quadratic(len(frames), np.zeros(squares.shape[:2]), squares).maximum().T
 

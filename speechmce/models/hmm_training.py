@@ -155,7 +155,7 @@ def _own_class_statistics(
         weights[np.arange(len(weights)), targets[part]] = 1
         return model.statistics(tokens[part], weights)
 
-    found = each(of, tokens.parts(_TOKENS_AT_ONCE), jobs)
+    found = each(of, tokens.parts(_TOKENS_AT_ONCE), jobs, local=True)
     return functools.reduce(lambda a, b: Statistics(*map(operator.add, a, b)), found)
 
 

@@ -66,5 +66,5 @@ def select_and_refit(
         options = {"stop_after": last, "perturb": final.perturb, "on_epoch": epochs.append}
         train(*final[:2], criterion, descent, seed=seed, **options)  # type: ignore[arg-type]
 
-    list(each(operator.call, [validate, refit], jobs))
+    list(each(operator.call, [validate, refit], jobs, local=True))
     return Selection(epochs[validated[0][1].chosen], *validated[0])

@@ -197,7 +197,7 @@ def train(
         return start or fit_baseline(seen, getattr(chosen, kind), seed)
 
     parts = [features, features.of_clips(~held_out)] if held_out.any() else [features]
-    baseline, *others = each(fit, parts, jobs)
+    baseline, *others = each(fit, parts, jobs, local=True)
     validation = others[0] if others else None
     refined = refine(
         baseline, validation, features, chosen.mce, chosen.descent, seed=seed, jobs=jobs

@@ -60,7 +60,7 @@ def screen_negatives(
     for _ in range(_MOST_PASSES):
         plain = features.originals()
         trials = [(model, plain[plain.folds == fold]) for fold, model in enumerate(models[1:])]
-        folds = list(each(lambda trial: mine(*trial, wait, most=_PEAKS), trials, jobs))
+        folds = list(each(lambda trial: mine(*trial, wait, most=_PEAKS), trials, jobs, local=True))
         background, spoilt = is_background(plain), []
         for keyword, parts in enumerate(zip(*folds, strict=True)):
             found = Mined(*map(np.concatenate, zip(*parts, strict=True)))

@@ -111,7 +111,7 @@ def train_keywords(
         pairs = list(zip(models, left_out, strict=True))
         seen = [(model, audio[audio.folds != fold]) for model, fold in pairs]
         unseen = [(model, audio[audio.folds == fold]) for model, fold in pairs[1:]]
-        found = each(lambda trial: _peaks(*trial, settings), seen + unseen, jobs)
+        found = each(lambda trial: _peaks(*trial, settings), seen + unseen, jobs, local=True)
         return [
             _on_final_scale(final, rest[: settings.folds], rest[settings.folds :])
             for final, *rest in zip(*found, strict=True)
