@@ -3,6 +3,7 @@ from .conventional import Perceptron as Perceptron
 from .conventional import SquaredError as SquaredError
 from .criterion import MCE as MCE
 from .gradient_check import check_gradient as check_gradient
+from .measures import misclassification as misclassification
 from .protocols import Criterion as Criterion
 from .protocols import Discriminant as Discriminant
 from .protocols import Examples as Examples

@@ -1,6 +1,7 @@
 """What the trainer asks of a model and of a criterion."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import fields, replace
 from typing import Any, Protocol, Self, TypeAlias
 
 import numpy as np
@@ -32,22 +33,33 @@ class Examples:
 
 
 class Discriminant(Protocol):
-    """An immutable classifier. Higher scores are better, so distances are negated."""
+    """An immutable classifier. Higher scores are better, so distances are negated.
 
-    def scores(self, patterns: Any) -> Floats:
-        """The discriminants g, as (patterns, classes)."""
+    A dataclass that inherits from this need only define `differentiate`. Each of its fields that
+    is an array of floats is then a parameter.
+    """
 
     def differentiate(self, patterns: Any) -> tuple[Floats, Gradient]:
         """The scores, and a function that gives their weighted gradient."""
 
+    def scores(self, patterns: Any) -> Floats:
+        """The discriminants g, as (patterns, classes)."""
+        return self.differentiate(patterns)[0]
+
     def parameters(self) -> Arrays:
         """The trainable arrays, in a form in which any value is valid."""
+        values = {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
+        return {
+            n: v for n, v in values.items() if isinstance(v, np.ndarray) and v.dtype.kind == "f"
+        }
 
     def with_parameters(self, parameters: Arrays) -> Self:
         """A copy with these parameters, floored or normalised as the model needs."""
+        return replace(self, **parameters)  # type: ignore[type-var]
 
     def learning_matrix(self) -> dict[str, Floats | float]:
         """The diagonal of U in eq. 26, by parameter name."""
+        return dict.fromkeys(self.parameters(), 1.0)
 
 
 class Loss:

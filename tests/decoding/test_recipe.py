@@ -5,8 +5,8 @@ import pytest
 
 from speechmce import Transcriber, run_recipe
 from speechmce.corpora import an4, demo
-from speechmce.pipeline.stages import strings as string_stages
 from speechmce.pipeline.experiment import Experiment
+from speechmce.pipeline.stages import strings as string_stages
 from tests.decoding.conftest import QUICK
 
 

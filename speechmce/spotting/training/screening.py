@@ -30,18 +30,25 @@ class Occurrence(NamedTuple):
     seconds: float
 
 
-def count_occurrences(peaks: Floats, clips: Floats) -> int:
+def _beyond_tail(peaks: Floats, most: int, chance: float) -> int:
+    """How many of the `most` highest peaks a tail below them reaches only by `chance`."""
+    for count in range(min(most, len(peaks) - _LEAST_TAIL - 1), 0, -1):
+        *tail, foot = peaks[count : count + _TAIL + 1]
+        if peaks[count - 1] > foot + (np.mean(tail) - foot) * math.log(len(tail) / chance):
+            return count
+    return 0
+
+
+def count_occurrences(peaks: Floats, clips: Floats, known: int = 0) -> int:
     """How many of the highest `peaks` in negative audio are the keyword itself.
 
     Such a peak scores as held-out `clips` do, and lies beyond the reach of an exponential tail
     that is fitted to the peaks below it. A true false alarm is part of that tail, and stays.
+    Audio that clearly holds the keyword, here or in `known` places, is given less of the doubt.
     """
     candidates = int(np.sum(peaks >= np.percentile(clips, _CLIP_PERCENTILE)))
-    for count in range(min(candidates, len(peaks) - _LEAST_TAIL - 1), 0, -1):
-        *tail, foot = peaks[count : count + _TAIL + 1]
-        if peaks[count - 1] > foot + (np.mean(tail) - foot) * math.log(len(tail) / _CHANCE):
-            return count
-    return 0
+    clear = _beyond_tail(peaks, candidates, _CHANCE)
+    return clear + _beyond_tail(peaks[clear:], min(candidates - clear, clear + known), 1)
 
 
 def screen_negatives(
@@ -69,7 +76,8 @@ def screen_negatives(
             ranked = np.argsort(-found.false_alarms)
             ranked = ranked[background[tokens[ranked, 0]]]
             clips = np.maximum(found.hits, found.false_alarms.min(initial=0))
-            for peak in ranked[: count_occurrences(found.false_alarms[ranked], clips)]:
+            known = sum(place.keyword == keyword for place in occurrences)
+            for peak in ranked[: count_occurrences(found.false_alarms[ranked], clips, known)]:
                 first = tokens[peak, 0]
                 clip, frame = (
                     plain.clips[plain.sources[first]],
