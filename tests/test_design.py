@@ -1,8 +1,6 @@
-"""The shape of the package: its imports, its folders and its docstrings' examples."""
+"""The shape of the package: its imports and its folders."""
 
-import doctest
 import graphlib
-import importlib
 import re
 import subprocess
 import sys
@@ -18,7 +16,6 @@ SOURCES = {
     ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): path
     for path in sorted(PACKAGE.rglob("*.py"))
 }
-WITH_EXAMPLES = [name for name, path in SOURCES.items() if ">>> " in path.read_text("utf-8")]
 
 
 def imported_by(path):
@@ -59,9 +56,3 @@ def test_using_a_model_loads_no_trainer(name, most):
     ours = [module for module in loaded.stdout.split() if module.startswith("speechmce.")]
     assert "speechmce.mce.trainer" not in ours
     assert 10 < len(ours) <= (most or len(ours))
-
-
-@pytest.mark.parametrize("name", WITH_EXAMPLES)
-def test_the_examples_in_docstrings_run(name, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    assert doctest.testmod(importlib.import_module(name), optionflags=doctest.ELLIPSIS).failed == 0

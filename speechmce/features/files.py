@@ -86,10 +86,20 @@ def extract_files(
 ) -> list[Path]:
     """Write (frames, dimensions) for each recording, and return where each is.
 
-    `out` is a folder, an `.ark` file, or for one recording a `.npy` or `.htk` file. `form` is by
-    default that suffix, or "npy". For normalisation by speaker, each folder of audio is one
-    speaker. Faulty files are reported after the rest are written. Files other than our own
-    earlier features are replaced only with `force`.
+    Faulty files are reported after the rest are written.
+
+    Args:
+        audio: Files and folders. For normalisation by speaker, each folder is one speaker.
+        out: A folder, an `.ark` file, or for one recording a `.npy` or `.htk` file.
+        front_end: The default is mel cepstra. Files of features are copied as they are.
+        form: "npy", "htk" or "ark". The default is the suffix of `out`, or "npy".
+        force: Whether to replace files other than our own earlier features.
+        jobs: Cores to use. The default is all.
+
+    Example:
+        >>> (written,) = extract_files("query.wav", "query.npy", FrontEnd(deltas=0))
+        >>> np.load(written).shape[1]
+        13
     """
     sources, out = list(dict.fromkeys(find_audio(audio))), Path(out)
     settings = front_end or default_front_end(sources[0])

@@ -83,12 +83,23 @@ def check(
     jobs: int | None = None,
     **reading: Any,
 ) -> dict[str, Any]:
-    """Read every recording of `data`. The result has `faults` and `notes`, and counts.
+    """Read every recording of a data set, and list all that is wrong with it.
 
-    test: a test set, which is checked too, and must share no speaker or recording with `data`.
-    lexicon: a file of pronunciations, or several. The data is then read as `train` reads it with
-        them, and whatever `train` would refuse is a fault.
-    reading: the options of `read_data`.
+    Args:
+        data: In any layout that `read_data` takes.
+        test: A test set, which is checked too, and must share no speaker or recording with `data`.
+        lexicon: A file of pronunciations, or several. The data is then read as `train` reads it
+            with them, and whatever `train` would refuse is a fault.
+        jobs: Cores to use. The default is all.
+        reading: The options of `read_data`.
+
+    Returns:
+        Lists of `faults` and `notes`, and counts of the `clips`, `speakers`, `hours` and `labels`.
+
+    Example:
+        >>> found = check("clips")
+        >>> found["faults"], found["labels"]
+        ([], {'GO': 3, 'SEVEN': 3, 'STOP': 3})
     """
     from speechmce.decoding.defaults import LONGEST_UTTERANCE
     from speechmce.decoding.transcriber import LONGEST_RECORDING
