@@ -1,5 +1,6 @@
 from .decoding.defaults import train_strings as train_strings
 from .decoding.transcriber import Transcriber as Transcriber
+from .deploy.server import serve as serve
 from .errors import SpeechMCEError as SpeechMCEError
 from .features.cepstra import FrontEnd as FrontEnd
 from .features.extractor import Extractor as Extractor

@@ -4,10 +4,11 @@ import atexit
 import gc
 import io
 import logging
+import pkgutil
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
@@ -15,38 +16,28 @@ from typing import Annotated
 import typer
 
 from speechmce import __version__
-from speechmce.cli import (
-    align,
-    check,
-    enroll,
-    evaluate,
-    features,
-    info,
-    recognize,
-    run,
-    score,
-    spot,
-    train,
-)
 from speechmce.cli.options import Command, with_scheduler
 from speechmce.errors import SpeechMCEError
 from speechmce.jobs import abandon_all
 from speechmce.registry import import_file
 
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
+# Each is the function of that name in the module of that name.
+COMMANDS = (
+    "run",
+    "features",
+    "train",
+    "recognize",
+    "evaluate",
+    "align",
+    "enroll",
+    "spot",
+    "score",
+    "serve",
+    "check",
+    "info",
 )
-for _command in (
-    run.run, features.features, train.train, recognize.recognize, evaluate.evaluate, align.align,
-    enroll.enroll, spot.spot, score.score, check.check, info.info,
-):  # fmt: skip
-    app.command(cls=Command)(with_scheduler(_command))
 
 
-@app.callback(invoke_without_command=True)
 def _options(
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
     plugins: Annotated[
@@ -60,6 +51,20 @@ def _options(
         raise typer.Exit
     for number, path in enumerate(plugins or ()):
         import_file(path, f"speechmce_plugin_{number}")
+
+
+def application(names: Iterable[str] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    app.callback(invoke_without_command=True)(_options)
+    for name in names:
+        command = pkgutil.resolve_name(f"speechmce.cli.{name}:{name}")
+        app.command(cls=Command)(with_scheduler(command))
+    return app
 
 
 def _exit_on(number: int, _: object) -> None:
@@ -96,7 +101,9 @@ def main() -> None:
     logger.setLevel(logging.INFO)
     try:
         with _tidying_up_on_signals():
-            app(prog_name="speechmce")
+            # Setting up the other commands would only delay this one.
+            named = [name for name in sys.argv[1:2] if name in COMMANDS]
+            application(named or COMMANDS)(prog_name="speechmce")
     except SpeechMCEError as error:
         sys.exit(f"Error: {error}")
     except OSError as error:

@@ -30,8 +30,9 @@ _OTHER_HEADERS = re.compile(
 )
 # Bare samples may begin so too.
 _FRAME_SYNC, _PROBED_BYTES = re.compile(rb"\xff[\xe2\xe3\xf0-\xf5\xf9-\xfd]|\x0b\x77"), 8192
+WAV_PCM = 1
 # By WAV's format tag and the bytes in a sample.
-_SUBTYPES = {
+SUBTYPES = {
     (1, 1): "PCM_U8", (1, 2): "PCM_16", (1, 3): "PCM_24", (1, 4): "PCM_32",
     (3, 4): "FLOAT", (3, 8): "DOUBLE", (6, 1): "ALAW", (7, 1): "ULAW",
 }  # fmt: skip
@@ -87,7 +88,7 @@ class _Input:
             size -= len(taken)
 
 
-class _Layout(NamedTuple):
+class Layout(NamedTuple):
     """Of uncompressed samples. `frame` is the bytes in one sample of every channel."""
 
     rate: int
@@ -103,7 +104,7 @@ class _Layout(NamedTuple):
             return finite(_NAME, file.read(dtype="float32", always_2d=True))
 
 
-def _take_wav_header(source: _Input) -> tuple[_Layout, int | None] | None:
+def _take_wav_header(source: _Input) -> tuple[Layout, int | None] | None:
     """The layout and size of the samples. If they are compressed, the header is left unread."""
     offset = 0
 
@@ -118,13 +119,13 @@ def _take_wav_header(source: _Input) -> tuple[_Layout, int | None] | None:
     channels, rate, _, frame = struct.unpack_from("<HIIH", form, 2)
     check_limits(_NAME, rate, channels)
     tag = int.from_bytes(form[24:26] if form[:2] == _EXTENSIBLE else form[:2], "little")
-    if frame % channels or not (subtype := _SUBTYPES.get((tag, frame // channels))):
+    if frame % channels or not (subtype := SUBTYPES.get((tag, frame // channels))):
         return None
     source.skip(offset)
-    return _Layout(rate, channels, frame, subtype), None if is_placeholder(size) else size
+    return Layout(rate, channels, frame, subtype), None if is_placeholder(size) else size
 
 
-def _samples(source: _Input, layout: _Layout, size: int | None) -> Iterator[Floats]:
+def _samples(source: _Input, layout: Layout, size: int | None) -> Iterator[Floats]:
     """`size` bytes of samples, or all that come."""
     while coded := source.read(_MOST_BYTES if size is None else size, layout.frame):
         yield layout.decode(coded)
@@ -132,7 +133,7 @@ def _samples(source: _Input, layout: _Layout, size: int | None) -> Iterator[Floa
     source.skip(size or 0)
 
 
-def _wav_samples(source: _Input, layout: _Layout, size: int | None) -> Iterator[Floats]:
+def _wav_samples(source: _Input, layout: Layout, size: int | None) -> Iterator[Floats]:
     """The samples of a WAV, and of any others that follow it, as from `cat *.wav`."""
     yield from _samples(source, layout, size)
     while ahead := source.peek(12):
@@ -164,7 +165,7 @@ def _opened(source: _Input, rate: int) -> tuple[Iterator[Floats], int]:
     if framed or _OTHER_HEADERS.match(start):
         decoder = FFmpeg(Path(_NAME), pipe=source)
         return _decoded(decoder), decoder.rate
-    return _samples(source, _Layout(rate), None), rate
+    return _samples(source, Layout(rate), None), rate
 
 
 def pcm_blocks(pipe: BufferedIOBase, rate: int) -> Iterator[tuple[Floats, int]]:

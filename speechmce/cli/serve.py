@@ -1,0 +1,25 @@
+"""`speechmce serve`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import speechmce
+from speechmce.deploy import DEFAULT_URI, MAX_CONNECTIONS
+
+
+def serve(
+    models: Annotated[list[Path], Argument(help="Spotters that `enroll` made.")],
+    uri: Annotated[
+        str, Option(help="Where to listen: tcp://HOST:PORT or unix://PATH.")
+    ] = DEFAULT_URI,
+    fa_per_hour: Annotated[
+        float | None, Option(help="Another budget than the one that the models were enrolled for.")
+    ] = None,
+    max_connections: Annotated[
+        int, Option(min=1, help="How many clients are served at once.")
+    ] = MAX_CONNECTIONS,
+) -> None:
+    """Detect wake words for Home Assistant and other Wyoming clients."""
+    speechmce.serve(models, uri=uri, fa_per_hour=fa_per_hour, max_connections=max_connections)
