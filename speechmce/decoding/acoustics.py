@@ -13,7 +13,7 @@ from speechmce.decoding import transforms
 from speechmce.decoding.contexts import with_contexts
 from speechmce.decoding.flat_start import Aligned
 from speechmce.decoding.speakers import adapted, each_speaker
-from speechmce.features.extractor import WIDE
+from speechmce.features.extractor import WIDE, Extractor
 from speechmce.models import HMM
 from speechmce.models.hmm_training import grow_mixtures
 from speechmce.sequences import Sequences
@@ -26,8 +26,9 @@ class UnitSettings(Settings, frozen=True):
     """How the units' HMMs are fitted.
 
     rounds: of alignment and estimation after the flat start.
-    own_word: a pronunciation that is said this often gets units of its own.
-    own_context: in other words, so does a phone that is this often beside the same neighbours.
+    own_word: a word with this many training examples gets word-specific phone models.
+    own_context: a triphone or biphone with this many training examples gets a model.
+    most_units: the limit on all models together. The time to score a frame grows with them.
     reach, dimensions: LDA takes this many frames on each side to this many features.
     smoothing: see `HMMSettings`.
     """
@@ -36,6 +37,7 @@ class UnitSettings(Settings, frozen=True):
     rounds: Count = 8
     own_word: Count = 30
     own_context: Count = 4
+    most_units: Annotated[int, msgspec.Meta(ge=1, le=10_000)] = 1000
     reach: Annotated[int, msgspec.Meta(ge=0, le=20)] = 4
     dimensions: Annotated[int, msgspec.Meta(ge=1, le=128)] = 40
     smoothing: NonNegative = 50.0
@@ -47,11 +49,11 @@ def _sample(aligned: Aligned, model: HMM) -> tuple[Sequences, list[Ints]]:
     numbers = list(paths)[:: 1 + len(paths) // _SAMPLED_UTTERANCES]
     utterances = aligned.utterances[np.array(numbers)]
     pairs = zip(utterances, numbers, strict=True)
-    return utterances, [transforms.aligned_gaussians(model, own, paths[n]) for own, n in pairs]
+    return utterances, [transforms.aligned_gaussians(model, one, paths[n]) for one, n in pairs]
 
 
 def projected(utterances: Sequences, projection: Floats) -> Sequences:
-    return Sequences.of(transforms.project(own, projection) for own in utterances)
+    return Sequences.of(transforms.project(frames, projection) for frames in utterances)
 
 
 def adapted_to_speakers(
@@ -60,8 +62,9 @@ def adapted_to_speakers(
     """With each speaker's frames adapted to the model, along the transcripts' paths."""
     paths, utterances = aligned.paths, aligned.utterances
 
-    def adapt(own: Ints) -> list[Floats]:
-        return adapted(model, list(zip(utterances[own], map(paths.get, own.tolist()), strict=True)))
+    def adapt(numbers: Ints) -> list[Floats]:
+        pairs = zip(utterances[numbers], map(paths.get, numbers.tolist()), strict=True)
+        return adapted(model, list(pairs))
 
     return replace(aligned, utterances=each_speaker(adapt, speakers, utterances.lengths, jobs))
 
@@ -69,15 +72,12 @@ def adapted_to_speakers(
 def fit_units(
     aligned: Aligned,
     speakers: Sequence[Hashable],
-    statics: int,
+    front_end: Extractor,
     settings: UnitSettings,
     jobs: int | None = None,
 ) -> tuple[HMM, Floats, Aligned]:
-    """From a flat start to the model, its projection, and the last alignment.
-
-    The first `statics` features are the ones that are spliced.
-    """
-    model = aligned.first_model()
+    """From a flat start to the model, its projection, and the last alignment."""
+    model, statics = aligned.first_model(), front_end.statics
 
     def reestimated(start: HMM, iterations: int = 1) -> HMM:
         return aligned.reestimated(start, settings.smoothing, iterations, jobs)
@@ -85,7 +85,7 @@ def fit_units(
     def realign(rounds: int, iterations: int) -> None:
         nonlocal model, aligned
         for _ in range(rounds):
-            aligned = aligned.by(model, jobs)
+            aligned = aligned.realigned(model, jobs)
             model = reestimated(model, iterations)
 
     def grow(most: int) -> None:
@@ -96,7 +96,8 @@ def fit_units(
 
     realign(settings.rounds, 1)
     copies = len(aligned.clips) // len(set(aligned.clips))
-    aligned = with_contexts(aligned, copies * settings.own_word, copies * settings.own_context)
+    fewest = copies * settings.own_word, copies * settings.own_context
+    aligned = with_contexts(aligned, *fewest, settings.most_units, front_end.shift_ms)
     model = reestimated(aligned.first_model(), 2)
     realign(2, 2)
 
@@ -109,12 +110,12 @@ def fit_units(
     grow(min(2, settings.gaussians))
     for _ in range(_DECORRELATIONS):
         utterances, gaussians = _sample(aligned, model)
-        turn = transforms.decorrelation(
+        rotation = transforms.decorrelation(
             model, utterances.stacked(), np.concatenate(gaussians), jobs
         )
-        projection = projection @ turn
-        aligned = replace(aligned, utterances=projected(aligned.utterances, turn[None]))
-        model = reestimated(replace(model, means=model.means @ turn))
+        projection = projection @ rotation
+        aligned = replace(aligned, utterances=projected(aligned.utterances, rotation[None]))
+        model = reestimated(replace(model, means=model.means @ rotation))
 
     aligned = adapted_to_speakers(aligned, model, speakers, jobs)
     model = reestimated(model)

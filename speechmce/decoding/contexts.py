@@ -13,9 +13,8 @@ from speechmce.decoding.search import UnitPath
 from speechmce.decoding.vocabulary import Vocabulary, contexts
 from speechmce.kernels.search import STATES
 
-_FRAMES_A_PART = 7
+_PART_MS = 70  # A phone gets one HMM for each such part of its usual duration.
 _SHORT_PERCENTILE = 10
-_MOST_UNITS = 1000  # The time to score a frame grows with them.
 
 # A headword, its phones, and a place among them.
 _Place: TypeAlias = tuple[str, tuple[str, ...], int]
@@ -36,37 +35,43 @@ def _lengths(paths: Iterable[UnitPath], vocabulary: Vocabulary) -> dict[_Place, 
     return lengths
 
 
-def _respelled(path: UnitPath, vocabulary: Vocabulary, own: dict[_Place, Ints]) -> UnitPath:
+def _with_context_units(
+    path: UnitPath, vocabulary: Vocabulary, context_units: dict[_Place, Ints]
+) -> UnitPath:
     """The parts of a phone share its frames evenly."""
     pieces = list(path.units[:, None])
     for i, place in _places(path, vocabulary):
-        pieces[i] = own.get(place, pieces[i])
+        pieces[i] = context_units.get(place, pieces[i])
     places = np.concatenate([i + np.arange(len(p)) / len(p) for i, p in enumerate(pieces)])
     starts = np.interp(places, np.arange(len(path.bounds)), path.bounds).astype(np.int64)
     bounds = np.append(starts, path.bounds[-1])
     return UnitPath(0.0, np.concatenate(pieces), bounds, np.zeros(len(bounds)), [])
 
 
-def with_contexts(aligned: Aligned, own_word: int, own_context: int) -> Aligned:
+def with_contexts(
+    aligned: Aligned, word_examples: int, context_examples: int, most_units: int, shift_ms: float
+) -> Aligned:
     """With units for the narrowest of each phone's `contexts` that has that many tokens.
 
     A phone gets as many parts as its usual length warrants and its short tokens can fill.
     """
     vocabulary, paths = aligned.vocabulary, aligned.paths
     lengths, names = _lengths(paths.values(), vocabulary), list(vocabulary.units)
-    own: dict[_Place, Ints] = {}
-    for width, fewest in enumerate([own_word, own_context, own_context, own_context]):
+    context_units: dict[_Place, Ints] = {}
+    for width, fewest in enumerate([word_examples, *[context_examples] * 3]):
         members = defaultdict(list)
-        for place in sorted(lengths.keys() - own.keys()):
+        for place in sorted(lengths.keys() - context_units.keys()):
             members[contexts(*place)[width]].append(place)
         pooled = {name: [n for p in places for n in lengths[p]] for name, places in members.items()}
         for name, frames in sorted(pooled.items(), key=lambda item: -len(item[1])):
-            if len(frames) >= fewest and len(names) < _MOST_UNITS:
+            if len(frames) >= fewest and len(names) < most_units:
                 short, usual = np.percentile(frames, [_SHORT_PERCENTILE, 50])
-                parts = max(1, int(min(short / STATES, usual / _FRAMES_A_PART + 0.5)))
-                own |= dict.fromkeys(members[name], np.arange(len(names), len(names) + parts))
+                parts = max(1, int(min(short / STATES, usual * shift_ms / _PART_MS + 0.5)))
+                context_units |= dict.fromkeys(
+                    members[name], np.arange(len(names), len(names) + parts)
+                )
                 names += [f"{name} {part}" for part in range(parts)]
     outcomes = list(aligned.outcomes)
     for number, path in paths.items():
-        outcomes[number] = _respelled(path, vocabulary, own)
+        outcomes[number] = _with_context_units(path, vocabulary, context_units)
     return replace(aligned, vocabulary=replace(vocabulary, units=names), outcomes=outcomes)

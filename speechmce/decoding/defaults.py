@@ -7,7 +7,7 @@ from pathlib import Path
 from speechmce.config import Settings, overridden, refuse_changed, with_recorded
 from speechmce.decoding.acoustics import UnitSettings
 from speechmce.decoding.string_mce import StringMCE
-from speechmce.decoding.training import fit_with_pilot, refine_strings, validation_clips
+from speechmce.decoding.training import fit_and_validate, refine_strings, validation_clips
 from speechmce.decoding.transcriber import Transcriber
 from speechmce.decoding.vocabulary import Vocabulary
 from speechmce.errors import raise_together
@@ -101,7 +101,9 @@ def train_strings(
     )
     held_out = validation_clips(features, seed)
     if start is None:
-        start, pilot = fit_with_pilot(features, held_out, words, language, chosen.units, jobs)
+        start, validation = fit_and_validate(
+            features, held_out, words, language, chosen.units, jobs
+        )
     else:
-        pilot = start if held_out.any() else None
-    return refine_strings(start, pilot, features, held_out, chosen.mce, seed, jobs)
+        validation = start if held_out.any() else None
+    return refine_strings(start, validation, features, held_out, chosen.mce, seed, jobs)

@@ -1,19 +1,19 @@
 """The first HMMs, from transcripts alone: cut evenly, then align, re-estimate, and repeat.
 
-A stretch of frames that is aligned with a unit is a token of that unit, so the estimation is the
+A segment that is aligned with a unit is a token of that unit, so the estimation is the
 one that isolated words use.
 """
 
 import logging
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Self
 
 import numpy as np
 
 from speechmce.arrays import Floats
-from speechmce.decoding.search import UnitPath, force_align, searchable
+from speechmce.decoding.search import UnitPath, force_align
 from speechmce.decoding.vocabulary import Vocabulary
 from speechmce.errors import SpeechMCEError, raise_together
 from speechmce.io.clips import Clip
@@ -26,14 +26,29 @@ from speechmce.sequences import Sequences
 
 logger = logging.getLogger(__name__)
 
+_LAST_SELF_LOOP = math.log(0.65)  # About what the other states learn.
 _WORD_SHARE = 3  # Phones' worth of time that a word has besides its phones: short words are slow.
+
+
+def searchable(model: HMM) -> HMM:
+    """`model`, scoring a unit as the search does: by its best path to its last state.
+
+    In a word's HMM the last state's self-loop is free. Here it must cost as others do, or last
+    states would soak up frames.
+    """
+    transitions = model.log_transitions.copy()
+    transitions[STATES - 1 :: STATES, 0] = _LAST_SELF_LOOP
+    exits = np.where(model.log_exits < 0, -np.inf, 0)
+    return replace(model, log_transitions=transitions, log_exits=exits, xi=np.inf)
 
 
 def _even_path(
     frames: Floats, transcript: str, vocabulary: Vocabulary, energy_column: int | None
 ) -> UnitPath:
     """The units share the loud frames, and silence has the ends."""
-    words = [max(vocabulary.spellings(word), key=len) for word in vocabulary.words_in(transcript)]
+    words = [
+        max(vocabulary.pronunciations(word), key=len) for word in vocabulary.words_in(transcript)
+    ]
     if not words:
         return UnitPath(0.0, np.array([SILENCE]), np.array([0, len(frames)]), np.zeros(2), [])
     inner = [unit for word in words for unit in word]
@@ -42,10 +57,6 @@ def _even_path(
     bounds = (begin + (end - begin) * shares / shares[-1]).astype(np.int64)
     units, bounds = np.array([SILENCE, *inner, SILENCE]), np.r_[0, bounds, len(frames)]
     return UnitPath(0.0, units, bounds, np.zeros(len(bounds)), [])
-
-
-def _path(model: HMM, vocabulary: Vocabulary, utterance: tuple[Clip, Floats]) -> UnitPath:
-    return force_align(model, vocabulary, *utterance)
 
 
 @dataclass(frozen=True)
@@ -85,10 +96,11 @@ class Aligned:
                 faults.setdefault(clip, outcome)
         return list(faults.values())
 
-    def by(self, model: HMM, jobs: int | None) -> Self:
-        """Aligned afresh."""
-        pairs = list(zip(self.clips, self.utterances, strict=True))
-        outcomes = each_outcome(partial(_path, model, self.vocabulary), pairs, jobs, "aligning")
+    def realigned(self, model: HMM, jobs: int | None) -> Self:
+        pairs, vocabulary = list(zip(self.clips, self.utterances, strict=True)), self.vocabulary
+        outcomes = each_outcome(
+            lambda pair: force_align(model, vocabulary, *pair), pairs, jobs, "aligning"
+        )
         aligned = replace(self, outcomes=list(outcomes))
         if not aligned.paths:
             raise_together(aligned.faults)
@@ -102,8 +114,8 @@ class Aligned:
         parts = []
         for number, path in self.paths.items():
             start, phones = self.utterances.starts[number], path.in_phones(self.vocabulary)
-            own = self.vocabulary.shared[path.units] != path.units
-            for of, kept in (path, own), (phones, slice(None)):
+            in_context = self.vocabulary.shared[path.units] != path.units
+            for of, kept in (path, in_context), (phones, slice(None)):
                 spans = start + of.bounds[:-1], np.diff(of.bounds), of.units
                 parts.append(np.array(spans)[:, kept])
         starts, lengths, units = np.hstack(parts)

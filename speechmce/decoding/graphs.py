@@ -33,11 +33,11 @@ class GraphBuilder:
         self._arcs.append((source, target, weight))
 
     def word(
-        self, number: int, spellings: list[list[int]], end: int, weight: float = 0.0
+        self, number: int, pronunciations: list[list[int]], end: int, weight: float = 0.0
     ) -> list[int]:
         """A chain of units for each pronunciation, leading to `end`. Returns their first nodes."""
         firsts = []
-        for first, *rest in spellings:
+        for first, *rest in pronunciations:
             chain = [self.node(first, number), *map(self.node, rest)]
             self._arcs += [(source, source + 1, 0.0) for source in chain[:-1]]
             self.arc(chain[-1], end, weight)
@@ -64,7 +64,7 @@ def transcript_graph(words: Sequence[str], vocabulary: Vocabulary) -> Graph:
     junction = builder.pause(FIRST)
     for number, word in enumerate(words):
         end = builder.node()
-        for first in builder.word(number, vocabulary.spellings(word), end):
+        for first in builder.word(number, vocabulary.pronunciations(word), end):
             builder.arc(junction, first)
         junction = builder.pause(end)
     builder.arc(junction, LAST)
@@ -116,7 +116,7 @@ def language_graph(
     bigram scores less. Such words are reached through a `_WordTree`.
     """
     builder = GraphBuilder()
-    words = [word for word in language.words if vocabulary.spellings(word)]
+    words = [word for word in language.words if vocabulary.pronunciations(word)]
     histories = {word: builder.node() for word in (START, *words) if word in language.bigrams}
     shared = builder.node()
     backoff = builder.pause(shared)
@@ -127,12 +127,12 @@ def language_graph(
         return shared, weight * language.backoffs.get(word, 0)
 
     builder.arc(FIRST, *way_out(START))
-    doors = {END: [LAST]} | {
-        word: builder.word(number, vocabulary.spellings(word), *way_out(word))
+    entries = {END: [LAST]} | {
+        word: builder.word(number, vocabulary.pronunciations(word), *way_out(word))
         for number, word in enumerate(words)
     }
     barred = {word: language.below_backoff(word) for word in histories}
-    tree = _WordTree(builder, sorted({word for own in barred.values() for word in own}))
+    tree = _WordTree(builder, sorted({word for listed in barred.values() for word in listed}))
     # `unbarred` leads to the words that every history may back off to.
     unbarred = builder.node() if tree.leaves else backoff
     for branch in [unbarred, *tree.all_but([])] if tree.leaves else []:
@@ -147,6 +147,6 @@ def language_graph(
         junctions.append((after, language.bigrams[word]))
     for junction, successors in junctions:
         for word, log_probability in successors.items():
-            for door in doors.get(word, []):
-                builder.arc(junction, door, weight * log_probability - penalty * (word != END))
+            for entry in entries.get(word, []):
+                builder.arc(junction, entry, weight * log_probability - penalty * (word != END))
     return Graph(builder.network(), words)

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -23,16 +23,28 @@ from speechmce.kernels.search import (
     start_search,
     trace_back,
 )
-from speechmce.models import HMM
 
 BEAM = 240.0
 _WIDEST_BEAM = 10_000.0
 _FILLER_COST = 8.0  # A frame, below its best state: between a right phone and a wrong one.
 _WIDENINGS = 1, 4, 16
-_LAST_STAY = math.log(0.65)  # About what the other states learn.
 _BLOCK = 2048  # Frames whose densities are held at once.
 _FEW_UNITS = 64  # Scoring so many is quicker than picking from them.
 _FIRST_TRAIL = 1 << 14
+
+
+class AcousticModel(Protocol):
+    """All that the decoder asks of a model: frames in, state scores out.
+
+    Unit u is a left-to-right HMM of the three states from 3u on, and unit 0 is silence.
+    """
+
+    @property
+    def log_transitions(self) -> Floats:
+        """(states, 2): the score of each state's self-loop, and of moving on from it."""
+
+    def log_densities(self, token: Floats, states: Ints | None = None) -> Floats:
+        """float32 (frames, states): each frame's log score in the `states` given, or in all."""
 
 
 class WordSpan(NamedTuple):
@@ -66,18 +78,6 @@ class UnitPath(NamedTuple):
         spans = [WordSpan(word, places[first], places[last]) for word, first, last in self.spans]
         phones = vocabulary.shared[self.units[begins]]
         return UnitPath(self.score, phones, self.bounds[kept], self.totals[kept], spans)
-
-
-def searchable(model: HMM) -> HMM:
-    """`model`, scoring a unit as the search does: by its best path to its last state.
-
-    In a word's HMM the last state can only stay, which is free. Here it must cost as others do,
-    or last states would soak up frames.
-    """
-    transitions = model.log_transitions.copy()
-    transitions[STATES - 1 :: STATES, 0] = _LAST_STAY
-    exits = np.where(model.log_exits < 0, -np.inf, 0)
-    return replace(model, log_transitions=transitions, log_exits=exits, xi=np.inf)
 
 
 def _path(graph: Graph, score: float, trail: Floats, row: int) -> UnitPath:
@@ -121,71 +121,74 @@ class Scored:
     """One utterance's densities, a block at a time so that memory does not grow with its length.
 
     If `lenient`, the middle of a silence may be any sound, such as speech that a transcript omits.
-    `states` are the ones to score, if not all.
     """
 
-    model: HMM
+    model: AcousticModel
     frames: Floats
     lenient: bool = False
-    states: Ints | None = None
 
     def __iter__(self) -> Iterator[Floats]:
         for start in range(0, len(self.frames), _BLOCK):
-            densities = self.model.log_densities(self.frames[start : start + _BLOCK], self.states)
+            densities = self.model.log_densities(self.frames[start : start + _BLOCK])
+            if densities.shape[1:] != self.model.log_transitions.shape[:1]:
+                raise SpeechMCEError("An acoustic model must give one score for each state.")
             if self.lenient:
                 middle = densities[:, STATES * SILENCE + 1]
                 np.maximum(middle, densities.max(axis=1) - _FILLER_COST, out=middle)
             yield densities
 
     def best_paths(self, graph: Graph, count: int = 1, width: float = BEAM) -> list[UnitPath]:
-        own = slice(None) if self.states is None else self.states
-        return best_paths(graph, self.model.log_transitions[own], self, count, width)
+        return best_paths(graph, self.model.log_transitions, self, count, width)
 
 
 def states_of(units: Ints) -> Ints:
     return (STATES * units[:, None] + np.arange(STATES)).ravel()
 
 
-def only_units(model: HMM, units: Ints) -> HMM:
-    """The models of `units`, numbered from 0."""
-    states = states_of(units)
-    by_state = (
-        "means",
-        "log_deviations",
-        "log_weights",
-        "log_transitions",
-        "log_entries",
-        "log_exits",
-    )
-    return replace(
-        model,
-        ties=np.arange(len(states)),
-        bounds=model.bounds[: len(units) + 1],
-        **{name: getattr(model, name)[states] for name in by_state},
-    )
+@dataclass(frozen=True)
+class SomeStates:
+    """The acoustic model of some of `model`'s states, numbered from 0."""
+
+    model: AcousticModel
+    states: Ints
+
+    @property
+    def log_transitions(self) -> Floats:
+        return self.model.log_transitions[self.states]
+
+    def log_densities(self, token: Floats, states: Ints | None = None) -> Floats:
+        chosen = self.states if states is None else self.states[states]
+        return self.model.log_densities(token, chosen)
 
 
-def _transcript_path(model: HMM, graph: Graph, frames: Floats, lenient: bool) -> UnitPath | None:
+def _transcript_path(
+    model: AcousticModel, graph: Graph, frames: Floats, lenient: bool
+) -> UnitPath | None:
     """Of a large model, only the graph's units are scored."""
-    used, states = np.arange(model.classes), None
-    if model.classes > _FEW_UNITS:
+    used = np.arange(len(model.log_transitions) // STATES)
+    if len(used) > _FEW_UNITS:
         # NONE and SILENCE sort first, so they keep their numbers.
         used = np.array(sorted(set(graph.network.units.tolist())))
         units = used.searchsorted(graph.network.units) - 1
         used, graph = used[1:], graph._replace(network=graph.network._replace(units=units))
-        states = states_of(used)
+        model = SomeStates(model, states_of(used))
     # A longer recording has room for longer detours, and more to lose by one wrong turn.
     width = min(max(BEAM, len(frames) / 4), _WIDEST_BEAM)
-    paths = Scored(model, frames, lenient, states).best_paths(graph, 1, width)
+    paths = Scored(model, frames, lenient).best_paths(graph, 1, width)
     return paths[0]._replace(units=used[paths[0].units]) if paths else None
 
 
 def force_align(
-    model: HMM, vocabulary: Vocabulary, clip: Clip, frames: Floats, *, lenient: bool = False
+    model: AcousticModel,
+    vocabulary: Vocabulary,
+    clip: Clip,
+    frames: Floats,
+    *,
+    lenient: bool = False,
 ) -> UnitPath:
     """The best path through the clip's transcript, or an error that says why there is none."""
     words = vocabulary.words_in(clip.label)
-    needed = STATES * sum(min(map(len, vocabulary.spellings(word))) for word in words)
+    needed = STATES * sum(min(map(len, vocabulary.pronunciations(word))) for word in words)
     if len(frames) < needed:
         raise SpeechMCEError(
             f"{clip} cannot be aligned: it has {len(frames)} frames, and its {len(words)} words "

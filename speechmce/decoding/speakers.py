@@ -1,4 +1,4 @@
-"""What is done for all of one speaker's utterances together: normalising, and adapting."""
+"""What is done for all of one speaker's utterances together: grouping them, and fMLLR."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import chain
@@ -27,9 +27,11 @@ def by_speaker(speakers: Iterable[Hashable], lengths: Ints) -> list[Ints]:
     for number, speaker in enumerate(speakers):
         members.setdefault(object() if speaker is None else speaker, []).append(number)
     groups = []
-    for own in map(np.array, members.values()):
-        runs = contiguous_folds(lengths[own], max(1, -(-lengths[own].sum() // _MOST_FRAMES)))
-        groups += np.split(own, np.flatnonzero(np.diff(runs)) + 1)
+    for numbers in map(np.array, members.values()):
+        runs = contiguous_folds(
+            lengths[numbers], max(1, -(-lengths[numbers].sum() // _MOST_FRAMES))
+        )
+        groups += np.split(numbers, np.flatnonzero(np.diff(runs)) + 1)
     return groups
 
 

@@ -1,4 +1,4 @@
-"""String-level segmental GPD: the transcript against the best other strings of the moment."""
+"""String-level segmental GPD: the transcript against its competitors from an N-best search."""
 
 import math
 from collections import Counter, defaultdict
@@ -25,12 +25,12 @@ from speechmce.text.words import WordIndex, folded
 
 _UTTERANCES_A_JOB, _UTTERANCES_AT_ONCE = 8, 2048
 _KEPT_GRAPHS = 4096
-_RIVAL_WORDS = 200
+_COMPETING_WORDS = 200
 
 
 class StringMCE(Settings, frozen=True):
     """words: utterances are cut into strings of this many, so that each error has its own loss.
-    rivals: how many other strings each is set against.
+    rivals: how many competing strings each is set against.
     """
 
     words: Count = 2
@@ -61,12 +61,12 @@ class Utterances:
         return Utterances(self.frames[chosen], self.words[chosen], self.reference)
 
 
-def rival_graph(transcriber: Transcriber, aligned: Aligned) -> Graph:
+def competitor_graph(transcriber: Transcriber, aligned: Aligned) -> Graph:
     """The transcriber's graph, with a large vocabulary cut down to the commonest words."""
     words_in = transcriber.vocabulary.words_in
     counts = Counter(folded(word) for clip in aligned.clips for word in words_in(clip.label))
     language = transcriber.language
-    rare = set(sorted(language.words, key=lambda word: -counts[folded(word)])[_RIVAL_WORDS:])
+    rare = set(sorted(language.words, key=lambda word: -counts[folded(word)])[_COMPETING_WORDS:])
     unigrams = {word: log for word, log in language.unigrams.items() if word not in rare}
     return replace(transcriber, language=language._replace(unigrams=unigrams)).graph
 
@@ -105,28 +105,28 @@ def string_examples(transcriber: Transcriber, aligned: Aligned, size: int) -> Ex
 
 @dataclass(frozen=True, eq=False)
 class Strings:
-    """A discriminant whose classes are strings: the transcript, then its `rivals` best rivals."""
+    """A discriminant whose classes are strings: the transcript, then the best `competitors`."""
 
     model: HMM
     graph: Graph
-    rivals: int
+    competitors: int
     jobs: int | None = 1
 
-    def _contest(self, frames: Floats, reference: Reference) -> list[UnitPath]:
+    def _compete(self, frames: Floats, reference: Reference) -> list[UnitPath]:
         densities, transitions = [self.model.log_densities(frames)], self.model.log_transitions
         paths = best_paths(reference.graph, transitions, densities, 1, BEAM)
         if not paths:
             return []
-        others = best_paths(self.graph, transitions, densities, self.rivals + 1, BEAM)
+        others = best_paths(self.graph, transitions, densities, self.competitors + 1, BEAM)
         others = [path for path in others if path.words != paths[0].words]
         truth = paths[0]._replace(score=paths[0].score + reference.language_score)
-        # The last rival stands in for any that are missing. With none, the lead is a whole beam.
+        # The last competitor stands in for any that are missing. With none, the margin is the beam.
         others = others or [truth._replace(score=truth.score - BEAM)]
-        return [truth, *others, *others[-1:] * self.rivals][: 1 + self.rivals]
+        return [truth, *others, *others[-1:] * self.competitors][: 1 + self.competitors]
 
-    def _contests(self, utterances: Utterances) -> list[list[UnitPath]]:
+    def _compete_all(self, utterances: Utterances) -> list[list[UnitPath]]:
         references = map(utterances.reference, utterances.words)
-        return list(map(self._contest, utterances.frames, references))
+        return list(map(self._compete, utterances.frames, references))
 
     def scores(self, utterances: Utterances) -> Floats:
         parts = utterances.frames.parts(_UTTERANCES_AT_ONCE)
@@ -134,26 +134,24 @@ class Strings:
 
     def differentiate(self, utterances: Utterances) -> tuple[Floats, Gradient]:
         parts = [utterances[part] for part in utterances.frames.parts(_UTTERANCES_A_JOB)]
-        batches = each(self._contests, parts, self.jobs, local=True)
-        contests = [paths for batch in batches for paths in batch]
-        scores = np.zeros((len(contests), 1 + self.rivals))
-        for row, paths in zip(scores, contests, strict=True):
+        batches = each(self._compete_all, parts, self.jobs, local=True)
+        n_best = [paths for batch in batches for paths in batch]
+        scores = np.zeros((len(n_best), 1 + self.competitors))
+        for row, paths in zip(scores, n_best, strict=True):
             row[: len(paths)] = [path.score for path in paths]
 
         def gradient(weights: Floats) -> Arrays:
-            return self._along_paths(utterances.frames, contests, weights)
+            return self._along_paths(utterances.frames, n_best, weights)
 
         return scores, gradient
 
     def _along_paths(
-        self, frames: Sequences, contests: list[list[UnitPath]], weights: Floats
+        self, frames: Sequences, n_best: list[list[UnitPath]], weights: Floats
     ) -> Arrays:
         """A string's score is the sum of its units' scores, and so is its gradient."""
-        # Where rivals agree with the transcript, their weights cancel and no work is left.
+        # Where competitors agree with the transcript, their weights cancel and no work is left.
         totals: defaultdict[tuple[int, int, int], float] = defaultdict(float)
-        for start, paths, row in zip(
-            frames.starts.tolist(), contests, weights.tolist(), strict=True
-        ):
+        for start, paths, row in zip(frames.starts.tolist(), n_best, weights.tolist(), strict=True):
             for path, weight in zip(paths, row, strict=False):
                 bounds = (start + path.bounds).tolist()
                 for segment in zip(bounds, bounds[1:], path.units.tolist(), strict=False):

@@ -13,7 +13,7 @@ import numpy as np
 
 from speechmce.arrays import Arrays, Floats
 from speechmce.decoding.graphs import Graph, language_graph
-from speechmce.decoding.search import BEAM, Scored, UnitPath, force_align, only_units
+from speechmce.decoding.search import BEAM, Scored, SomeStates, UnitPath, force_align, states_of
 from speechmce.decoding.speakers import LEAST_ADAPTED, adapted, by_speaker, each_speaker
 from speechmce.decoding.time_marks import time_marks
 from speechmce.decoding.transforms import project
@@ -46,7 +46,7 @@ class Transcriber(StoredModel):
     """Everything from audio to a string of words.
 
     projection: from normalised features to the model's; see `transforms.project`.
-    model: a class for each of the vocabulary's units.
+    model: any `AcousticModel` of the vocabulary's units. Only an `HMM` is adapted to speakers.
     language_weight, word_penalty: see `language_graph`.
     """
 
@@ -56,7 +56,7 @@ class Transcriber(StoredModel):
     front_end: Extractor
     moments: Moments
     projection: Floats
-    model: HMM
+    model: Any
     vocabulary: Vocabulary
     language: LanguageModel
     language_weight: float = 10.0
@@ -65,13 +65,18 @@ class Transcriber(StoredModel):
 
     def __post_init__(self) -> None:
         model, states = self.model, STATES * len(self.vocabulary.units)
-        if not (
-            {len(moment) for moment in self.moments} == {self.front_end.dimensions}
-            and self.projection.shape[1:] == (self.front_end.statics, model.dimensions)
-            and len(self.projection) % 2 == 1
+        gaussians_fit = not isinstance(model, HMM) or (
+            self.projection.shape[2:] == (model.dimensions,)
             and np.array_equal(model.bounds, np.arange(0, states + 1, STATES))
             and np.array_equal(model.ties, np.arange(states))
             and model.jumps.tolist() == [0, 1]
+        )
+        if not (
+            gaussians_fit
+            and model.log_transitions.shape == (states, 2)
+            and {len(moment) for moment in self.moments} == {self.front_end.dimensions}
+            and self.projection.shape[1:-1] == (self.front_end.statics,)
+            and len(self.projection) % 2 == 1
         ):
             raise SpeechMCEError("The model does not match its front end or its units.")
 
@@ -89,7 +94,7 @@ class Transcriber(StoredModel):
         shared = np.unique(self.vocabulary.shared)
         units = [self.vocabulary.units[unit] for unit in shared]
         vocabulary = replace(self.vocabulary, units=units)
-        return replace(self, model=only_units(self.model, shared), vocabulary=vocabulary)
+        return replace(self, model=SomeStates(self.model, states_of(shared)), vocabulary=vocabulary)
 
     def using(self, lexicon: LexiconPaths | None = None, lm: PathLike | None = None) -> Self:
         """With the words of more lexicons, or with an ARPA model in place of its own."""
@@ -115,7 +120,7 @@ class Transcriber(StoredModel):
     def adapted_frames(self, tokens: Tokens) -> list[Floats]:
         """`frames`, adapted to the speaker along a first guess at the words if there are enough."""
         utterances = self.frames(tokens)
-        if sum(map(len, utterances)) < LEAST_ADAPTED:
+        if sum(map(len, utterances)) < LEAST_ADAPTED or not isinstance(self.model, HMM):
             return utterances
         return adapted(self.model, [(frames, self._best_path(frames)) for frames in utterances])
 
@@ -232,7 +237,9 @@ class Transcriber(StoredModel):
 
     def _encode(self) -> tuple[dict[str, Any], Arrays]:
         metadata = {
-            "labels": [word for word in self.language.words if self.vocabulary.spellings(word)],
+            "labels": [
+                word for word in self.language.words if self.vocabulary.pronunciations(word)
+            ],
             "has_phones": self.vocabulary.has_phones,
             "lexicon_words": len(self.vocabulary.lexicon),
         }

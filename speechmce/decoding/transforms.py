@@ -113,6 +113,6 @@ def speaker_map(model: HMM, frames: Floats, gaussians: Ints, prior_frames: float
     means, precisions = _moments(model, gaussians)
     extended = np.column_stack([frames, np.ones(len(frames))])
     squares, linear = _weighted_scatters(extended, precisions), (means * precisions).T @ extended
-    stiffness = squares * (prior_frames / len(frames)) + _RIDGE * np.eye(extended.shape[1])
+    prior = squares * (prior_frames / len(frames)) + _RIDGE * np.eye(extended.shape[1])
     rows = np.arange(model.dimensions)
-    return _Quadratic(len(frames), linear + stiffness[rows, rows], squares + stiffness).maximum().T
+    return _Quadratic(len(frames), linear + prior[rows, rows], squares + prior).maximum().T

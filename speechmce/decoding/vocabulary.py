@@ -1,4 +1,4 @@
-"""How words are spelled in the units that have HMMs."""
+"""The pronunciations of words, in the units that have HMMs."""
 
 import itertools
 import logging
@@ -25,11 +25,11 @@ _TASK_LEXICON = 1000  # Words.
 
 
 def whole_words(words: Iterable[str]) -> Lexicon:
-    """Each word as parts that are its own. A longer spelling gets more, up to a point."""
-    first_spellings = {folded(word): word for word in reversed(list(words))}
+    """Each word as units that no other word shares. A longer word gets more, up to a point."""
+    first_forms = {folded(word): word for word in reversed(list(words))}
     return {
         word: [tuple(f"{word}/{part}" for part in range(min(max(len(word), 3), 6)))]
-        for word in sorted(first_spellings.values())
+        for word in sorted(first_forms.values())
     }
 
 
@@ -50,7 +50,7 @@ class Vocabulary:
     lexicon: Lexicon
     units: Sequence[str]
     has_phones: bool = True
-    _spelled: dict[str, list[list[int]]] = field(default_factory=dict, init=False, repr=False)
+    _unit_numbers: dict[str, list[list[int]]] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def for_transcripts(cls, lexicon: Lexicon | None, clips: Iterable[Clip]) -> "Vocabulary":
@@ -87,7 +87,7 @@ class Vocabulary:
         with none is kept, for `missing_words` to report.
         """
         words = self._splitter.split(transcript)
-        return [word for word in words if not is_noise(word) or self.spellings(word)]
+        return [word for word in words if not is_noise(word) or self.pronunciations(word)]
 
     @cached_property
     def punctuated_words(self) -> frozenset[str]:
@@ -116,19 +116,19 @@ class Vocabulary:
                 return [self.numbers[name] for name in own]
         return [self.numbers[phones[place]]]
 
-    def spellings(self, word: str) -> list[list[int]]:
+    def pronunciations(self, word: str) -> list[list[int]]:
         """The unit numbers of each pronunciation that the model has the phones for."""
-        if word not in self._spelled:
+        if word not in self._unit_numbers:
             head = self.headword(word) or ""
-            self._spelled[word] = [
+            self._unit_numbers[word] = [
                 [unit for i in range(len(phones)) for unit in self._units_of(head, phones, i)]
                 for phones in self.lexicon.get(head, [])
                 if all(phone in self.numbers for phone in phones)
             ]
-        return self._spelled[word]
+        return self._unit_numbers[word]
 
     def can_say(self, transcript: str) -> bool:
-        return all(map(self.spellings, self.words_in(transcript)))
+        return all(map(self.pronunciations, self.words_in(transcript)))
 
     def extended(self, extra: Lexicon) -> "Vocabulary":
         """With more pronunciations."""
@@ -137,13 +137,13 @@ class Vocabulary:
     def word_loop(self, clips: Iterable[Clip]) -> LanguageModel:
         """Over a task's lexicon, or over the words of `clips` if it is a whole language's."""
         if len(self.lexicon) <= _TASK_LEXICON:
-            return LanguageModel.word_loop(filter(self.spellings, self.lexicon))
+            return LanguageModel.word_loop(filter(self.pronunciations, self.lexicon))
         words = {word for clip in clips for word in self.words_in(clip.label)}
         return LanguageModel.word_loop(filter(None, map(self.headword, words)))
 
     def check_language(self, language: LanguageModel, source: object) -> None:
         """Refuse a language model that cannot be searched, and name its words that cannot come."""
-        unsaid = [word for word in language.words if not self.spellings(word)]
+        unsaid = [word for word in language.words if not self.pronunciations(word)]
         count = len(language.words) - len(unsaid)
         if count == 0:
             raise SpeechMCEError(
@@ -161,7 +161,7 @@ class Vocabulary:
             )
 
     def why_not(self, word: str) -> str:
-        """Why `word` has no spelling."""
+        """Why `word` has no pronunciation."""
         head = self.headword(word)
         if head is None:
             return "not in the lexicon" if self.has_phones else "not among the training words"
@@ -169,11 +169,11 @@ class Vocabulary:
         return f"the model has no phone {', '.join(unknown)}"
 
     def missing_words(self, clips: Iterable[Clip]) -> list[SpeechMCEError]:
-        """One error that lists every word with no spelling, or none if there is no such word."""
+        """One error that lists every word with no pronunciation, if there is such a word."""
         first_uses: dict[str, Clip] = {}
         for clip in clips:
             for word in self.words_in(clip.label):
-                if not self.spellings(word):
+                if not self.pronunciations(word):
                     first_uses.setdefault(word, clip)
         if not first_uses:
             return []

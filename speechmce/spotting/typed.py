@@ -50,12 +50,12 @@ def _word_spellings(text: str, vocabulary: Vocabulary) -> list[list[int]]:
     words = vocabulary.words_in(text)
     if not words:
         raise SpeechMCEError(f'"{text}" has no word in it. Type a word or a phrase.')
-    for word in (word for word in words if not vocabulary.spellings(word)):
+    for word in (word for word in words if not vocabulary.pronunciations(word)):
         raise SpeechMCEError(
             f'"{word}" cannot be searched for: {vocabulary.why_not(word)}. Give a --lexicon that '
             "has it, or spell it with --phones."
         )
-    ways = itertools.product(*map(vocabulary.spellings, words))
+    ways = itertools.product(*map(vocabulary.pronunciations, words))
     return [list(itertools.chain(*way)) for way in itertools.islice(ways, _MOST_WAYS)]
 
 
@@ -74,7 +74,7 @@ def _phone_spelling(text: str, vocabulary: Vocabulary) -> list[list[int]]:
         if phones[-1] not in known:
             raise SpeechMCEError(f'The model has no phone "{typed}". {nearest(typed, known)}')
     query = " "  # No lexicon has this word.
-    return vocabulary.extended({query: [tuple(phones)]}).spellings(query)
+    return vocabulary.extended({query: [tuple(phones)]}).pronunciations(query)
 
 
 def spelled_spotter(

@@ -32,7 +32,7 @@ def test_results_follow_the_contract(finished):
 def test_the_report_stands_alone_and_no_model_sees_its_test_speakers(finished):
     page = (finished[0] / "report.html").read_text()
     assert all(text in page for text in ("synthetic speech", '<img src="data:', "voice3"))
-    names = "hmm/pilot", "hmm/final", "hmm-mce/final"
+    names = "hmm/validation", "hmm/final", "hmm-mce/final"
     models = [Transcriber.load(finished[0] / f"{name}.model") for name in names]
     assert [model.history["speakers"] for model in models] == [24, 30, 30]
 

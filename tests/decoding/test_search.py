@@ -40,7 +40,7 @@ def problem(seed, frames=FRAMES):
 
 def unit_strings(words):
     """Each way to say `words` that fits in the frames, with any silences between."""
-    for spelled in itertools.product(*map(VOCABULARY.spellings, words)):
+    for spelled in itertools.product(*map(VOCABULARY.pronunciations, words)):
         room = FRAMES // STATES - sum(map(len, spelled))
         for pauses in itertools.product(range(room + 1), repeat=len(words) + 1):
             units = [[SILENCE] * n + word for n, word in zip(pauses, [*spelled, []], strict=True)]

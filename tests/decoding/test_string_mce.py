@@ -62,7 +62,7 @@ def test_strings_divide_the_frames_and_the_words_between_them(transcriber, align
 def test_a_large_vocabulary_has_only_its_commonest_words_as_rivals(
     transcriber, aligned, monkeypatch
 ):
-    monkeypatch.setattr(string_mce, "_RIVAL_WORDS", 5)
+    monkeypatch.setattr(string_mce, "_COMPETING_WORDS", 5)
     counts = Counter(word for clip in aligned.clips for word in clip.label.split())
-    kept = string_mce.rival_graph(transcriber, aligned).words
+    kept = string_mce.competitor_graph(transcriber, aligned).words
     assert sorted(counts[word] for word in kept) == sorted(counts.values())[-5:]

@@ -167,3 +167,22 @@ def test_a_saved_model_gives_the_same_results(transcriber, model, transcribed, t
         Transcriber.load(tmp_path / "other")
     with pytest.raises(SpeechMCEError, match="does not match"):
         replace(transcriber, projection=transcriber.projection[:, :, 1:])
+
+
+class Sharpened:
+    """An acoustic model that is no HMM."""
+
+    def __init__(self, hmm):
+        self.hmm, self.log_transitions = hmm, hmm.log_transitions
+
+    def log_densities(self, token, states=None):
+        return 1.01 * self.hmm.log_densities(token, states)
+
+
+def test_the_decoder_takes_any_model_that_scores_states(transcriber, corpus):
+    clip = sphinx.utterances(corpus, "test")[0]
+    other = replace(transcriber, model=Sharpened(transcriber.model))
+    ours, theirs = (model.recognize(clip.path)[0] for model in (transcriber, other))
+    assert (theirs.label, theirs.score) == (ours.label, pytest.approx(1.01 * ours.score, rel=2e-3))
+    ours, theirs = (model.align([clip])[0].words for model in (transcriber, other))
+    assert [word.end for word in theirs] == pytest.approx([word.end for word in ours], abs=0.011)

@@ -13,8 +13,8 @@ from speechmce.decoding.acoustics import UnitSettings
 from speechmce.decoding.defaults import LONGEST_UTTERANCE, StringSettings
 from speechmce.decoding.string_mce import StringMCE
 from speechmce.decoding.training import (
+    fit_and_validate,
     fit_transcriber,
-    fit_with_pilot,
     refine_strings,
     validation_clips,
 )
@@ -65,14 +65,16 @@ def _save_and_test(job: Job, transcriber: Transcriber, features: Path) -> None:
 
 
 def train_string_baseline(job: Job, corpus: Path, features: Path, settings: UnitSettings) -> None:
-    """Also writes `pilot.model`, which has not seen the validation speakers."""
+    """Also writes `validation.model`, which has not seen the validation speakers."""
     training = FeatureSet.load(features / "train")
     lexicon = read_lexicon(sphinx.etc_file(corpus, ".dic"))
     language = read_arpa(sphinx.etc_file(corpus, ".lm"))
     held_out = validation_clips(training, job.seed)
-    baseline, pilot = fit_with_pilot(training, held_out, lexicon, language, settings, job.jobs)
-    if pilot is not None:
-        pilot.save(job.folder / "pilot.model")
+    baseline, validation = fit_and_validate(
+        training, held_out, lexicon, language, settings, job.jobs
+    )
+    if validation is not None:
+        validation.save(job.folder / "validation.model")
     _save_and_test(job, baseline, features)
 
 
@@ -82,8 +84,8 @@ def train_string_mce(job: Job, features: Path, baseline: Path, settings: StringM
         Transcriber.load(baseline / "final.model"),
         validation_clips(training, job.seed),
     )
-    pilot = Transcriber.load(baseline / "pilot.model") if held_out.any() else None
-    refined = refine_strings(start, pilot, training, held_out, settings, job.seed, job.jobs)
+    validation = Transcriber.load(baseline / "validation.model") if held_out.any() else None
+    refined = refine_strings(start, validation, training, held_out, settings, job.seed, job.jobs)
     _save_and_test(job, refined, features)
 
 
