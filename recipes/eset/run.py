@@ -17,6 +17,28 @@ from speechmce.pipeline.stages.strings import marked_corpus
 from speechmce.pipeline.word_stages import cut_words, extract_features, train_baseline, train_mce
 from speechmce.words.pronunciations import pronunciations_of
 
+ABOUT = {
+    "dtw": "Templates of each word, matched by dynamic time warping.",
+    "dtw-mce": "The templates and their frame weights after MCE.",
+    "hmm": "A left-to-right HMM of each word, trained by maximum likelihood.",
+    "hmm-mce": "The HMMs after segmental GPD.",
+    "pbmec": "Prototypes of each phoneme, from k-means, which the words share.",
+    "pbmec-mce": "The prototypes after MCE.",
+    "hybrid-squared": "A perceptron on the distortions of `dtw`, trained by squared error.",
+    "hybrid-mce": "The same perceptron, trained by MCE.",
+    "hmm-dmd-shared": "The HMMs after MCE, with one learned rotation for all the states.",
+    "hmm-dmd-state": "The HMMs after MCE, with a learned rotation for each state.",
+}
+# Error percentages from sections 4.1 to 4.3 of the review.
+REVIEW = {
+    "dtw": 32.4, "dtw-mce": 16.3, "hmm": 24.0, "hmm-mce": 11.7, "hybrid-squared": 36.1,
+    "hybrid-mce": 30.0,
+}  # fmt: skip
+NOTE = (
+    "The paper's figures come from several studies of letters said over telephone lines, so "
+    "compare the gains and not the levels. The DTW before its hybrids had 40.2%."
+)
+
 
 class Config(Settings, frozen=True):
     words: tuple[str, ...] = ()
@@ -65,4 +87,4 @@ def run(exp: Experiment, conf: Config) -> None:
     for metric in conf.metrics:
         training = features, hmm, metric, conf.angle_rate, conf.mce, conf.descent, folds
         pairs[exp.stage(f"hmm-dmd-{metric}", train_metrics, *training)] = hmm_mce
-    report(exp, conf, pairs)
+    report(exp, conf, pairs, about=ABOUT, published=REVIEW, note=NOTE)

@@ -2,8 +2,16 @@
 
 from speechmce.config import NonNegative, Settings, Whole, overridden
 from speechmce.pipeline.experiment import Experiment
-from speechmce.pipeline.stages.spot_phones import enroll_phonemes, report, run_test, split
+from speechmce.pipeline.report import report
+from speechmce.pipeline.stages.spot_phones import enroll_phonemes, run_test, split
+from speechmce.scoring.spotting import rule
 from speechmce.spotting.training.settings import PhonemeSettings
+
+ABOUT = {
+    "paper-kmeans": "Komori and Katagiri's spotter before MSPE, with templates from k-means.",
+    "paper-mspe": "The same spotter after MSPE.",
+    "mspe": "What `enroll` makes by default: a network, trained further by MSPE.",
+}
 
 
 class Config(Settings, frozen=True):
@@ -30,5 +38,5 @@ def run(exp: Experiment, conf: Config) -> None:
             ("mspe", "network", conf.enroll),
         ]
     ]
-    test = exp.stage("test", run_test, data, conf.collar, *systems)
-    report(exp, conf, test, conf.phonemes, conf.collar)
+    test = exp.stage("test", run_test, data, conf.phonemes, conf.collar, *systems)
+    report(exp, conf, [test], about=ABOUT, note=rule(conf.collar))

@@ -3,7 +3,7 @@
 from speechmce.config import Settings
 from speechmce.patterns import PRESETS, PatternSettings
 from speechmce.pipeline.experiment import Experiment, Output
-from speechmce.pipeline.report import Layout, report
+from speechmce.pipeline.report import report
 from speechmce.pipeline.stages import tables as data
 from speechmce.pipeline.stages.patterns import train_patterns
 
@@ -13,6 +13,19 @@ REVIEW = {
     "iris-linear-squared": 15.1, "iris-linear-perceptron": 14.0, "iris-linear-mce": 4.0,
     "iris-mlp-squared": 12.3, "iris-mlp-mce": 2.2,
 }  # fmt: skip
+MODELS = {
+    "linear": "A linear classifier",
+    "mlp": "A network with a hidden layer",
+    "mahalanobis": "The Mahalanobis distance to each class's mean",
+    "dmd": "A metric for each class, trained by MCE from a regularised start",
+}
+CRITERIA = {
+    "squared": "squared error",
+    "cross-entropy": "cross-entropy",
+    "mce": "MCE",
+    "polished": "squared error and then MCE",
+    "perceptron": "the perceptron rule",
+}
 
 
 class Config(Settings, frozen=True):
@@ -28,6 +41,13 @@ class Config(Settings, frozen=True):
             unused[f"{network}.kind"] = "only a network takes every criterion"
             unused.pop(f"{network}.polish", None)  # One of those criteria uses it.
         return unused
+
+
+def describe(system: str) -> str:
+    model, _, criterion = system.partition("-")
+    return (
+        f"{MODELS[model]}, trained by {CRITERIA[criterion]}." if criterion else f"{MODELS[model]}."
+    )
 
 
 def tasks(exp: Experiment) -> dict[str, Output]:
@@ -47,20 +67,28 @@ def run(exp: Experiment, conf: Config) -> None:
     mlp = conf.isolet_mlp if exp.corpus_name == "isolet" else conf.mlp
     other = "mlp" if exp.corpus_name == "isolet" else "isolet_mlp"
     exp.ignores(other, since=f"the corpus is {exp.corpus_name}")
-    criteria = ["squared", "cross-entropy", "mce", "polished"]
     # The first of each family is the baseline for the rest.
     families = [
-        {f"linear-{c}": conf.linear.replace(criterion=c) for c in [*criteria, "perceptron"]},
-        {f"mlp-{c}": mlp.replace(criterion=c) for c in criteria},
+        {f"linear-{c}": conf.linear.replace(criterion=c) for c in CRITERIA},
+        {f"mlp-{c}": mlp.replace(criterion=c) for c in CRITERIA if c != "perceptron"},
         {"mahalanobis": PRESETS["mahalanobis"], "dmd": conf.dmd},
     ]
     pairs: dict[Output, Output] = {}
+    about = {}
     for prefix, table in tasks(exp).items():
         for family in families:
             baseline, *others = (
                 exp.stage(prefix + name, train_patterns, table, settings)
                 for name, settings in family.items()
             )
+            about |= {prefix + name: describe(name) for name in family}
             pairs |= dict.fromkeys(others, baseline)
-    caveat = "The mixture is synthetic, and Iris is real. Neither is speech."
-    report(exp, conf, pairs, layout=Layout(REVIEW, caveat=caveat if exp.synthetic else ""))
+    report(
+        exp,
+        conf,
+        pairs,
+        about=about,
+        published=REVIEW,
+        note="The review gives neither its mixture nor its split of Iris." * exp.synthetic,
+        caveat="The mixture is synthetic, and Iris is real. Neither is speech." * exp.synthetic,
+    )

@@ -1,118 +1,85 @@
-"""The end of a classifier's recipe: `results.json` and a self-contained `report.html`."""
+"""The end of every recipe: `results.json` and a self-contained `report.html`."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from speechmce.config import Settings
+from speechmce import __version__
+from speechmce.config import Settings, plain
 from speechmce.pipeline.experiment import Experiment, Job, Output
-from speechmce.pipeline.reports.pages import heading_of, save_report
-from speechmce.scoring.classification import Evaluation, paired_test
-from speechmce.scoring.tables import comparison_rows, design_rows
-
-
-class Layout(NamedTuple):
-    """published: a paper's error percentages, by system, to show beside ours.
-    published_design: the same on its training set. With these, the table is of both sets.
-    caveat: for a default corpus that is not synthetic speech, what it is instead.
-    """
-
-    published: Mapping[str, float] = {}
-    published_design: Mapping[str, float] = {}
-    caveat: str = ""
-
-
-class Illustration(NamedTuple):
-    title: str
-    caption: str
-    image: str
-
-
-def save_illustrations(folder: Path, illustrations: list[Illustration]) -> None:
-    (folder / "illustrations.json").write_text(json.dumps(illustrations))
-
-
-def save_system(
-    folder: Path,
-    evaluation: Evaluation,
-    curves: list[dict[str, Any]],
-    details: Mapping[str, Any] | None = None,
-) -> None:
-    """What the report needs from a training stage.
-
-    `curves` has an entry for each fold, and `details` join the system in `results.json`.
-    """
-    record = {
-        "references": evaluation.references,
-        "hypotheses": evaluation.hypotheses,
-        "curves": curves,
-        "details": details or {},
-    }
-    (folder / "hypotheses.json").write_text(json.dumps(record))
+from speechmce.pipeline.reports.pages import render_page
+from speechmce.pipeline.results import load_results
+from speechmce.scoring.classification import paired_test
 
 
 def _write_report(
-    job: Job,
-    heading: dict[str, Any],
-    baselines: dict[str, str],
-    layout: Layout,
-    plots: Path | None,
-    *stages: Path,
+    job: Job, heading: dict[str, Any], facts: dict[str, Mapping[str, Any]], *stages: Path
 ) -> None:
-    from speechmce.pipeline.reports.plots import curves_figure
+    """`facts` are keys to add to the systems, each with its value by the system's name."""
+    from speechmce.pipeline.reports.sections import standard_sections
 
-    records = {stage.name: json.loads((stage / "hypotheses.json").read_bytes()) for stage in stages}
-    evaluations = {
-        name: Evaluation(record["references"], record["hypotheses"])
-        for name, record in records.items()
-    }
-    systems = {name: evaluations[name].to_dict() | records[name]["details"] for name in records}
-    for name, baseline in baselines.items():
-        test = paired_test(evaluations[baseline], evaluations[name])
-        systems[name] |= {"baseline": baseline, **test}
-    for key, figures_by_name in (
-        ("published_percent", layout.published),
-        ("published_design_percent", layout.published_design),
-    ):
-        for name in systems.keys() & figures_by_name.keys():
-            systems[name][key] = figures_by_name[name]
-    table = design_rows(systems) if layout.published_design else comparison_rows(systems)
-    results = heading | {"systems": systems, "table": table}
-    figures = {
-        name: curves_figure(record["curves"])
-        for name, record in records.items()
-        if record["curves"]
-    }
-    illustrations = json.loads((plots / "illustrations.json").read_bytes()) if plots else []
-    save_report(
-        job.folder,
-        results,
-        "classifiers.html",
-        figures=figures,
-        illustrations=illustrations,
-        layout=layout,
+    results, own_sections = load_results(*stages)
+    systems = {name: result.measures for name, result in results.items()}
+    for key, values in facts.items():
+        for name in systems.keys() & values.keys():
+            systems[name][key] = values[name]
+    for name, baseline in facts["baseline"].items():
+        for condition, errors in results[name].token_errors.items():
+            measures = systems[name][condition] if condition else systems[name]
+            measures |= paired_test(results[baseline].token_errors[condition], errors)
+    summary, *details = standard_sections(results)
+    record = heading | {"systems": systems, "table": summary.rows}
+    for section in own_sections:
+        record |= section.figures
+    (job.folder / "results.json").write_text(json.dumps(record, indent=1) + "\n")
+    page = render_page(
+        "report.html", **record, summary=summary, sections=own_sections + details, results=results
     )
+    (job.folder / "report.html").write_text(page, encoding="utf-8")
 
 
 def report(
     exp: Experiment,
     conf: Settings,
-    improvements: Mapping[Output, Output],
-    *,
-    layout: Layout | None = None,
-    illustrations: Output | None = None,
+    stages: Mapping[Output, Output] | Iterable[Output],
+    *more: Output,
+    about: Mapping[str, str] | None = None,
+    published: Mapping[str, float] | None = None,
+    published_design: Mapping[str, float] | None = None,
+    note: str = "",
+    caveat: str = "",
 ) -> None:
-    """Compare systems. `improvements` maps each refined system to its baseline.
+    """Write `results.json` and `report.html`, from stages that called `save_results`.
 
-    `illustrations` is a stage that called `save_illustrations`.
+    Args:
+        exp: The experiment.
+        conf: Its settings, which the report lists.
+        stages: The stages to report. A mapping takes each to its baseline for a paired test.
+        more: Further stages, such as one that draws pictures.
+        about: A line that says what each system is, by its name.
+        published: A paper's error percentages on its test set, by system.
+        published_design: The same on its training set. With these, the table shows both sets.
+        note: A paragraph under the table, such as where the published figures come from.
+        caveat: For a default corpus that is not synthetic speech, what it is instead.
     """
-    layout = layout or Layout()
-    heading = heading_of(exp, conf) | {"synthetic": exp.synthetic and not layout.caveat}
-    baselines = {after.folder.name: before.folder.name for after, before in improvements.items()}
-    stages = dict.fromkeys(
-        stage for after, before in improvements.items() for stage in (before, after)
-    )
-    exp.publish(
-        exp.stage("report", _write_report, heading, baselines, layout, illustrations, *stages)
-    )
+    baselines = stages if isinstance(stages, Mapping) else {}
+    ordered = [own for stage in stages for own in (baselines.get(stage, stage), stage)]
+    heading = {
+        "recipe": exp.recipe,
+        "corpus": exp.corpus_name,
+        "synthetic": exp.synthetic and not caveat,
+        "caveat": caveat,
+        "note": note,
+        "speechmce": __version__,
+        "seed": exp.seed,
+        "settings": plain(conf),
+    }
+    facts = {
+        "about": about or {},
+        "baseline": {after.folder.name: before.folder.name for after, before in baselines.items()},
+        "published_percent": published or {},
+        "published_design_percent": published_design or {},
+    }
+    reported = dict.fromkeys([*ordered, *more])
+    exp.publish(exp.stage("report", _write_report, heading, facts, *reported))

@@ -1,6 +1,6 @@
 """Stages for isolated words, cross-validated over speakers.
 
-A training stage writes `fold0.model` and so on, and `hypotheses.json`: what each clip was taken
+A training stage writes `fold0.model` and so on, and its result: what each clip was taken
 for by the model that never saw its speaker.
 """
 
@@ -22,7 +22,7 @@ from speechmce.jobs import each
 from speechmce.mce import Criterion, Descent
 from speechmce.models.protocols import ModelSettings
 from speechmce.pipeline.experiment import Job
-from speechmce.pipeline.report import save_system
+from speechmce.pipeline.results import Result, save_results
 from speechmce.scoring.classification import Evaluation
 from speechmce.training.splits import speaker_folds
 from speechmce.words.recognizer import Recognizer
@@ -69,7 +69,8 @@ def cross_validate(
     for fold, (guesses, history) in enumerate(results):
         hypotheses[membership == fold] = guesses
         curves += [history["curves"]] if "curves" in history else []
-    save_system(job.folder, Evaluation(references, hypotheses.tolist()), curves)
+    evaluation = Evaluation(references, hypotheses.tolist())
+    save_results(job.folder, Result.of(evaluation, clips=features.clips, curves=curves))
 
 
 def _train_folds(

@@ -22,6 +22,10 @@ class Evaluation:
         ]
 
     @property
+    def token_errors(self) -> list[int]:
+        return list(map(int, self.wrong))
+
+    @property
     def errors(self) -> int:
         return sum(self.wrong)
 
@@ -57,11 +61,11 @@ class Evaluation:
         }
 
 
-def paired_test(before: Evaluation, after: Evaluation) -> dict[str, Any]:
-    """McNemar's exact two-sided test, on the tokens that just one of two systems gets wrong."""
+def paired_test(before: Sequence[int], after: Sequence[int]) -> dict[str, Any]:
+    """The exact two-sided sign test on two systems' `token_errors`. For 0 and 1 it is McNemar's."""
     from scipy.special import bdtr
 
-    changes = Counter(zip(before.wrong, after.wrong, strict=True))
-    fixed, broken = changes[True, False], changes[False, True]
+    changes = [new - old for old, new in zip(before, after, strict=True)]
+    fixed, broken = sum(change < 0 for change in changes), sum(change > 0 for change in changes)
     p_value = min(1.0, 2 * float(bdtr(min(fixed, broken), fixed + broken, 0.5)))
     return {"fixed": fixed, "broken": broken, "p_value": p_value}

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-from speechmce.scoring import classification
 from speechmce.scoring.intervals import wilson_percent
 from speechmce.text.words import folded, plain_words, tokens_of
 
@@ -61,12 +60,12 @@ class WordErrors:
         return Counter(edit for edits in self._edits for edit in edits)
 
     @property
-    def errors_by_utterance(self) -> list[int]:
+    def token_errors(self) -> list[int]:
         return list(map(len, self._edits))
 
     @property
     def errors(self) -> int:
-        return sum(self.errors_by_utterance)
+        return sum(self.token_errors)
 
     @property
     def total(self) -> int:
@@ -79,7 +78,7 @@ class WordErrors:
     @property
     def interval_percent(self) -> tuple[float, float]:
         """The 95% interval, by resampling utterances, since the errors in one go together."""
-        counts = np.array([self.errors_by_utterance, list(map(len, self._said))])
+        counts = np.array([self.token_errors, list(map(len, self._said))])
         random, size = np.random.default_rng(0), counts.shape[1]
         sums = np.array(
             [counts[:, random.integers(size, size=size)].sum(axis=1) for _ in range(_RESAMPLES)]
@@ -106,12 +105,3 @@ class WordErrors:
             "strings": len(self.references),
             "string_errors": sum(map(bool, self._edits)),
         }
-
-
-def paired_test(before: WordErrors, after: WordErrors) -> dict[str, Any]:
-    """The sign test on utterances. One is fixed if it has fewer errors, and broken if more."""
-    counts = before.errors_by_utterance, after.errors_by_utterance
-    least = [str(min(pair)) for pair in zip(*counts, strict=True)]
-    return classification.paired_test(
-        *(classification.Evaluation(least, list(map(str, own))) for own in counts)
-    )

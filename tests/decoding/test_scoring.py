@@ -2,7 +2,8 @@ import pytest
 
 from speechmce.io.marks.spans import Span
 from speechmce.scoring.boundaries import boundary_agreement
-from speechmce.scoring.word_errors import WordErrors, paired_test
+from speechmce.scoring.classification import paired_test
+from speechmce.scoring.word_errors import WordErrors
 
 
 def test_word_errors_by_hand():
@@ -19,7 +20,7 @@ def test_the_sign_test_counts_utterances_that_get_better_or_worse():
     said = ["a b"] * 7
     before = WordErrors(said, ["x x"] * 5 + ["a b", "a x"])
     after = WordErrors(said, ["a x"] * 5 + ["a x", "x b"])
-    assert paired_test(before, after) == {
+    assert paired_test(before.token_errors, after.token_errors) == {
         "fixed": 5,
         "broken": 1,
         "p_value": pytest.approx(14 / 64),

@@ -1,3 +1,5 @@
+import base64
+import io
 import json
 import re
 import shutil
@@ -5,6 +7,7 @@ from pathlib import Path
 
 import filelock
 import pytest
+import soundfile
 
 from speechmce import Recognizer, SpeechMCEError, run_recipe
 from speechmce.corpora import demo
@@ -39,7 +42,13 @@ def test_results_follow_the_contract(finished):
 def test_report_stands_alone(finished):
     page = (finished[0] / "report.html").read_text()
     assert "synthetic speech" in page
-    assert "dtw is the baseline of dtw-mce, hybrid-squared, hybrid-mce." in page
+    assert "The same perceptron, trained by MCE. Its baseline is dtw." in page
+    assert "<th>Paper</th>" in page
+    captions = re.findall(r"<figcaption>(.) was taken for (.) ", page)
+    assert captions
+    assert all(said != heard for said, heard in captions)
+    sound = re.search(r'<audio [^>]*base64,([^"]*)', page)[1]
+    assert 0.1 < soundfile.info(io.BytesIO(base64.b64decode(sound))).duration < 1
     assert (page.count('<img src="data:'), page.count('<table class="matrix">')) == (6, 9)
     assert not re.search(r"https?://|<script|<link", page)
 

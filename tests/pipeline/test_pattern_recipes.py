@@ -1,4 +1,3 @@
-import json
 import re
 import tomllib
 from pathlib import Path
@@ -10,6 +9,7 @@ from speechmce import run_recipe
 from speechmce.config import updated
 from speechmce.corpora import demo, isolet
 from speechmce.patterns import PRESETS, TableClassifier, fit_table
+from speechmce.pipeline.results import load_results
 from speechmce.pipeline.stages.patterns import load_data
 
 CENTRE_FRAME = ["mahalanobis", "lvq-1", "lvq-8", "lvq-16", "dmd"]
@@ -28,8 +28,8 @@ def voices(tmp_path_factory):
 def test_vowel_compares_all_systems_on_the_same_tokens(voices, tmp_path):
     systems = run_recipe("vowel", exp=tmp_path, settings=SMALL + WHOLE, **voices)["systems"]
     names = [*CENTRE_FRAME, "whole-vowel"]
-    records = [json.loads((tmp_path / name / "hypotheses.json").read_text()) for name in names]
-    assert len({tuple(record["references"]) for record in records}) == 1
+    results = load_results(*(tmp_path / name for name in names))[0].values()
+    assert len({(*result.tokens, *result.references) for result in results}) == 1
     assert max(systems[name]["error_percent"] for name in names) < 30
     assert systems["dmd"]["errors"] < systems["mahalanobis"]["errors"]
     assert TableClassifier.load(tmp_path / "dmd/fold0.model").history["speakers"] == 7

@@ -21,9 +21,9 @@ def test_counts_and_confusions():
 
 def test_paired_test_counts_only_disagreements():
     before, after = Evaluation("a" * 9, "xxxxxxaaa"), Evaluation("a" * 9, "xaaaaaxaa")
-    assert paired_test(before, after) == {
+    assert paired_test(before.token_errors, after.token_errors) == {
         "fixed": 5,
         "broken": 1,
         "p_value": pytest.approx(14 / 64),
     }
-    assert paired_test(before, before)["p_value"] == 1
+    assert paired_test(before.token_errors, before.token_errors)["p_value"] == 1

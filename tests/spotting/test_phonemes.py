@@ -144,6 +144,6 @@ def test_the_recipe_prints_the_papers_table(tmp_path, monkeypatch):
     changes = [f"enroll={QUICK}", "paper_rounds=2", 'phonemes=["s", "n", "ng"]']
     results = speechmce.run_recipe("spot_phones", exp=tmp_path, settings=changes)
     assert list(results["systems"]) == ["paper-kmeans", "paper-mspe", "mspe"]
-    assert [row[0] for row in results["table"][1:5]] == ["Phoneme", "s", "n", "Mean"]
     assert results["systems"]["mspe"]["error_percent"] < 50
-    assert "data:image/svg" in (tmp_path / "report.html").read_text()
+    page = (tmp_path / "report.html").read_text()
+    assert all(part in page for part in ("data:image/svg", "data:audio", "Paper, after", "10.1"))

@@ -10,8 +10,9 @@ from matplotlib.figure import Figure
 from speechmce.arrays import Floats
 from speechmce.models.dmd import DMD
 from speechmce.patterns import Table, TableClassifier
-from speechmce.pipeline.report import Illustration
+from speechmce.pipeline.experiment import Job
 from speechmce.pipeline.reports.plots import as_data_url
+from speechmce.pipeline.results import Section, save_results
 from speechmce.pipeline.stages.patterns import load_data
 
 _MOST_POINTS = 900
@@ -79,25 +80,24 @@ def _weights_figure(systems: dict[str, TableClassifier]) -> str:
     return as_data_url(figure)
 
 
-def metric_illustrations(data: Path, *stages: Path) -> list[Illustration]:
+def draw_metrics(job: Job, data: Path, *stages: Path) -> None:
     """For the first split, the three systems in `stages`: Mahalanobis, DMD's start and DMD."""
     table, tests = load_data(data)
     systems = {stage.name: TableClassifier.load(stage / "fold0.model") for stage in stages}
     if not all(isinstance(one.model, DMD) and one.model.dimensions > 1 for one in systems.values()):
-        return []
-    return [
-        Illustration(
-            "The vowel space",
-            "The first split's unseen tokens, on the plane that best parts the training set. Each "
-            f"ellipse is the shadow of the points at distance {_ELLIPSE_DISTANCE} from a class's "
-            "reference under its metric. dmd-start is before training, and dmd is after: the "
-            "same, if the validation speakers showed no clear gain.",
-            _space_figure(systems, table[~tests[0]].originals(), table[tests[0]].originals()),
-        ),
-        Illustration(
-            "Each class's metric",
-            "The weight φ of each axis, from least to greatest. Mahalanobis gives its greatest "
-            "weights to directions in which the training tokens happen not to vary.",
-            _weights_figure(systems),
-        ),
-    ]
+        save_results(job.folder)
+        return
+    space = Section(
+        title="The vowel space",
+        note="These are the first split's test tokens, on the plane that best separates the "
+        f"training set. Each ellipse is the shadow of the points at distance {_ELLIPSE_DISTANCE} "
+        "from a class's reference under its metric. The last panel is after training.",
+        image=_space_figure(systems, table[~tests[0]].originals(), table[tests[0]].originals()),
+    )
+    weights = Section(
+        title="Each class's metric",
+        note="Each line is the weight φ of each axis, from least to greatest. Mahalanobis gives "
+        "its greatest weights to directions in which the training tokens happen not to vary.",
+        image=_weights_figure(systems),
+    )
+    save_results(job.folder, space, weights)

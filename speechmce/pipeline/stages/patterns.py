@@ -1,7 +1,8 @@
 """Stages for fixed-size patterns.
 
-A data stage writes `table.npz`, and `tests.npy` with a row of flags for each split. A training
-stage trains without each split's flagged rows, tests on them, and keeps the first split's model.
+A data stage writes `table.npz`, and `tests.npy` with a row of flags for each split. If the
+rows come from audio, it also lists their clips. A training stage trains without each split's
+flagged rows, tests on them, and keeps the first split's model.
 """
 
 import logging
@@ -21,7 +22,7 @@ from speechmce.jobs import each
 from speechmce.patterns import PatternSettings, Table, TableClassifier, fit_table
 from speechmce.patterns.centre_frames import Neighbours, centre_frames
 from speechmce.pipeline.experiment import Job
-from speechmce.pipeline.report import save_system
+from speechmce.pipeline.results import Result, save_results
 from speechmce.scoring.classification import Evaluation
 from speechmce.training.splits import speaker_folds
 
@@ -75,7 +76,9 @@ def cut_vowels(
 def extract_frames(
     job: Job, clips: Path, front_end: FrontEnd, neighbours: Neighbours, protocol: Protocol
 ) -> None:
-    table = centre_frames(load_clips(clips), front_end, neighbours, seed=job.seed, jobs=job.jobs)
+    tokens = load_clips(clips)
+    save_clips(tokens, job.folder)
+    table = centre_frames(tokens, front_end, neighbours, seed=job.seed, jobs=job.jobs)
     if protocol.kind == "folds":
         tests = fold_flags(table, protocol.count)
     else:
@@ -118,7 +121,8 @@ def train_patterns(
     classifiers, designs, unknowns = zip(*results, strict=True)
     classifiers[0].save(job.folder / "fold0.model")
     # In the table's order, so that a system of another kind can be paired with this one.
-    order = np.nonzero(tests[:, ~table.augmented])[1].argsort(kind="stable")
+    rows = np.nonzero(tests[:, ~table.augmented])[1]
+    order = rows.argsort(kind="stable")
     references = np.concatenate([unknown.references for unknown in unknowns])[order]
     hypotheses = np.concatenate([unknown.hypotheses for unknown in unknowns])[order]
     curves = [classifier.history["curves"] for classifier in classifiers]
@@ -126,5 +130,11 @@ def train_patterns(
         f"{name}_percent": round(float(np.mean([one.error_percent for one in evaluations])), 3)
         for name, evaluations in {"design": designs, "unknown": unknowns}.items()
     }
-    evaluation = Evaluation(references.tolist(), hypotheses.tolist())
-    save_system(job.folder, evaluation, curves if settings.descent.epochs else [], means)
+    tokens = load_clips(data) if (data / "clips.json").exists() else []
+    result = Result.of(
+        Evaluation(references.tolist(), hypotheses.tolist()),
+        clips=[tokens[row] for row in rows[order]] if tokens else [],
+        curves=curves if settings.descent.epochs else [],
+        measures=means,
+    )
+    save_results(job.folder, result)

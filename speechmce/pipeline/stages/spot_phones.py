@@ -1,14 +1,13 @@
 """Stages for spotting phonemes: the split, enrolment, the test and Komori and Katagiri's table."""
 
-import json
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from speechmce.config import Settings
 from speechmce.corpora import an4, arctic_slt
 from speechmce.errors import SpeechMCEError
 from speechmce.io.audio import audio_size, audio_sizes
@@ -16,16 +15,26 @@ from speechmce.io.clips import Clip, load_clips, save_clips
 from speechmce.io.marks.spans import Span
 from speechmce.io.marks.timelines import read_marks
 from speechmce.pipeline.experiment import Experiment, Job, Output
-from speechmce.pipeline.reports.pages import heading_of
-from speechmce.pipeline.reports.spotters import write_results
+from speechmce.pipeline.results import Result, Section, playable, save_results
 from speechmce.pipeline.stages.spot_words import as_wav
 from speechmce.pipeline.stages.strings import marked_corpus
-from speechmce.scoring.spotting import Outcome, rule, summarise
+from speechmce.scoring.spotting import Outcome, match, summarise
 from speechmce.spotting.scan import scan
 from speechmce.spotting.spotter import Spotter
 from speechmce.spotting.training.enroll import LEAST_CLIPS, enroll
 
 _NEAR_MISSES_A_TOKEN = 3  # How far below the thresholds the DET curves reach.
+_PLAYED_AROUND = 0.25  # Seconds on each side of an error, since a phoneme alone is hard to hear.
+# Komori and Katagiri's table, from section 5 of the review, under our names for the phonemes:
+# misses in percent before and after MSPE, and then false alarms an hour before and after.
+_PUBLISHED = {
+    "p": (60.9, 47.8, 12.0, 0.7), "t": (53.9, 2.0, 0.3, 1.2), "k": (24.1, 12.1, 11.9, 2.1),
+    "b": (94.4, 61.1, 242.2, 1.7), "d": (100.0, 22.9, 88.6, 2.9), "g": (64.3, 85.7, 13.7, 0.0),
+    "m/n": (9.9, 4.7, 28.6, 9.5), "ng": (34.0, 35.9, 22.9, 10.8), "s": (10.1, 13.0, 3.5, 2.4),
+    "sh": (100.0, 4.1, 5.3, 1.2), "hh": (40.9, 30.3, 18.8, 2.3), "z": (7.4, 29.6, 13.6, 0.0),
+    "jh": (18.6, 20.9, 5.3, 1.4), "w": (25.0, 25.0, 25.1, 1.3), "r": (58.1, 21.4, 17.4, 2.6),
+    "y": (56.3, 28.7, 11.6, 3.7), "ts": (100.0, 38.5, 0.0, 0.0), "ch": (14.8, 25.9, 21.0, 1.1),
+}  # fmt: skip
 
 
 def _save_split(
@@ -84,14 +93,64 @@ def enroll_phonemes(
     spotter.save(job.folder / "spotter.model")
 
 
-def run_test(job: Job, data: Path, collar: float, *systems: Path) -> None:
-    """Write `systems.json`: each spotter's measures, at the thresholds that it came with."""
-    clips, marks, results = load_clips(data / "test"), dict[str, list[Span]](), {}
+def _errors(marks: Sequence[Span], heard: Sequence[Span], collar: float) -> list[tuple[str, Span]]:
+    """One phoneme's false alarms, and its tokens with no detection near them."""
+    fired = sorted((span for span in heard if not span.near_miss), key=lambda span: -span.score)
+    alarms = compress(fired, ~match(marks, fired, collar))
+    middles: dict[str, list[float]] = {}
+    for span in fired:
+        middles.setdefault(span.recording, []).append((span.start + span.end) / 2)
+    misses = [
+        mark
+        for mark in marks
+        if not any(
+            mark.start - collar <= t <= mark.end + collar for t in middles.get(mark.recording, [])
+        )
+    ]
+    return [("fired falsely", span) for span in alarms] + [("was missed", span) for span in misses]
+
+
+def _by_phoneme(systems: Mapping[str, Mapping[str, Any]], phonemes: Sequence[str]) -> Section:
+    def row(title: str, ours: Sequence[Mapping[str, Any]], theirs: Sequence[Any]) -> list[str]:
+        misses = [own["miss_percent"] for own in ours] + list(theirs[:2])
+        alarms = [own["fa_per_hour"] for own in ours] + list(theirs[2:])
+        cells = ("-" if value is None else f"{value:.1f}" for value in misses + alarms)
+        return [title, str(ours[0]["occurrences"]), *cells]
+
+    names = [*systems, "Paper, before", "Paper, after"]
+    each = [system["keywords"] for system in systems.values()]
+    published = _PUBLISHED | dict.fromkeys("mn", _PUBLISHED["m/n"])
+    rows = [
+        ["", "", *["Misses, %"] * len(names), *["False alarms/h"] * len(names)],
+        ["Phoneme", "Tokens", *names, *names],
+        *(
+            row(name, [own[name] for own in each], published.get(name.lower(), [None] * 4))
+            for name in phonemes
+            if name in each[0]
+        ),
+        row("Mean", list(systems.values()), np.mean(list(_PUBLISHED.values()), axis=0).tolist()),
+    ]
+    note = (
+        "The paper's columns are Komori and Katagiri's, before and after MSPE, on their own "
+        "corpus. They count m and n as one class, and their mean includes ts. Their N is beside ng."
+    )
+    return Section(title="Each phoneme", note=note, rows=rows, headings=2)
+
+
+def run_test(job: Job, data: Path, phonemes: Sequence[str], collar: float, *systems: Path) -> None:
+    """Measure each spotter at the thresholds that it came with."""
+    clips, marks, results = load_clips(data / "test"), dict[str, list[Span]](), []
     sizes = audio_sizes(clip.path for clip in clips)
     hours = sum(total / rate for total, rate in sizes.values()) / 3600
     for path, label, _, start, stop in clips:
         times = np.array([start, stop]) / sizes[path][1]
         marks.setdefault(label, []).append(Span(str(path), times[0], times[1], label))
+
+    def around(span: Span) -> Clip:
+        path = Path(span.recording)
+        start, stop = max(0, span.start - _PLAYED_AROUND), span.end + _PLAYED_AROUND
+        return Clip(path, start=round(start * sizes[path][1]), stop=round(stop * sizes[path][1]))
+
     for system in systems:
         spotter = Spotter.load(system / "spotter.model")
         wanted = {label: marks.get(label.lower(), []) for label in spotter.labels}
@@ -100,48 +159,14 @@ def run_test(job: Job, data: Path, collar: float, *systems: Path) -> None:
         for found in scan(spotter, sizes, top=top, jobs=job.jobs):
             heard[found.hypothesis.label].append(found.hypothesis.span())
         own = summarise({k: Outcome.of(wanted[k], heard[k], hours, collar) for k in wanted})
-        errors = own["misses"] + own["false_alarms"]
-        results[system.name] = own | {"error_percent": 100 * errors / max(own["occurrences"], 1)}
-    (job.folder / "systems.json").write_text(json.dumps(results))
-
-
-def _summary(systems: Mapping[str, Any]) -> list[list[str]]:
-    rows = [["System", "Tokens", "Misses", "False alarms", "Both, of tokens"]]
-    for name, own in systems.items():
-        counts = (str(own[key]) for key in ("occurrences", "misses", "false_alarms"))
-        rows.append([name, *counts, f"{own['error_percent']:.1f}%"])
-    return rows
-
-
-def _by_phoneme(systems: Mapping[str, Any], phonemes: Sequence[str]) -> list[list[str]]:
-    def row(title: str, measures: Sequence[Mapping[str, Any]]) -> list[str]:
-        misses = (
-            "-" if m["miss_percent"] is None else f"{m['miss_percent']:.1f}" for m in measures
+        own["error_percent"] = (
+            100 * (own["misses"] + own["false_alarms"]) / (own["occurrences"] or 1)
         )
-        alarms = (f"{own['fa_per_hour']:.1f}" for own in measures)
-        return [title, str(measures[0]["occurrences"]), *misses, *alarms]
-
-    each = [system["keywords"] for system in systems.values()]
-    return [
-        ["", "", *["Misses, %"] * len(systems), *["False alarms/h"] * len(systems)],
-        ["Phoneme", "Tokens", *systems, *systems],
-        *(row(name, [own[name] for own in each]) for name in phonemes if name in each[0]),
-        row("Mean", list(systems.values())),
-    ]
-
-
-def _write_report(
-    job: Job, heading: dict[str, Any], test: Path, phonemes: Sequence[str], collar: float
-) -> None:
-    systems = json.loads((test / "systems.json").read_bytes())
-    summary, table = _summary(systems), _by_phoneme(systems, phonemes)
-    spare = [""] * (len(table[0]) - len(summary[0]))
-    printed = [*table, [""] * len(table[0]), *(row + spare for row in summary)]
-    results = heading | {"systems": systems, "table": printed}
-    write_results(job, results, "phonemes.html", summary=summary, rows=table, rule=rule(collar))
-
-
-def report(
-    exp: Experiment, conf: Settings, test: Output, phonemes: Sequence[str], collar: float
-) -> None:
-    exp.publish(exp.stage("report", _write_report, heading_of(exp, conf), test, phonemes, collar))
+        errors = [
+            (f"{label} {what}", around(span))
+            for label in wanted
+            for what, span in _errors(wanted[label], heard[label], collar)
+        ]
+        results.append(Result(own, system.name, playable(errors)))
+    table = _by_phoneme({result.name: result.measures for result in results}, phonemes)
+    save_results(job.folder, *results, table)

@@ -1,6 +1,5 @@
 """The test of word spotters: in quiet, straight after speech, and in noise."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -16,13 +15,14 @@ from speechmce.io.clips import Clip, load_clips
 from speechmce.io.marks.spans import Span
 from speechmce.jobs import each
 from speechmce.pipeline.experiment import Job
+from speechmce.pipeline.results import Result, playable, save_results
 from speechmce.pipeline.stages.spot_words import says
 from speechmce.scoring.spotting import Outcome, summarise
 from speechmce.spotting.endpoints import word_span
 from speechmce.spotting.spotter import Spotter
 
 _RATE = 16_000
-HARDER = {"after_speech": "After speech", "noise": "In noise"}
+_HARDER = "after_speech", "noise"
 _OF_HARDER = "misses", "miss_percent", "fa_per_hour"
 _NOISE_DB = 10
 _CURVE_FA_PER_HOUR = 200  # How far below the thresholds the DET curves reach.
@@ -82,8 +82,19 @@ def _outcome(keyword: str, system: int, trials: Sequence[_Trial]) -> Outcome:
     return Outcome.of(marks, detections, seconds / 3600)
 
 
+def _errors(system: int, clips: Sequence[Clip], trials: Sequence[_Trial]) -> list[tuple[str, Clip]]:
+    """The recordings in which a system missed its keyword or fired falsely."""
+    errors = []
+    for clip, trial in zip(clips, trials, strict=True):
+        fired = {span.label for span in trial.heard[system] if not span.near_miss}
+        if trial.word and trial.word not in fired:
+            errors.append((f"{trial.word} was missed", clip))
+        errors += [(f"{word} fired", clip) for word in sorted(fired) if not says(clip.label, word)]
+    return errors
+
+
 def run_test(job: Job, data: Path, *systems: Path) -> None:
-    """Write `systems.json`: each spotter's measures, at the thresholds that it came with."""
+    """Measure each spotter at the thresholds that it came with."""
     spotters = [Spotter.load(system / "spotter.model") for system in systems]
     floors = [spotter.at(_CURVE_FA_PER_HOUR).thresholds for spotter in spotters]
     words, speech = load_clips(data / "test-words"), load_clips(data / "test-speech")
@@ -109,16 +120,18 @@ def run_test(job: Job, data: Path, *systems: Path) -> None:
     quiet, noisy = zip(*each(try_speech, range(len(speech)), job.jobs, "speech"), strict=True)
     clips = zip(*each(try_word, range(len(words)), job.jobs, "clips"), strict=True)
     trials = [[*other, *own] for other, own in zip((quiet, quiet, noisy), clips, strict=True)]
-    results = {}
+    results = []
     for number, (system, spotter) in enumerate(zip(systems, spotters, strict=True)):
         plain_case, *cases = (
             summarise({word: _outcome(word, number, own) for word in spotter.labels})
             for own in trials
         )
-        for name, case in zip(HARDER, cases, strict=True):
+        for name, case in zip(_HARDER, cases, strict=True):
             plain_case[name] = {key: case[key] for key in _OF_HARDER}
             for word, own in plain_case["keywords"].items():
                 own[name] = {key: case["keywords"][word][key] for key in _OF_HARDER}
         size = (system / "spotter.model").stat().st_size
-        results[system.name] = plain_case | {"expected": spotter.expectations(), "bytes": size}
-    (job.folder / "systems.json").write_text(json.dumps(results))
+        measures = plain_case | {"expected": spotter.expectations(), "bytes": size}
+        sounds = playable(_errors(number, speech + words, trials[0]))
+        results.append(Result(measures, system.name, sounds))
+    save_results(job.folder, *results)

@@ -1,9 +1,8 @@
 """Stages for connected words, on a corpus in SphinxTrain's layout.
 
-A training stage writes `final.model`, and `hypotheses.json`: what it makes of the test set.
+A training stage writes `final.model`, and its result on the test set.
 """
 
-import json
 import logging
 from dataclasses import replace
 from pathlib import Path
@@ -27,11 +26,13 @@ from speechmce.io.lexicon import read_lexicon
 from speechmce.io.marks.timelines import read_marks
 from speechmce.io.outputs.alignments import Tier, write_alignments
 from speechmce.pipeline.experiment import Experiment, Job, Output
+from speechmce.pipeline.results import Result, Section, save_results
 from speechmce.scoring.boundaries import boundary_agreement
 
 logger = logging.getLogger(__name__)
 
 _TIERS: tuple[Tier, ...] = "words", "phones"
+_DIGITS = {"ZERO", "OH", "ONE", "TWO", "THREE", "FOUR", "FIVE", "SIX", "SEVEN", "EIGHT", "NINE"}
 
 
 def _extract(job: Job, clips: list[Clip], front_end: Extractor, more: Augmentation) -> FeatureSet:
@@ -52,16 +53,17 @@ def _save_and_test(job: Job, transcriber: Transcriber, features: Path) -> None:
     test = FeatureSet.load(features / "test")
     together = transcriber.evaluate_features(test, job.jobs)
     strangers = replace(test, clips=[clip._replace(speaker=None) for clip in test.clips])
-    record = {
-        "utterances": [clip.path.stem for clip in test.clips],
-        "references": together.references,
-        "hypotheses": together.hypotheses,
-        "alone": transcriber.evaluate_features(strangers, job.jobs).hypotheses,
-        "curves": transcriber.history.get("curves"),
-        "language_weight": transcriber.language_weight,
-        "word_penalty": transcriber.word_penalty,
-    }
-    (job.folder / "hypotheses.json").write_text(json.dumps(record))
+    digits = together.only([set(text.upper().split()) <= _DIGITS for text in together.references])
+    conditions = {"digits": digits, "alone": transcriber.evaluate_features(strangers, job.jobs)}
+    curves = transcriber.history.get("curves")
+    result = Result.of(
+        together,
+        clips=test.clips,
+        curves=[curves] if curves else [],
+        conditions={name: own for name, own in conditions.items() if own.total},
+        measures={key: getattr(transcriber, key) for key in ("language_weight", "word_penalty")},
+    )
+    save_results(job.folder, result)
 
 
 def train_string_baseline(job: Job, corpus: Path, features: Path, settings: UnitSettings) -> None:
@@ -102,10 +104,17 @@ def _write_marks(job: Job, transcriber: Transcriber, clips: list[Clip], folder: 
 def compare_marks(job: Job, corpus: Path, system: Path) -> None:
     """Align the whole corpus, and measure the words against its own marks if it has any."""
     _write_marks(job, Transcriber.load(system / "final.model"), _all_utterances(corpus), job.folder)
-    given, agreement = corpus / "marks" / "words.ctm", None
-    if given.is_file():
-        agreement = boundary_agreement(read_marks(given), read_marks(job.folder / "words.ctm"))
-    (job.folder / "agreement.json").write_text(json.dumps(agreement))
+    given = corpus / "marks" / "words.ctm"
+    if not given.is_file():
+        save_results(job.folder)
+        return
+    agreement = boundary_agreement(read_marks(given), read_marks(job.folder / "words.ctm"))
+    rows, total = [["Within", "Boundaries", "Total", "Share"]], agreement["boundaries"]
+    for most, count in agreement["within_ms"].items():
+        rows.append([f"{most} ms", str(count), str(total), f"{100 * count / max(1, total):.1f}%"])
+    note = "The forced alignment of every utterance is measured against the corpus's marks."
+    section = Section(title="Word boundaries", note=note, rows=rows, figures={"marks": agreement})
+    save_results(job.folder, section)
 
 
 def _mark_corpus(job: Job, corpus: Path) -> None:
