@@ -42,6 +42,15 @@ def words_model(training_clips, tmp_path_factory):
 
 
 @pytest.fixture
+def small_cmudict(monkeypatch):
+    """Lets the model "english" load with no download. It then knows only the demo's words."""
+    from speechmce.corpora import cmudict, demo
+
+    lexicon = {word.lower(): [tuple(phones.split())] for word, phones in demo.LEXICON.items()}
+    monkeypatch.setattr(cmudict, "lexicon", lambda: lexicon)
+
+
+@pytest.fixture
 def cli(capsys, monkeypatch):
     """Run the command line in this process. Returns its status, output and messages."""
     from speechmce.cli.main import main

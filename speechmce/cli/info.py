@@ -63,9 +63,9 @@ def info(
     as_json: AsJson = False,
 ) -> None:
     """Sum up a model: its task, labels and front end, and what it was trained on."""
-    from speechmce.io.model_file import reading_model
+    from speechmce.io.model_file import model_path, reading_model
 
     with reading_model(Path(model)) as (metadata, _):
-        shown = metadata if everything else _summary(metadata, Path(model).stat().st_size)
+        shown = metadata if everything else _summary(metadata, model_path(model).stat().st_size)
         text = json.dumps(metadata, ensure_ascii=False) if as_json else "\n".join(_lines(shown))
     print(text)

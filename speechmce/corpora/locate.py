@@ -4,13 +4,20 @@ import importlib
 import os
 from pathlib import Path
 
+from speechmce.io.user_cache import cache_folder
+
 
 def locate(name: str, corpora: Path | None = None) -> Path:
     """The folder of corpus `name` under `corpora`, `$SPEECHMCE_CORPORA` or `corpora/`.
 
+    Outside a checkout, the user's cache takes the place of `corpora/` unless that has the corpus.
     If it is not there, `download(folder)` in the corpus's module fetches it.
     """
-    folder = (corpora or Path(os.environ.get("SPEECHMCE_CORPORA") or "corpora")) / name
+    home = corpora or os.environ.get("SPEECHMCE_CORPORA")
+    if not home:
+        here = Path("corpora", name).is_dir() or Path("speechmce/corpora").is_dir()
+        home = "corpora" if here else cache_folder() / "corpora"
+    folder = Path(home, name)
     if not folder.is_dir():
         importlib.import_module(f"speechmce.corpora.{name.replace('-', '_')}").download(folder)
     return folder

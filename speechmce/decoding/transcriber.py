@@ -12,6 +12,7 @@ import msgspec
 import numpy as np
 
 from speechmce.arrays import Arrays, Floats
+from speechmce.corpora import cmudict
 from speechmce.decoding.graphs import Graph, language_graph
 from speechmce.decoding.search import BEAM, Scored, SomeStates, UnitPath, force_align, states_of
 from speechmce.decoding.speakers import LEAST_ADAPTED, adapted, by_speaker, each_speaker
@@ -39,6 +40,7 @@ from speechmce.sequences import Sequences, Tokens
 
 LONGEST_RECORDING = 4 * 3600.0  # Seconds.
 MOST_STRINGS = 100
+_EXTRAS = "extras/"
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,10 +50,11 @@ class Transcriber(StoredModel):
     projection: from normalised features to the model's; see `transforms.project`.
     model: any `AcousticModel` of the vocabulary's units. Only an `HMM` is adapted to speakers.
     language_weight, word_penalty: see `language_graph`.
+    extras: arrays that other tasks keep in the same file, such as those of typed search.
     """
 
     task = "strings"
-    _special = "projection", "vocabulary", "language"
+    _special = "projection", "vocabulary", "language", "extras"
 
     front_end: Extractor
     moments: Moments
@@ -62,6 +65,18 @@ class Transcriber(StoredModel):
     language_weight: float = 10.0
     word_penalty: float = 0.0
     history: dict[str, Any] = field(default_factory=dict)
+    extras: Arrays = field(default_factory=dict)
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Read a file that `save` wrote, or the built-in model "english".
+
+        That model holds no dictionary, so CMUdict is found or fetched for it.
+        """
+        loaded = super().load(path)
+        if loaded.vocabulary.lexicon or loaded.history.get("dictionary") != "cmudict":
+            return loaded
+        return replace(loaded, vocabulary=replace(loaded.vocabulary, lexicon=cmudict.lexicon()))
 
     def __post_init__(self) -> None:
         model, states = self.model, STATES * len(self.vocabulary.units)
@@ -248,6 +263,7 @@ class Transcriber(StoredModel):
         return metadata, {
             "projection": self.projection,
             "tables": np.frombuffer(tables.encode(), np.uint8),
+            **{_EXTRAS + name: values for name, values in self.extras.items()},
         }
 
     @classmethod
@@ -258,4 +274,9 @@ class Transcriber(StoredModel):
             "projection": checked(arrays, "projection", Floats),
             "vocabulary": Vocabulary(lexicon, units, bool(metadata["has_phones"])),
             "language": language,
+            "extras": {
+                name.removeprefix(_EXTRAS): values
+                for name, values in arrays.items()
+                if name.startswith(_EXTRAS)
+            },
         }

@@ -16,6 +16,7 @@ from speechmce.io.outputs.guard import OutputGuard, OutputKind
 from speechmce.registry import UnknownClass
 
 FORMAT = 1
+BUILT_IN_MODELS = {"english": Path(__file__).parents[1] / "built_in" / "english.model"}
 MOST_BYTES = 1 << 30
 _MOST_INFLATION = 20
 _MOST_EMPTY_SIDE = 10_000
@@ -25,6 +26,11 @@ _TASKS = {
     "table": "a classifier of a table's rows (made by `train` from a CSV of numbers)",
     "spotter": "a spotter (made by `enroll`, for `spot`)",
 }
+
+
+def model_path(path: Path) -> Path:
+    """The file of the built-in model of that name, unless there is a file at `path`."""
+    return path if path.is_file() else BUILT_IN_MODELS.get(str(path), path)
 
 
 def _is_model(path: Path) -> bool:
@@ -75,15 +81,15 @@ def reading_model(path: Path, task: str | None = None) -> Iterator[tuple[dict[st
 
     With `task`, a model for any other is refused.
     """
-    if not path.is_file():
+    if not model_path(path).is_file():
         raise SpeechMCEError(f"{path}: there is no such model file. Check the path.")
     version, other_task = FORMAT, None
     try:
-        with zipfile.ZipFile(path) as archive:
+        with zipfile.ZipFile(model_path(path)) as archive:
             members = {member.filename.removesuffix(".npy"): member for member in archive.filelist}
             # We never compress, so a small file that claims to hold much is not ours.
             claimed = sum(member.file_size for member in members.values())
-            if claimed > min(MOST_BYTES, _MOST_INFLATION * path.stat().st_size):
+            if claimed > min(MOST_BYTES, _MOST_INFLATION * model_path(path).stat().st_size):
                 raise ValueError(f"it claims to hold {claimed >> 20} MiB")
             metadata = json.loads(_read_array(archive, members.pop("metadata")).tobytes())
             version = int(metadata["format"])
