@@ -14,7 +14,8 @@ from speechmce.features import FrontEnd, extract, normalise
 from speechmce.patterns import PRESETS
 from speechmce.pipeline import recipes
 from speechmce.pipeline.experiment import Experiment
-from speechmce.spotting.training.settings import PhonemeSettings, SpotterSettings
+from speechmce.spotting.training.phoneme_settings import PhonemeSettings
+from speechmce.spotting.training.settings import SpotterSettings
 from tests.support import say
 
 

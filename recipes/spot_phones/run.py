@@ -5,7 +5,7 @@ from speechmce.pipeline.experiment import Experiment
 from speechmce.pipeline.report import report
 from speechmce.pipeline.stages.spot_phones import enroll_phonemes, run_test, split
 from speechmce.scoring.spotting import rule
-from speechmce.spotting.training.settings import PhonemeSettings
+from speechmce.spotting.training.phoneme_settings import PhonemeSettings
 
 ABOUT = {
     "paper-kmeans": "Komori and Katagiri's spotter before MSPE, with templates from k-means.",

@@ -11,7 +11,9 @@ from speechmce.mce.measures import Measure, misclassification
 from speechmce.mce.protocols import Loss
 
 
-def sigmoid_loss(measures: Floats, slope: float, margin: float) -> tuple[Floats, Floats]:
+def sigmoid_loss(
+    measures: Floats, slope: Floats | float, margin: Floats | float
+) -> tuple[Floats, Floats]:
     """Eq. 17 and 18, shifted so that a narrow win still costs, and the derivative."""
     losses = 0.5 + 0.5 * np.tanh(0.5 * slope * (measures + margin))  # tanh cannot overflow.
     return losses, slope * losses * (1 - losses)

@@ -1,7 +1,8 @@
 """Minimum spotting error (section 5), as a discriminant and a criterion for the shared trainer.
 
 A pattern is a block of frames and a keyword. Its two classes are "absent", which scores 0, and
-"present", which scores the spotting measure.
+"present", which scores the spotting measure. A third column beside those scores holds the keyword's
+number, by which the loss picks that keyword's constants.
 """
 
 from collections.abc import Callable
@@ -13,6 +14,7 @@ import numpy as np
 from speechmce import mce
 from speechmce.arrays import Arrays, Bools, Floats, Ints
 from speechmce.config import Positive, Settings
+from speechmce.errors import SpeechMCEError
 from speechmce.kernels.lane_math import LEAST_POSSIBLE
 from speechmce.mce.criterion import sigmoid_loss
 from speechmce.mce.measures import soft_maximum
@@ -74,7 +76,7 @@ class BlockSpotter:
         ]
 
     def scores(self, blocks: Blocks) -> Floats:
-        scores = np.zeros((len(blocks), 2))
+        scores = np.c_[np.zeros((len(blocks), 2)), blocks.keywords]
         for members in self._groups(blocks):  # One at a time, so that no pass is kept in memory.
             scores[members, 1] = self._search(blocks, members).scores
         scores[:, 1] -= self.thresholds[blocks.keywords]
@@ -82,7 +84,7 @@ class BlockSpotter:
 
     def differentiate(self, blocks: Blocks) -> tuple[Floats, Gradient]:
         passes = [self._search(blocks, members) for members in self._groups(blocks)]
-        scores = np.zeros((len(blocks), 2))
+        scores = np.c_[np.zeros((len(blocks), 2)), blocks.keywords]
         for done in passes:
             scores[done.members, 1] = done.scores
         scores[:, 1] -= self.thresholds[blocks.keywords]
@@ -107,45 +109,74 @@ class BlockSpotter:
 
 
 class Sigmoid(Settings, frozen=True):
-    """One side of eq. 41: γ, |α|, and how far on the right side an error still costs γ / 2."""
+    """One side of eq. 41: γ, |α|, and how far on the right side an error still costs γ / 2.
 
-    weight: Positive = 1.0
-    slope: Positive = 5.0
-    cutoff: float = 0.0
+    Each is one number, or a number for each keyword in the order of the spotter's labels.
+    """
+
+    weight: Positive | tuple[Positive, ...] = 1.0
+    slope: Positive | tuple[Positive, ...] = 5.0
+    cutoff: float | tuple[float, ...] = 0.0
+
+    def by_keyword(self, count: int) -> Floats:
+        """The weights, the slopes and the cutoffs, as (3, count)."""
+        values = self.weight, self.slope, self.cutoff
+        if wrong := [own for own in values if isinstance(own, tuple) and len(own) != count]:
+            raise SpeechMCEError(
+                f"An mspe setting lists {len(wrong[0])} values, and there are {count} keywords. "
+                "Give one number, or one for each keyword."
+            )
+        return np.array([np.broadcast_to(own, count) for own in values])
+
+
+def _gap(measures: Floats, targets: Ints) -> float:
+    present, absent = measures[targets == 1], measures[targets == 0]
+    gap = np.median(present) - np.median(absent) if len(absent) else 0
+    return float(max(gap, np.ptp(np.percentile(present, [25, 75])), 1e-6))
 
 
 class MSPE(Settings, frozen=True):
-    """The criterion's shape. One unit is the gap between the median keyword and false alarm."""
+    """The criterion's shape. One unit is the gap between the median keyword and false alarm.
+
+    own_units: each keyword's unit is its own gap, so its α and β suit its own scores.
+    """
 
     miss: Sigmoid = Sigmoid()
     false_alarm: Sigmoid = Sigmoid()
+    own_units: bool = False
 
     def scaled_to(self, scores: Floats, targets: Ints) -> "MSPELoss":
-        present, absent = scores[targets == 1, 1], scores[targets == 0, 1]
-        gap = np.median(present) - np.median(absent) if len(absent) else 0
-        quartiles = np.percentile(present, [25, 75])
-        return MSPELoss(self, float(max(gap, np.ptp(quartiles), 1e-6)))
+        keywords = np.rint(scores[:, 2]).astype(int)
+        units = np.full(keywords.max() + 1, _gap(scores[:, 1], targets))
+        for keyword in np.unique(keywords[targets == 1]) if self.own_units else ():
+            units[keyword] = _gap(scores[keywords == keyword, 1], targets[keywords == keyword])
+        sides = [side.by_keyword(len(units)) for side in (self.false_alarm, self.miss)]
+        return MSPELoss(np.stack(sides, axis=1), units)
 
 
 @dataclass(frozen=True)
 class MSPELoss(mce.Loss):
-    """`MSPE` for measures whose typical gap is `unit`. Target 1 says the keyword is present."""
+    """Eq. 41. Target 1 says that the keyword is present.
 
-    shape: MSPE
-    unit: float
+    constants: the weights, slopes and cutoffs of `Sigmoid`, as (3, targets, keywords).
+    units: each keyword's typical gap.
+    """
+
+    constants: Floats
+    units: Floats
+
+    def _sign_over_unit(self, scores: Floats, targets: Ints) -> Floats:
+        return (1 - 2 * targets) / self.units[np.rint(scores[:, 2]).astype(int)]
 
     def measure(self, scores: Floats, targets: Ints) -> Floats:
-        return (1 - 2 * targets) * scores[:, 1] / self.unit
+        return scores[:, 1] * self._sign_over_unit(scores, targets)
 
     def __call__(self, scores: Floats, targets: Ints) -> tuple[Floats, Floats]:
-        measures = self.measure(scores, targets)
-        losses, by_score = np.empty(len(targets)), np.zeros_like(scores)
-        for target, side in enumerate([self.shape.false_alarm, self.shape.miss]):
-            own = targets == target
-            costs, slopes = sigmoid_loss(measures[own], side.slope, side.cutoff)
-            losses[own] = side.weight * costs
-            by_score[own, 1] = side.weight * slopes * (1 - 2 * target) / self.unit
-        return losses, by_score
+        weights, slopes, cutoffs = self.constants[:, targets, np.rint(scores[:, 2]).astype(int)]
+        costs, by_measure = sigmoid_loss(self.measure(scores, targets), slopes, cutoffs)
+        by_score = np.zeros_like(scores)
+        by_score[:, 1] = weights * by_measure * self._sign_over_unit(scores, targets)
+        return weights * costs, by_score
 
     def errors(self, scores: Floats, targets: Ints) -> int:
         return int(np.count_nonzero((scores[:, 1] >= 0) != targets))

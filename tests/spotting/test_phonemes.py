@@ -13,9 +13,10 @@ from speechmce.io.clips import Clip
 from speechmce.mce import Examples
 from speechmce.spotting.mspe import MSPE, Blocks, BlockSpotter, Sigmoid
 from speechmce.spotting.training import phonemes
-from speechmce.spotting.training.initialise import fit_phonemes
 from speechmce.spotting.training.phoneme_data import HELD_OUT, phoneme_features
-from speechmce.spotting.training.settings import PHONEME_KINDS, PhonemeSettings
+from speechmce.spotting.training.phoneme_settings import PhonemeSettings
+from speechmce.spotting.training.phoneme_start import fit_phonemes
+from speechmce.spotting.training.settings import PHONEME_KINDS
 from tests.spotting.support import RATE, assert_gradient, disturbances
 
 WANTED = ["S", "N", "T"]

@@ -23,10 +23,10 @@ from speechmce.io.paths import PathLike, find_audio
 from speechmce.spotting.calibration import Calibration, check_budget
 from speechmce.spotting.keywords import Keywords
 from speechmce.spotting.spotter import Spotter
-from speechmce.spotting.training.initialise import fit_phonemes
-from speechmce.spotting.training.phoneme_data import HELD_OUT, phoneme_features
+from speechmce.spotting.training.phoneme_data import phoneme_features
+from speechmce.spotting.training.phoneme_settings import PhonemeSettings
 from speechmce.spotting.training.phonemes import train_phonemes
-from speechmce.spotting.training.settings import PHONEME_KINDS, PhonemeSettings, SpotterSettings
+from speechmce.spotting.training.settings import PHONEME_KINDS, SpotterSettings
 from speechmce.spotting.training.sources import keyword_clips
 from speechmce.spotting.training.thresholds import optimism_bias, train_keywords
 from speechmce.spotting.training.word_data import word_features
@@ -166,14 +166,8 @@ def _train_phonemes(task: _Task, settings: PhonemeSettings) -> _Result:
     clips, labels, rest, negatives, false_alarms, earlier, seed, jobs = task
     paths = [clip.path for clip in negatives], [clip.path for clip in false_alarms]
     features = phoneme_features(clips + rest, labels, *paths, settings, seed=seed, jobs=jobs)
-    training = features[features.folds != HELD_OUT]
-    raise_together([
-        SpeechMCEError(f'Every "{label}" is in the audio that is held out. Mark more of them.')
-        for number, label in enumerate(labels)
-        if number not in training.marks[:, 2]
-    ])  # fmt: skip
-    start = earlier.keywords if earlier else fit_phonemes(training, len(labels), settings, seed)
-    return _Result(*train_phonemes(start, features, settings, seed=seed))
+    start = earlier.keywords if earlier else None
+    return _Result(*train_phonemes(features, labels, settings, start=start, seed=seed))
 
 
 def enroll(

@@ -11,24 +11,20 @@ import numpy as np
 from speechmce import mce
 from speechmce.arrays import Floats, Ints
 from speechmce.features.cmvn import Moments
-from speechmce.features.feature_set import NO_CLASS, FeatureSet
 from speechmce.models.dtw_training import DTWSettings, fit_dtw
 from speechmce.models.hmm import HMM
 from speechmce.models.hmm_training import HMMSettings, fit_hmm
 from speechmce.models.network import Network, NetworkSettings, fit_network
-from speechmce.models.pbmec_training import PBMECSettings, fit_prototypes
 from speechmce.sequences import Sequences
 from speechmce.spotting.keywords import Keywords, duration_penalties
-from speechmce.spotting.scorers.base import FrameScorer, Standardised
+from speechmce.spotting.scorers.base import Standardised
 from speechmce.spotting.scorers.gaussians import GaussianScorer, gaussian_coefficients
-from speechmce.spotting.scorers.network import NetworkScorer, PosteriorScorer
-from speechmce.spotting.scorers.prototypes import PrototypeScorer
+from speechmce.spotting.scorers.network import NetworkScorer
 from speechmce.spotting.scorers.templates import FRAMES_A_STATE, as_keywords
 from speechmce.spotting.training.settings import (
     KeywordDTWSettings,
     KeywordHMMSettings,
     NeuralSettings,
-    PhonemeSettings,
     PosteriorSettings,
 )
 from speechmce.training.lda import discriminant_directions
@@ -36,10 +32,8 @@ from speechmce.training.lda import discriminant_directions
 _SHRINKAGE = 0.1  # Of LDA's covariance, towards the variances of all speech: clips may be few.
 _FRAMES_A_BACKGROUND_GAUSSIAN = 300
 _MOST_TOKENS, _MOST_LDA_TOKENS = 1200, 400
-_ALIGNER_FRAMES, _MEASURED_FRAMES = 20_000, 100_000
+_ALIGNER_FRAMES = 20_000
 _SAMPLE_FRAMES, _LEAST_SAMPLES = 40_000, 8  # A network's frames are read a sample at a time.
-_MOST_PHONES = 100
-_MARKS_AT_ONCE = 10_000
 
 
 def _state_count(tokens: Sequences, frames_a_state: float) -> int:
@@ -115,7 +109,7 @@ def fit_gaussians(
     return Keywords(scorer, np.cumsum([0, *counts]), np.arange(len(words)), durations)
 
 
-def _global_cmvn(frames: Floats) -> Standardised:
+def global_cmvn(frames: Floats) -> Standardised:
     mean, variance = Moments.of([frames])
     return Standardised(np.array([mean, 1 / np.sqrt(variance + 1e-3)], np.float32))
 
@@ -150,7 +144,7 @@ def fit_hybrid(
     """A network that learns the states with which Gaussian HMMs align the tokens."""
     hmms = fit_gaussians(words, background[:_ALIGNER_FRAMES], settings.chain, seed)
     other, aligned = hmms.scorer.states, [hmms.align(own, k) for k, own in enumerate(words)]
-    cmvn, random = _global_cmvn(background), np.random.default_rng(seed)
+    cmvn, random = global_cmvn(background), np.random.default_rng(seed)
     frames = np.concatenate([*(frames for frames, _ in aligned), background])
     states = np.concatenate([*(states for _, states in aligned), np.full(len(background), other)])
 
@@ -165,55 +159,3 @@ def fit_hybrid(
     last[-1, :other] -= np.log((np.bincount(states)[:other] + 1) / len(background))
     scorer = NetworkScorer(cmvn.standardiser, network.sizes, network.weights, other)
     return replace(hmms, scorer=scorer)
-
-
-def _even_states(features: FeatureSet, parts: int) -> Ints:
-    """For each frame, `phone * parts + part` with each mark cut evenly, or `NO_CLASS`."""
-    # The longest are written last, since a brief mark may have been widened into them.
-    order = np.argsort(np.diff(features.marks[:, :2])[:, 0], kind="stable")
-    starts, stops, phones = features.marks[order].T
-    marks = features.segments(starts, stops)
-    states = np.full(len(features.tokens.frames), NO_CLASS, np.int32)
-    for at in marks.parts(_MARKS_AT_ONCE):
-        lengths, firsts = np.repeat([marks.lengths[at], phones[at] * parts], marks.lengths[at], 1)
-        states[marks[at].rows()] = firsts + (2 * marks[at].positions() + 1) * parts // (2 * lengths)
-    return states
-
-
-def _phoneme_scorer(
-    features: FeatureSet, count: int, settings: PhonemeSettings, seed: int
-) -> FrameScorer:
-    rows, wanted = features.tokens.rows(), count * settings.parts
-    states = _even_states(features, settings.parts)[rows]
-    cmvn = _global_cmvn(features.frames_at(rows[:: 1 + len(rows) // _SAMPLE_FRAMES]))
-
-    def frames_at(chosen: Ints) -> Floats:
-        return cmvn.standardised(features.frames_at(rows[chosen]))
-
-    if settings.model == "pbmec":
-        random = np.random.default_rng(seed)
-        by_state = (random.permutation(np.flatnonzero(states == state)) for state in range(wanted))
-        chosen = np.concatenate([own[: _MEASURED_FRAMES // wanted] for own in by_state])
-        shape = PBMECSettings(prototypes=settings.pbmec.prototypes, window=1, lvq_steps=0)
-        windows = Sequences.of([frames_at(chosen)])
-        prototypes = fit_prototypes(windows, states[chosen], wanted, shape, seed)
-        return PrototypeScorer(cmvn.standardiser, prototypes, settings.pbmec.zeta)
-    # Phones that are not to be spotted get outputs too, which teaches the network more.
-    other = min(features.marks[:, 2].max() + 1, _MOST_PHONES) * settings.parts
-    states[(states == NO_CLASS) | (states > other)] = other
-    network = fit_frame_classifier(frames_at, states, other + 1, settings.network, seed)
-    return PosteriorScorer(cmvn.standardiser, network.sizes, network.weights, wanted)
-
-
-def fit_phonemes(
-    features: FeatureSet, count: int, settings: PhonemeSettings, seed: int
-) -> Keywords:
-    """A chain of `settings.parts` states for each of the first `count` classes of the marks."""
-    parts, longest, durations = settings.parts, settings.longest_stay, []
-    starts, stops, phones = features.marks.T
-    for phone in range(count):
-        usual = (np.median((stops - starts)[phones == phone]) / parts).clip(1, longest)
-        durations.append(duration_penalties(parts, usual, longest, settings.stiffness))
-    scorer, chains = _phoneme_scorer(features, count, settings, seed), np.arange(count + 1)
-    gap = settings.front_end.frames_in(settings.gap_ms)
-    return Keywords(scorer, parts * chains, chains[:-1], np.concatenate(durations), gap)

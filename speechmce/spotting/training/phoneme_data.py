@@ -14,7 +14,7 @@ from speechmce.io.audio import audio_sizes
 from speechmce.io.clips import Clip
 from speechmce.jobs import each_reporting_faults
 from speechmce.spotting.training.augmentation import non_speech
-from speechmce.spotting.training.settings import PhonemeSettings
+from speechmce.spotting.training.phoneme_settings import PhonemeSettings
 
 HELD_OUT = 1  # The fold.
 _SEGMENT_SECONDS, _LEAST_SEGMENTS = 30, 40

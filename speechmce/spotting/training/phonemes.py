@@ -1,17 +1,20 @@
 """MSPE for phonemes, in recordings whose marks say where each is and so where it is not."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from speechmce import mce
 from speechmce.arrays import Floats
-from speechmce.errors import SpeechMCEError
+from speechmce.errors import SpeechMCEError, raise_together
 from speechmce.features.feature_set import FeatureSet
 from speechmce.spotting.calibration import LEAST_PEAKS, Calibration
 from speechmce.spotting.keywords import Keywords
 from speechmce.spotting.mspe import Blocks, BlockSpotter, descend
 from speechmce.spotting.training.mining import Mined, mine
 from speechmce.spotting.training.phoneme_data import HELD_OUT
-from speechmce.spotting.training.settings import PhonemeSettings
+from speechmce.spotting.training.phoneme_settings import PhonemeSettings
+from speechmce.spotting.training.phoneme_start import fit_phonemes
 
 _FEW_MARKS = 100
 _EVEN_SHARE = 0.8  # Of the rounds.
@@ -68,7 +71,12 @@ def _corrected(thresholds: Floats, mined: list[Mined], settings: PhonemeSettings
 
 
 def train_phonemes(
-    start: Keywords, features: FeatureSet, settings: PhonemeSettings, *, seed: int = 0
+    features: FeatureSet,
+    labels: Sequence[str],
+    settings: PhonemeSettings,
+    *,
+    start: Keywords | None = None,
+    seed: int = 0,
 ) -> tuple[Keywords, Floats, list[Calibration]]:
     """Models, their thresholds, and how they did on the held-out audio.
 
@@ -76,6 +84,12 @@ def train_phonemes(
     smooths. Then the held-out audio corrects them.
     """
     training, held_out = features[features.folds != HELD_OUT], features[features.folds == HELD_OUT]
+    raise_together([
+        SpeechMCEError(f'Every "{label}" is in the audio that is held out. Mark more of them.')
+        for number, label in enumerate(labels)
+        if number not in training.marks[:, 2]
+    ])  # fmt: skip
+    start = start or fit_phonemes(training, len(labels), settings, seed)
     wait, collar = map(settings.front_end.frames_in, (settings.wait_ms, settings.collar_ms))
 
     def best(mined: list[Mined]) -> Floats:

@@ -30,7 +30,6 @@ _Width = Annotated[int, Meta(ge=1, le=1000)]
 _Layers = Annotated[tuple[Annotated[int, Meta(ge=1, le=10_000)], ...], Meta(min_length=1)]
 # Raising all scores at once is by far the steepest direction, and would keep plain steps short.
 _DESCENT = Descent(epochs=1, schedule="constant", momentum=0.9, prune=0.02)
-_PHONEME_CEPSTRA = SlidingCepstra(range_db=60, centred=True, context=2, stride=3)
 
 
 class KeywordHMMSettings(Settings, frozen=True):
@@ -82,20 +81,13 @@ class NeuralSettings(PosteriorSettings, frozen=True):
     jitter: NonNegative = 0.3
 
 
-class PrototypeSettings(Settings, frozen=True):
-    """prototypes: for each part of a phoneme, by k-means. zeta: see `PBMEC`."""
-
-    prototypes: _Width = 8
-    zeta: Annotated[float, Meta(ge=1, le=1000)] = 30.0
-
-
-def _check_model(model: str, kinds: Collection[str]) -> None:
+def check_model(model: str, kinds: Collection[str]) -> None:
     if model not in kinds:
         cure = "Choose it with --model." if model in KINDS else nearest(model, KINDS)
         raise SpeechMCEError(f'There is no model "{model}" for these settings. {cure}')
 
 
-def _unused_augmentation(front_end: Extractor, group: str) -> dict[str, str]:
+def unused_augmentation(front_end: Extractor, group: str) -> dict[str, str]:
     padding = {f"{group}.padding_ms": "a spotter's examples are never padded"}
     return padding | Augmentation.unused_by(front_end, group)
 
@@ -163,7 +155,7 @@ class SpotterSettings(Settings, frozen=True):
         )
 
     def check(self) -> None:
-        _check_model(self.model, WORD_KINDS)
+        check_model(self.model, WORD_KINDS)
 
     def unused(self) -> dict[str, str]:
         unused = super().unused() | other_kinds(self.model, WORD_KINDS)
@@ -172,55 +164,4 @@ class SpotterSettings(Settings, frozen=True):
             unused |= dict.fromkeys(keys, "precomputed features hold no audio")
         elif not isinstance(self.front_end, SlidingCepstra):
             unused["variation.colour_db"] = "this front end has no log mel bands to tilt"
-        return unused | _unused_augmentation(self.front_end, "variation.augmentation")
-
-
-class PhonemeSettings(Settings, frozen=True):
-    """Of `network` and `pbmec`, the one that `model` names applies. See also `SpotterSettings`.
-
-    parts: the states of a phoneme. Each lasts up to `longest_stay` frames.
-    stiffness: the weight of the penalty for an unusual duration, before training.
-    mined: false alarms for each mark in each round.
-    held_out: the share of the audio that is kept back to test and correct the thresholds.
-    collar_ms: a detection whose middle is this near to a mark is a hit.
-    gap_ms: matches of a phoneme that are closer than this are one detection.
-    """
-
-    model: str = "network"
-    front_end: Extractor = _PHONEME_CEPSTRA
-    augmentation: Augmentation = Augmentation(copies=2, speed=0.1, noise=0.3, snr_db=(20.0, 50.0))
-    network: PosteriorSettings = PosteriorSettings()
-    pbmec: PrototypeSettings = PrototypeSettings()
-    parts: Annotated[int, Meta(ge=1, le=20)] = 3
-    longest_stay: Annotated[int, Meta(ge=1, le=200)] = 12
-    stiffness: NonNegative = 0.1
-    mspe: MSPE = MSPE(Sigmoid(slope=8.0), Sigmoid(slope=8.0))
-    descent: Descent = _DESCENT.replace(batch=512, step=0.02)
-    rounds: Whole = 2
-    mined: Count = 1
-    held_out: Annotated[float, Meta(ge=0, le=0.5)] = 0.1
-    collar_ms: Annotated[float, Meta(ge=0, le=1000)] = 20.0
-    gap_ms: _Wait = 50.0
-    wait_ms: _Wait = 150.0
-
-    @classmethod
-    def of(cls, model: str) -> "PhonemeSettings":
-        """The defaults for a model. Prototypes start far worse than a network, and need longer."""
-        own = cls(model)
-        if model != "pbmec":
-            return own
-        bands = _PHONEME_CEPSTRA.bands.replace(deltas=0)
-        return own.replace(
-            front_end=_PHONEME_CEPSTRA.replace(bands=bands, centred=False, stride=2),
-            augmentation=own.augmentation.replace(copies=0),
-            descent=own.descent.replace(epochs=2, step=0.05),
-            rounds=24,
-            mined=2,
-        )
-
-    def check(self) -> None:
-        _check_model(self.model, PHONEME_KINDS)
-
-    def unused(self) -> dict[str, str]:
-        unused = super().unused() | other_kinds(self.model, PHONEME_KINDS)
-        return unused | _unused_augmentation(self.front_end, "augmentation")
+        return unused | unused_augmentation(self.front_end, "variation.augmentation")
