@@ -3,11 +3,13 @@
 import os
 import signal
 
+import numpy as np
 import pytest
 
 import speechmce
 from speechmce import SpeechMCEError
 from speechmce.corpora import demo
+from speechmce.frame_file import is_mapped, stack_blocks
 from speechmce.jobs import each
 from tests.support import FILLERS, write_speech
 
@@ -101,6 +103,21 @@ def test_a_killed_workers_jobs_are_redone(address, words_model, unseen_clips, tm
     assert (tmp_path / "killed").exists()
     assert os.getpid() not in processes
     assert list(results) == recognizer.recognize(clips)
+
+
+def test_frames_on_disk_reach_workers_as_a_shared_file(address, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("speechmce.frame_file._MOST_IN_MEMORY", 0)
+    frames = stack_blocks([np.arange(1 << 22, dtype=np.float32).reshape(-1, 64)])
+
+    def work(own):
+        return is_mapped(frames), is_mapped(own), frames[-1, -1], own[1, 1]
+
+    with speechmce.cluster(address):
+        found = list(each(work, [frames, frames[1::2], frames[:5]], None))
+    last = frames[-1, -1]
+    assert found == [(True, True, last, 65), (True, True, last, 193), (True, False, last, 65)]
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_a_bad_address_gets_a_message():
