@@ -19,12 +19,14 @@ from speechmce.progress import progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Other = TypeVar("Other")
 
 _AHEAD = 3  # Jobs under way or finished for each core, which bounds the results held in memory.
 _RECOUNT_SECONDS = 1.0
 _BATCH, _LEAST_JOBS = 64, 32  # Small items go in batches, but few are not left to one core.
 _CLUSTER: ContextVar[Any] = ContextVar("cluster", default=None)
 _ABANDONED: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
+_SHARE: ContextVar[int | None] = ContextVar("share of the cores", default=None)
 _POOLS: set[threading.Event] = set()
 
 # Until glibc has seen a block this large freed, it gives each job's arrays back to the system, and
@@ -37,6 +39,9 @@ def cluster(address: str) -> Iterator[None]:
     """Within the block, jobs run on the Dask scheduler at `address`, such as "tcp://head:8786".
 
     Workers need this release of speechmce, and must see the same files under the same paths.
+
+    Args:
+        address: As `dask scheduler` prints it.
     """
     from speechmce.cluster_jobs import connect
 
@@ -58,7 +63,7 @@ def cores(jobs: int | None) -> int:
     if jobs is not None and jobs < 1:
         raise SpeechMCEError(f"jobs is {jobs}. Use 1 or more, or leave it out to use every core.")
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(jobs or usable or 1, 4 * (usable or 1))
+    return min(jobs or usable or 1, _SHARE.get() or 4 * (usable or 1))
 
 
 def _in_order(
@@ -160,6 +165,32 @@ def each(
         for result in results:
             advance(1)
             yield result
+
+
+def _with_cores(count: int, work: Callable[[], Result]) -> Result:
+    token = _SHARE.set(count)
+    try:
+        with one_thread("blas"):
+            return work()
+    finally:
+        _SHARE.reset(token)
+
+
+def both(
+    first: Callable[[], Result], second: Callable[[], Other], jobs: int | None
+) -> tuple[Result, Other]:
+    """Two long calls at once, in two processes that have half of the cores each.
+
+    It is for work with so much Python between its kernels that threads would wait for each other.
+    Only the result of `second` comes back. Where forking is unsafe, they run in turn.
+    """
+    from speechmce.forking import can_fork, forked
+
+    count = cores(jobs)
+    if count == 1 or on_cluster() or not can_fork():
+        return first(), second()
+    with forked(functools.partial(_with_cores, count // 2, second)) as wait:
+        return _with_cores(count - count // 2, first), wait()
 
 
 def chunks(items: Sequence[Item], size: int) -> list[Sequence[Item]]:

@@ -1,14 +1,16 @@
 """Progress bars, which only a terminal shows."""
 
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 _DELAY = 0.3  # Seconds. Briefer work shows no bar.
+_FIRST_PROCESS = os.getpid()  # A fork's bars would be drawn over ours.
 
 
 def watched() -> bool:
-    return sys.stderr.isatty()
+    return os.getpid() == _FIRST_PROCESS and sys.stderr.isatty()
 
 
 @contextmanager

@@ -1,5 +1,7 @@
 import functools
 import itertools
+import os
+import subprocess
 import sys
 import threading
 import time
@@ -8,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import tqdm
 
-from speechmce.jobs import _in_order, abandon_all, each, stop_if_abandoned
+from speechmce.jobs import _in_order, abandon_all, both, each, stop_if_abandoned
 
 
 def test_a_terminal_shows_progress(capsys, monkeypatch):
@@ -57,3 +59,53 @@ def test_workers_that_start_late_are_all_used(monkeypatch):
         submit = functools.partial(pool.submit, all_running.wait)
         places = list(_in_order(submit, [30] * 20, lambda: next(counts)))
     assert sorted(places) == list(range(20))
+
+
+# In a process of its own, since the test runner's threads would forbid a fork.
+PRELUDE = """
+import logging, os, signal, time
+from speechmce.errors import SpeechMCEError
+from speechmce.jobs import both, cores
+def fail():
+    raise SpeechMCEError("Mend it.")
+"""
+forks = pytest.mark.skipif(sys.platform != "linux", reason="Only Linux forks.")
+
+
+def run(code):
+    """It returns only when every process that holds the output has ended."""
+    command = [sys.executable, "-c", PRELUDE + code]
+    return subprocess.run(command, capture_output=True, text=True, timeout=60)
+
+
+@forks
+def test_both_shares_the_cores_and_brings_back_the_log():
+    done = run("""
+def second():
+    logging.getLogger("speechmce.far").warning("Said %s.", "once")
+    return os.getpid(), cores(3)
+here, far = both(lambda: (os.getpid(), cores(3)), second, 3)
+print(here[0] == os.getpid() != far[0], here[1], far[1], cores(3))""")
+    assert (done.stdout, done.stderr) == ("True 2 1 3\n", "Said once.\n")
+
+
+@forks
+@pytest.mark.parametrize(
+    ("calls", "message"),
+    [
+        ("int, fail", "SpeechMCEError: Mend it."),
+        ("fail, lambda: time.sleep(100)", "SpeechMCEError: Mend it."),
+        ("int, lambda: signal.raise_signal(9)", "lack of memory"),
+        ("lambda: signal.raise_signal(9), lambda: time.sleep(100)", ""),
+    ],
+)
+def test_when_either_process_fails_the_other_ends(calls, message):
+    done = run(f"both({calls}, 2)")
+    assert done.returncode != 0
+    assert message in done.stderr
+
+
+def test_beside_another_thread_nothing_forks():
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(int).result()
+        assert both(os.getpid, os.getpid, 2) == (os.getpid(),) * 2

@@ -3,7 +3,7 @@
 import operator
 from typing import Generic, NamedTuple
 
-from speechmce.jobs import each
+from speechmce.jobs import both, each
 from speechmce.mce.protocols import Criterion, Examples
 from speechmce.mce.schedules import Descent
 from speechmce.mce.trainer import Curves, Perturbation, train, unperturbed
@@ -36,11 +36,13 @@ def select_and_refit(
     least_gain: float | None = None,
     seed: int = 0,
     jobs: int | None = 1,
+    processes: bool = False,
 ) -> Selection[Model]:
     """Train `final` for as many epochs as gave the `validation` run its least held-out cost.
 
     With `least_gain`, the start is kept unless that cost fell by this share and errors did not
-    rise. With more than one of `jobs`, the two runs go side by side, to the same result.
+    rise. With more than one of `jobs`, the two runs go side by side, to the same result:
+    on threads, or in two `processes` for a model that runs much Python and can be pickled.
     """
     if validation is None:
         model, curves = train(*final[:2], criterion, descent, perturb=final.perturb, seed=seed)
@@ -60,11 +62,15 @@ def select_and_refit(
             model, curves.chosen = start, 0
         validated.append((model, curves))
 
-    def refit() -> None:
+    def refit() -> list[Model]:
         # Until the validation run ends, any epoch may turn out to be the one to keep.
         last = validated[0][1].chosen if validated else None
         options = {"stop_after": last, "perturb": final.perturb, "on_epoch": epochs.append}
         train(*final[:2], criterion, descent, seed=seed, **options)  # type: ignore[arg-type]
+        return epochs
 
-    list(each(operator.call, [validate, refit], jobs, local=True))
+    if processes:
+        _, epochs = both(validate, refit, jobs)
+    else:
+        list(each(operator.call, [validate, refit], jobs, local=True))
     return Selection(epochs[validated[0][1].chosen], *validated[0])
