@@ -15,12 +15,14 @@ from speechmce.kernels.dtw import (
     pack_templates,
 )
 from speechmce.kernels.dtw_all_paths import all_path_distortions
+from speechmce.kernels.dtw_asymmetric import asymmetric_distortions
 from speechmce.mce.measures import power_mean
 from speechmce.mce.protocols import Gradient
 from speechmce.models.checks import are_indices, counts_up, require, tokens_of, weights_of
 from speechmce.sequences import Sequences, Tokens
 
 Trained: TypeAlias = Literal["both", "templates", "weights"]
+Steps: TypeAlias = Literal["symmetric", "asymmetric"]
 
 # Weights that step as fast as frames collapse onto a few frames of each template.
 _WEIGHT_RATE = 0.01
@@ -37,6 +39,8 @@ class DTW:
     xi: ξ, the exponent over paths. Infinity takes the best.
     zeta: ζ, the exponent over a class's templates. Infinity takes the nearest.
     trained: what GPD moves.
+    steps: a "symmetric" path covers every frame of the token and the template. An "asymmetric"
+        one is the review's, which has one token frame for each template frame.
     """
 
     frames: Floats
@@ -47,6 +51,7 @@ class DTW:
     xi: float = math.inf
     zeta: float = math.inf
     trained: Trained = "both"
+    steps: Steps = "symmetric"
 
     @classmethod
     def from_templates(cls, templates: Tokens, owners: Ints) -> Self:
@@ -56,6 +61,11 @@ class DTW:
         owners = np.asarray(owners, np.int64)
         spread = float(frames.var(axis=0).mean()) or 1.0
         return cls(frames, np.zeros(len(frames)), batch.lengths, owners, spread).validated()
+
+    @staticmethod
+    def migrated(arrays: Arrays) -> Arrays:
+        """Release 0.1 had only symmetric steps."""
+        return {"model/steps": np.array("symmetric")} | arrays
 
     def validated(self) -> Self:
         """Check a model that was not built here."""
@@ -73,6 +83,8 @@ class DTW:
             and np.isfinite(self.log_weights).all() and 0 < self.spread < math.inf,
             "xi must be 0.5 to 1000 or infinite, and zeta positive": self.zeta > 0
             and (0.5 <= self.xi <= 1000 or self.xi == math.inf),
+            "its steps must be symmetric, or asymmetric with xi infinite": self.steps == "symmetric"
+            or (self.steps == "asymmetric" and self.xi == math.inf),
         })  # fmt: skip
         return self
 
@@ -101,14 +113,26 @@ class DTW:
         """For each frame, the mean of `values` over its template."""
         return (np.add.reduceat(values, self._starts) / self.lengths).repeat(self.lengths)
 
+    def _unpacked_warp(
+        self, batch: Sequences, counts: Floats, moments: bool
+    ) -> tuple[Floats, Floats]:
+        """The distortions and the moments, by the kernels that take one template at a time."""
+        arguments = batch.frames, batch.starts, batch.lengths, counts
+        if self.steps == "symmetric":
+            return all_path_distortions(*arguments, self._packed, float(self.xi), moments)
+        bounds = np.append(self._starts, len(self.frames))
+        return asymmetric_distortions(*arguments, self.frames, self.weights, bounds)
+
     def distortions(self, tokens: Tokens) -> Floats:
         """Σ w |x - r|² along the path, for each token and template."""
         batch = tokens_of(tokens, self.dimensions)
-        spans = batch.frames, batch.starts, batch.lengths
-        if self.xi == math.inf:
-            return best_distortions(*spans, self._packed)
-        every_pair = np.ones((len(batch), len(self.lengths)))
-        return all_path_distortions(*spans, every_pair, self._packed, float(self.xi), False)[0]
+        if self.xi == math.inf and self.steps == "symmetric":
+            return best_distortions(batch.frames, batch.starts, batch.lengths, self._packed)
+        return self._unpacked_warp(batch, np.ones((len(batch), len(self.lengths))), False)[0]
+
+    def path_lengths(self, tokens: Sequences) -> Ints:
+        """The cells of the shortest path, by token and template. For the review's steps it is F."""
+        return np.maximum(tokens.lengths[:, None] * (self.steps == "symmetric"), self.lengths)
 
     def matched_moments(self, tokens: Tokens, weights: Floats) -> tuple[Floats, Floats, Floats]:
         """For each template frame, the sums of 1, x and |x|² over the frames matched with it.
@@ -117,11 +141,11 @@ class DTW:
         """
         batch, width = tokens_of(tokens, self.dimensions), self.dimensions
         weights = weights_of(weights, len(batch), len(self.lengths))
-        arguments = batch.frames, batch.starts, batch.lengths, weights, self._packed
-        if self.xi == math.inf:
-            moments = best_path_moments(*arguments)
+        if self.xi == math.inf and self.steps == "symmetric":
+            spans = batch.frames, batch.starts, batch.lengths
+            moments = best_path_moments(*spans, weights, self._packed)
         else:
-            moments = all_path_distortions(*arguments, float(self.xi), True)[1]
+            moments = self._unpacked_warp(batch, weights, True)[1]
         return moments[:, width + 1], moments[:, :width], moments[:, width]
 
     def distortion_sequences(self, tokens: Tokens, steps: int) -> Floats:
@@ -151,8 +175,7 @@ class DTW:
 
     def _distances(self, batch: Sequences) -> tuple[Floats, Floats]:
         """Each class's distance, and its derivative by each template's distortion."""
-        # Per cell of the shortest path, or short templates would win unfairly.
-        per_frame = 1 / np.maximum(batch.lengths[:, None], self.lengths)
+        per_frame = 1 / self.path_lengths(batch)  # Or short templates would win unfairly.
         distances, slopes = self._class_distances(self.distortions(batch) * per_frame)
         return distances, slopes * per_frame
 

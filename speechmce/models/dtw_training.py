@@ -9,8 +9,9 @@ import numpy as np
 
 from speechmce.arrays import Floats, Ints
 from speechmce.config import Count, Exponent, Whole
+from speechmce.errors import SpeechMCEError
 from speechmce.models.checks import class_count
-from speechmce.models.dtw import DTW, Trained
+from speechmce.models.dtw import DTW, Steps, Trained
 from speechmce.models.protocols import ModelSettings
 from speechmce.sequences import Sequences, Tokens
 
@@ -26,7 +27,7 @@ class DTWSettings(ModelSettings, frozen=True):
         there by k-means, averaging each cluster along its warping paths.
     frames: the length of a clustered template. 0 is two thirds of the median in its class.
     iterations: of k-means.
-    xi, zeta, trained: see `DTW`.
+    xi, zeta, trained, steps: see `DTW`.
     """
 
     templates: Count = 1
@@ -36,6 +37,11 @@ class DTWSettings(ModelSettings, frozen=True):
     xi: Exponent = math.inf
     zeta: Exponent = math.inf
     trained: Trained = "both"
+    steps: Steps = "symmetric"
+
+    def check(self) -> None:
+        if self.steps == "asymmetric" and self.xi != math.inf:
+            raise SpeechMCEError("Asymmetric steps take only the best path. Leave out dtw.xi.")
 
     def fit(self, patterns: Tokens, targets: Ints, *, seed: int = 0) -> DTW:
         return fit_dtw(patterns, targets, self, seed=seed)
@@ -63,7 +69,7 @@ def _recentre(model: DTW, tokens: Sequences, targets: Ints) -> DTW:
     """One round of k-means, in which a token joins the nearest template of its own class."""
     own = targets[:, None] == model.owners
     if len(model.owners) > model.classes:
-        distances = model.distortions(tokens) / np.maximum(tokens.lengths[:, None], model.lengths)
+        distances = model.distortions(tokens) / model.path_lengths(tokens)
         nearest = np.where(own, distances, np.inf).argmin(axis=1)
         own = nearest[:, None] == np.arange(len(model.owners))
     counts, sums, _ = model.matched_moments(tokens, own.astype(float))
@@ -74,7 +80,19 @@ def _recentre(model: DTW, tokens: Sequences, targets: Ints) -> DTW:
 def fit_dtw(
     tokens: Tokens, targets: Ints, settings: DTWSettings | None = None, *, seed: int = 0
 ) -> DTW:
-    """Templates for each class in `targets`, which numbers the tokens' classes from 0."""
+    """Choose templates for each class, and by default refine them by k-means.
+
+    Args:
+        tokens: A (frames, dimensions) array for each token.
+        targets: Each token's class, numbered from 0, as (tokens,).
+        settings: How many templates to make, and how.
+        seed: For the tokens that are drawn as candidates from a large class.
+
+    Example:
+        >>> tokens = [np.zeros((6, 2)), np.ones((9, 2))]
+        >>> fit_dtw(tokens, [0, 1]).scores([np.ones((7, 2))]).argmax(axis=1).tolist()
+        [1]
+    """
     tokens, targets, settings = Sequences.of(tokens), np.asarray(targets), settings or DTWSettings()
     random, clustering = np.random.default_rng(seed), settings.start == "cluster"
     templates, owners = [], []
@@ -84,7 +102,7 @@ def fit_dtw(
         for template in _select(own, settings.templates, random):
             templates.append(_stretch(template, length) if clustering else template)
             owners.append(target)
-    model = DTW.from_templates(templates, np.array(owners))
+    model = replace(DTW.from_templates(templates, np.array(owners)), steps=settings.steps)
     for _ in range(settings.iterations if clustering else 0):
         model = _recentre(model, tokens, targets)
     return replace(model, xi=settings.xi, zeta=settings.zeta, trained=settings.trained).validated()

@@ -1,3 +1,4 @@
+import itertools
 import math
 from dataclasses import replace
 
@@ -58,6 +59,19 @@ def test_all_paths_match_enumeration(xi):
     assert [len(each) for each in paths] == [1, 231, 1683]  # Delannoy's numbers.
     expected = [d.min() * np.mean((d / d.min()) ** -xi) ** (-1 / xi) for d in paths]
     np.testing.assert_allclose(model.distortions([token])[0], expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize("length", [1, 2, 5, 9])
+def test_the_reviews_steps_match_one_frame_to_each_template_frame(length):
+    random = np.random.default_rng(length)
+    model = replace(weighted_model(random, [2, 3, 5], 3), steps="asymmetric")
+    token, expected = random.normal(size=(length, 3)), []
+    for costs in cell_costs(model, token):
+        width = costs.shape[1]
+        steps = range(1 + max(2, math.ceil((length - 1) / (width - 1))))
+        paths = [np.cumsum([0, *own]) for own in itertools.product(steps, repeat=width - 1)]
+        expected.append(min(costs[p, range(width)].mean() for p in paths if p[-1] == length - 1))
+    np.testing.assert_allclose(-model.scores([token])[0], expected, rtol=1e-5)
 
 
 @pytest.mark.parametrize("xi", [4, math.inf])

@@ -27,6 +27,7 @@ MODELS = {
     "dtw, nearest template": DTWSettings(templates=2, start="select"),
     "dtw, soft templates": DTWSettings(templates=7, zeta=3),
     "dtw, all paths": DTWSettings(templates=2, zeta=3, xi=4),
+    "dtw, the review's steps": DTWSettings(templates=2, zeta=3, steps="asymmetric"),
     "hmm, shared metric": MetricHMMSettings(HMMSettings(states=3, background=True)),
     "hmm, a metric a state": MetricHMMSettings(HMMSettings(states=3), "state"),
     "pbmec": PBMECSettings(parts=1),
