@@ -23,11 +23,16 @@ _CHRONOLOGICAL = "Praat chronological TextGrid text file"
 
 
 class Tier(NamedTuple):
-    """A tier of `points` has intervals that start where they end."""
+    """A tier of `points` has intervals that start where they end.
+
+    Only ELAN names a tier's `speaker`, and the `parent` tier that it depends on.
+    """
 
     name: str
     points: bool
     intervals: list[Interval]
+    speaker: str | None = None
+    parent: str | None = None
 
 
 class _Values:
@@ -134,7 +139,7 @@ def chosen_tiers(path: Path, tiers: list[Tier], wanted: str | None) -> list[Tier
 def read_textgrid(path: Path, tier: str | None) -> list[Entry]:
     """`tier` defaults to that of words, or to the only one that has labels."""
     recording, entries = recording_of(path), []
-    for track, (name, _, intervals) in enumerate(chosen_tiers(path, read_tiers(path), tier)):
+    for track, (name, _, intervals, *_) in enumerate(chosen_tiers(path, read_tiers(path), tier)):
         for number, (start, end, label) in enumerate(intervals, 1):
             if not label.strip():
                 continue

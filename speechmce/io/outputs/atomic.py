@@ -12,6 +12,7 @@ from speechmce.errors import SpeechMCEError
 
 # A file that we write gets a modification time that ends in these nanoseconds. Any edit changes it.
 _SIGNATURE, _MILLISECOND = 462_300, 1_000_000
+_GUESSED = 462_700  # The same, for what a model heard, which must never pass for the truth.
 
 
 def is_stream(path: Path) -> bool:
@@ -24,12 +25,18 @@ def is_untouched(path: Path) -> bool:
 
     A plain copy, or a file system with coarse times, gives False, which is the safe answer.
     """
-    return path.stat().st_mtime_ns % _MILLISECOND == _SIGNATURE
+    return path.stat().st_mtime_ns % _MILLISECOND in (_SIGNATURE, _GUESSED)
 
 
-def _sign(path: Path) -> None:
+def is_guessed(path: Path) -> bool:
+    """`is_untouched`, of a file that was written as `guessed`."""
+    return path.stat().st_mtime_ns % _MILLISECOND == _GUESSED
+
+
+def _sign(path: Path, guessed: bool) -> None:
     status = path.stat()
-    modified = status.st_mtime_ns // _MILLISECOND * _MILLISECOND + _SIGNATURE
+    modified = status.st_mtime_ns // _MILLISECOND * _MILLISECOND
+    modified += _GUESSED if guessed else _SIGNATURE
     with suppress(OSError):
         os.utime(path, ns=(status.st_atime_ns, modified))
 
@@ -46,11 +53,12 @@ def _create_like(partial: Path, earlier: os.stat_result) -> None:
 
 
 @contextmanager
-def replacing_path(path: Path, *, durable: bool = True) -> Iterator[Path]:
+def replacing_path(path: Path, *, durable: bool = True, guessed: bool = False) -> Iterator[Path]:
     """Where to write a file that takes the place of `path` once it is complete.
 
     An earlier file's mode is kept. Whether it may be replaced is for `outputs.guard` to say.
     `durable` also guards against a power cut, at the cost of waiting for the disk.
+    `guessed` is for the labels that a model gave to recordings.
     """
     if is_stream(path):
         yield path
@@ -63,7 +71,7 @@ def replacing_path(path: Path, *, durable: bool = True) -> Iterator[Path]:
             if target.is_file():
                 _create_like(partial, target.stat())
             yield partial
-            _sign(partial)
+            _sign(partial, guessed)
             if durable:
                 with partial.open("r+b") as file:
                     os.fsync(file.fileno())
@@ -84,6 +92,6 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
         yield file
 
 
-def write_text(path: Path, text: str) -> None:
-    with replacing(path) as file:
-        file.write(text.encode(errors="replace"))
+def write_text(path: Path, text: str, *, guessed: bool = False) -> None:
+    with replacing_path(path, guessed=guessed) as partial:
+        partial.write_bytes(text.encode(errors="replace"))

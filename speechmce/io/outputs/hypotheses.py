@@ -16,6 +16,7 @@ from speechmce.io.outputs.live import is_live, rewriting, write_as_found
 from speechmce.io.outputs.naming import recording_names
 from speechmce.io.outputs.results import (
     ONE_RECORDING,
+    TIERED,
     Format,
     check_destination,
     chosen_format,
@@ -59,19 +60,24 @@ def _flagged(heard: Hypothesis) -> str:
     return f"{heard.label} {NEAR_MISS}" if heard.near_miss else heard.label
 
 
-def _line(heard: Hypothesis, form: Format, spotted: bool, timed: bool) -> str:
-    file, label = str(heard.file), _flagged(heard)
+def result_line(
+    heard: Hypothesis, form: Format, *, timed: bool, more: Mapping[str, str | float] | None = None
+) -> str:
+    """One line of jsonl, csv, audacity or text. `more` holds the fields after the usual five."""
+    file, label, more = str(heard.file), _flagged(heard), more or {}
     score, start, end = round(heard.score, 4), round(heard.start, 3), round(heard.end, 3)
     if form == "jsonl":
         fields = {"file": file, "label": heard.label, "score": score, "start": start, "end": end}
-        flag = {"near_miss": True} if heard.near_miss else {}
-        return json.dumps(fields | flag, ensure_ascii=False) + "\n"
+        present = {key: value for key, value in more.items() if value != "" and value is not False}
+        return json.dumps(fields | present, ensure_ascii=False) + "\n"
     if form == "csv":
-        return csv_line(file, heard.label, score, start, end, *[int(heard.near_miss)] * spotted)
+        cells = (int(value) if isinstance(value, bool) else value for value in more.values())
+        return csv_line(file, heard.label, score, start, end, *cells)
     if form == "audacity":
         return f"{heard.start:.6f}\t{heard.end:.6f}\t{_one_line(label)}\n"
-    times = f"{heard.start:.2f}\t{heard.end:.2f}\t" * (spotted or timed)
-    return f"{_one_line(file)}\t{times}{_one_line(label)}\t{heard.score:.3f}\n"
+    times = f"{heard.start:.2f}\t{heard.end:.2f}\t" * timed
+    speaker = f"\t{_one_line(str(more['speaker']))}" if more.get("speaker") else ""
+    return f"{_one_line(file)}\t{times}{_one_line(label)}\t{heard.score:.3f}{speaker}\n"
 
 
 def _layers(hypotheses: list[Hypothesis]) -> list[list[tuple[float, float, str]]]:
@@ -85,20 +91,28 @@ def _layers(hypotheses: list[Hypothesis]) -> list[list[tuple[float, float, str]]
     return layers
 
 
-def textgrid(tiers: Mapping[str, list[Hypothesis]], seconds: float) -> str:
-    """A tier cannot hold spans that overlap, so those go on further tiers, such as "words 2"."""
-    from speechmce.io.marks.textgrid import textgrid_text
+class MarkedTier(NamedTuple):
+    name: str
+    marks: list[Hypothesis]
+    speaker: str | None = None
 
-    ends = (heard.end for hypotheses in tiers.values() for heard in hypotheses)
+
+def tiered_text(form: Format, tiers: Iterable[MarkedTier], file: Path, seconds: float) -> str:
+    """A TextGrid or an ELAN file. Spans that overlap go on further tiers, such as "words 2"."""
+    from speechmce.io.marks.elan import elan_text
+    from speechmce.io.marks.textgrid import Tier, textgrid_text
+
     layers = [
-        (f"{name} {n}" if n > 1 else name, own)
-        for name, hypotheses in tiers.items()
-        for n, own in enumerate(_layers(hypotheses), 1)
+        Tier(f"{name} {n}" if n > 1 else name, False, own, speaker)
+        for name, marks, speaker in tiers
+        for n, own in enumerate(_layers(marks), 1)
     ]
-    return textgrid_text(layers, max([seconds, *ends]))
+    if form == "elan":
+        return elan_text(layers, split_channel(file)[0])
+    return textgrid_text([(tier.name, tier.intervals) for tier in layers], seconds)
 
 
-def _ctm_lines(
+def ctm_lines(
     hypotheses: Iterable[Hypothesis], files: Sequence[Path], scored: bool
 ) -> Iterator[str]:
     parts = {file: split_channel(file) for file in files}
@@ -118,11 +132,13 @@ def _lines(
     form: Format,
     files: Sequence[Path],
     spotted: bool,
-    timed: bool = False,
 ) -> Iterator[str]:
     if form == "ctm":
-        return _ctm_lines(hypotheses, files, spotted)
-    return (_line(heard, form, spotted, timed) for heard in hypotheses)
+        return ctm_lines(hypotheses, files, spotted)
+    return (
+        result_line(one, form, timed=spotted, more={"near_miss": one.near_miss} if spotted else {})
+        for one in hypotheses
+    )
 
 
 def formatted(
@@ -130,20 +146,17 @@ def formatted(
     form: Format,
     files: Sequence[Path],
     searched: Mapping[Path, float] | None = None,
-    *,
-    timed: bool = False,
 ) -> Iterator[str]:
-    """The text of `hypotheses`, piece by piece. See `write_hypotheses` for the arguments.
-
-    `timed` puts times into the format "text", as `searched` also does.
-    """
-    if form == "textgrid":
+    """The text of `hypotheses`, piece by piece. See `write_hypotheses` for the arguments."""
+    if form in TIERED:
         hypotheses = list(hypotheses)
         seconds = max((searched or {}).get(file, 0) for file in files) if files else 0
-        yield textgrid({"words": hypotheses}, seconds) if hypotheses or seconds else ""
+        if hypotheses or seconds:
+            file = hypotheses[0].file if hypotheses else files[0]
+            yield tiered_text(form, [MarkedTier("words", hypotheses)], file, seconds)
     else:
         yield _header(form, searched is not None)
-        yield from _lines(hypotheses, form, files, searched is not None, timed)
+        yield from _lines(hypotheses, form, files, searched is not None)
 
 
 def _write_each_recording(
@@ -157,7 +170,7 @@ def _write_each_recording(
     def write() -> None:
         for file in dict.fromkeys([*by_file, *(searched or ())]):
             own = list(by_file.get(file, ()))
-            write_text(paths[file], "".join(formatted(own, form, [file], searched)))
+            write_text(paths[file], "".join(formatted(own, form, [file], searched)), guessed=True)
 
     with rewriting(write) if any(map(is_live, paths)) else nullcontext(lambda: None) as changed:
         for heard in hypotheses:
@@ -204,7 +217,7 @@ def write_hypotheses(
         lines = _lines(_raising_at_end(hypotheses, faults), form, files, spotted)
         write_as_found(out, _header(form, spotted), lines)
     elif (text := "".join(_lines(hypotheses, form, files, spotted))) or not faults:
-        write_text(out, _header(form, spotted) + text)
+        write_text(out, _header(form, spotted) + text, guessed=True)
     raise_together(faults)
 
 

@@ -13,28 +13,29 @@ from speechmce.io.outputs.guard import OutputGuard, OutputKind
 from speechmce.io.outputs.naming import mirrored
 from speechmce.io.paths import RECORDING_SUFFIXES
 
-Format: TypeAlias = Literal["text", "jsonl", "csv", "ctm", "textgrid", "audacity"]
+Format: TypeAlias = Literal["text", "jsonl", "csv", "ctm", "textgrid", "elan", "audacity"]
 
 # Formats in which a file describes one recording, and their suffixes.
-ONE_RECORDING = {"textgrid": ".TextGrid", "audacity": ".labels.txt"}
+ONE_RECORDING = {"textgrid": ".TextGrid", "elan": ".eaf", "audacity": ".labels.txt"}
+TIERED = "textgrid", "elan"
 _SUFFIXES: dict[str, Format] = {
     ".csv": "csv", ".jsonl": "jsonl", ".json": "jsonl", ".ctm": "ctm",
-    ".textgrid": "textgrid", ".labels.txt": "audacity",
+    ".textgrid": "textgrid", ".eaf": "elan", ".labels.txt": "audacity",
 }  # fmt: skip
 _OTHER_SUFFIXES = RECORDING_SUFFIXES | {
-    ".eaf", ".html", ".lab", ".mlf", ".rttm", ".srt", ".vtt", ".xlsx", ".xml",
+    ".html", ".lab", ".mlf", ".rttm", ".srt", ".vtt", ".xlsx", ".xml",
 }  # fmt: skip
 
 _LONGEST_LINE = 1 << 20
-_CSV_HEADERS = (
-    "file,label,score,start,end\n",
-    "file,label,score,start,end,near_miss\n",
-    "file,line,label,score\n",
+_CSV_HEADER = (
+    r"file,label,score,start,end(,near_miss|(,speaker)?(,confidence,flagged)?)\n"
+    r"|file,line,label,score\n"
 )
-_TEXT_LINE = r"[^\t]+\t(\d+\.\d\d\t\d+\.\d\d\t)?[^\t]*\t(-?\d+\.\d{3}|-?inf)\n"
+_TEXT_LINE = r"[^\t]+\t(\d+\.\d\d\t\d+\.\d\d\t)?[^\t]*\t(-?\d+\.\d{3}|-?inf)(\t[^\t]+)?\n"
 _JSON_LINE = (
     r'\{"file": ".*", ("line": \d+, )?"label": ".*", "score": [^ ,]+'
-    r'(, "start": [^ ,]+, "end": [^ ,]+)?(, "near_miss": true)?\}\n'
+    r'(, "start": [^ ,]+, "end": [^ ,]+)?(, "near_miss": true)?'
+    r'(, "speaker": ".*")?(, "confidence": [^ ,]+)?(, "flagged": true)?\}\n'
 )
 _CTM_LINE = r"\S+ \d+ \d+\.\d{3} \d+\.\d{3} \S+"
 _SCORED_CTM_LINE = _CTM_LINE + r" -?\d+\.\d{4}\n"
@@ -52,17 +53,21 @@ def _holds_results(path: Path) -> bool:
     with path.open(encoding="utf-8", errors="replace", newline="") as file:
         lines = iter(functools.partial(file.readline, _LONGEST_LINE), "")
         first = next(lines, "")
-        if first in _CSV_HEADERS:
+        if re.fullmatch(_CSV_HEADER, first):
             return _is_our_csv(first, lines)
         for layout in map(re.compile, (_TEXT_LINE, _JSON_LINE, _SCORED_CTM_LINE)):
             if layout.fullmatch(first):
                 return all(map(layout.fullmatch, lines))
     # CTM without scores looks just like a reference that someone made or corrected.
-    return bool(re.fullmatch(_CTM_LINE + "\n", first)) and is_untouched(path)
+    return bool(re.fullmatch(_CTM_LINE + r"( NA lex \S+)?\n", first)) and is_untouched(path)
 
 
 RESULTS = OutputKind("a file of results as speechmce wrote it", _holds_results)
-_EDITED = {"textgrid": OutputKind("a TextGrid"), "audacity": OutputKind("a file of labels")}
+_EDITED = {
+    "textgrid": OutputKind("a TextGrid"),
+    "elan": OutputKind("an ELAN file"),
+    "audacity": OutputKind("a file of labels"),
+}
 
 
 def chosen_format(form: Format | None, out: Path | None) -> Format:
@@ -76,7 +81,7 @@ def chosen_format(form: Format | None, out: Path | None) -> Format:
     if out.suffix.lower() in _OTHER_SUFFIXES:
         raise SpeechMCEError(
             f"{out}: results cannot be written as {out.suffix}. "
-            "End the output's name in .txt, .csv, .jsonl, .ctm, .TextGrid or .labels.txt."
+            "End the output's name in .txt, .csv, .jsonl, .ctm, .TextGrid, .eaf or .labels.txt."
         )
     name = out.name.lower()
     return next((named for suffix, named in _SUFFIXES.items() if name.endswith(suffix)), "text")
@@ -96,7 +101,7 @@ def result_paths(files: Sequence[Path], asked: Format | None, out: Path) -> dict
 def check_one_recording(files: Iterable[Path], form: Format) -> None:
     if form in ONE_RECORDING and len(set(files)) > 1:
         raise SpeechMCEError(
-            f"A {form} file describes one recording. Give a folder with -o to get a file for each."
+            f"In {form}, a file describes one recording. Give a folder with -o to get one for each."
         )
 
 
