@@ -36,7 +36,7 @@ def model() -> Path:
 def speech(count: int = 8) -> tuple[np.ndarray, np.ndarray]:
     """int16 samples in which `count` new voices say the word, and the seconds at which it ends."""
     phones = ["SIL", *(phone for word in WORD.split() for phone in LEXICON[word].split())]
-    parts, ends = [], []
+    parts, ends = list[np.ndarray](), []
     for voice in range(count):
         random = np.random.default_rng(voice)
         samples, bounds = speak([*phones, *["SIL"] * 8], Voice.draw(random), random)
