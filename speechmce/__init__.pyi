@@ -21,3 +21,5 @@ from .words.defaults import train as train
 from .words.recognizer import Recognizer as Recognizer
 
 __version__: str
+from .features.encoder import Encoder as Encoder
+from .features.encoder_weights import load_encoder as load_encoder

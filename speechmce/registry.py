@@ -37,6 +37,7 @@ BUILT_IN: dict[Role, dict[str, str]] = {
     },
     "front end": {
         "cepstra": "speechmce.features.cepstra:FrontEnd",
+        "encoder": "speechmce.features.encoder:Encoder",
         "sliding-cepstra": "speechmce.features.sliding_cepstra:SlidingCepstra",
     },
 }

@@ -6,9 +6,28 @@ from hypothesis import settings
 
 import speechmce.cli  # Before numpy, so that BLAS has one thread, as in a command.
 from tests.support import write_words
+from tests.tiny_encoder import write_tiny_encoder
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def tiny_encoder(tmp_path_factory):
+    """The folder of the tests' default encoder, which needs no network. They share one cache."""
+    home = tmp_path_factory.mktemp("encoder")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SPEECHMCE_ENCODER", str(write_tiny_encoder(home / "tiny")))
+        patch.setenv("SPEECHMCE_CACHE", str(home / "cache"))
+        yield home / "tiny"
+
+
+@pytest.fixture(scope="session")
+def real_encoder():
+    try:
+        return speechmce.load_encoder("whisper-tiny")
+    except speechmce.SpeechMCEError:
+        pytest.skip("whisper-tiny cannot be fetched")
 
 
 @pytest.fixture(scope="session")

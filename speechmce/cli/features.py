@@ -22,7 +22,7 @@ def features(
     ] = None,
     force: Force = False,
     preset: Annotated[
-        str | None, Option(help="mfcc, logmel, lpcc, kaldi or telephone. [default: mfcc]")
+        str | None, Option(help="mfcc, logmel, lpcc, kaldi, telephone or encoder. [default: mfcc]")
     ] = None,
     assignments: Assignments = None,
     channel: Channel = None,
@@ -34,7 +34,11 @@ def features(
     from speechmce.io.paths import find_audio
 
     paths = find_audio(audio, channel)
-    start = speechmce.FrontEnd.preset(preset) if preset else default_front_end(paths[0])
+    start: speechmce.Extractor
+    if preset == "encoder":
+        start = speechmce.load_encoder()
+    else:
+        start = speechmce.FrontEnd.preset(preset) if preset else default_front_end(paths[0])
     front_end = overridden(start, assignments or ())
     written = speechmce.extract_files(paths, out, front_end, form=form, force=force, jobs=jobs)
     logging.getLogger(__name__).info(

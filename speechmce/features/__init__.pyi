@@ -3,5 +3,7 @@ from .cepstra import PRESETS as PRESETS
 from .cepstra import FrontEnd as FrontEnd
 from .cmvn import Moments as Moments
 from .cmvn import normalise as normalise
+from .encoder import Encoder as Encoder
+from .encoder_weights import load_encoder as load_encoder
 from .extractor import Extractor as Extractor
 from .extractor import extract as extract

@@ -1,0 +1,127 @@
+"""A pretrained encoder as a front end. Running it needs only numpy and ONNX Runtime."""
+
+import functools
+from typing import Any, Literal
+
+import numpy as np
+
+from speechmce.arrays import Floats
+from speechmce.config import Count
+from speechmce.errors import SpeechMCEError
+from speechmce.features.extractor import Extractor
+
+RATE, BLOCK = 16_000, 3200  # The graph takes samples in blocks of 200 ms.
+LAG = 640  # Samples by which the graph's frames trail its input.
+CONTEXT_BLOCKS, RESTART_BLOCK = 5, 150
+_MOST_BLOCKS = 15  # More in one call would outgrow the processor's cache.
+
+
+@functools.lru_cache(maxsize=8)
+def session_of(graph: bytes) -> Any:
+    """An ONNX Runtime session of one thread, which any number of streams and threads may share."""
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    try:
+        return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+    except Exception as error:  # Its exceptions share no other base.
+        raise SpeechMCEError(
+            f"The model's encoder is damaged ({error}). Copy the model again, or train a new one."
+        ) from error
+
+
+class GraphStream:
+    """Runs a graph with state over a stream. Its first input takes whole blocks of rows.
+
+    Every other input starts as zeros, and its next value is the output of its name after `next_`.
+    """
+
+    def __init__(self, graph: bytes, outputs: list[str], block: int = BLOCK) -> None:
+        self._session, self._block, self._outputs = session_of(graph), block, outputs
+        first, *others = self._session.get_inputs()
+        self.state = {one.name: np.zeros(one.shape, np.float32) for one in others}
+        self.waiting = np.zeros((0, *first.shape[1:]), np.float32)
+        self._input, self._names = first.name, [*outputs, *(f"next_{name}" for name in self.state)]
+
+    def push(self, rows: Floats) -> list[list[Floats]]:
+        """The outputs of each call of the graph. Rows short of a block wait for the next push."""
+        rows = np.concatenate([self.waiting, rows], dtype=np.float32)
+        whole, most = len(rows) - len(rows) % self._block, _MOST_BLOCKS * self._block
+        self.waiting, calls, count = rows[whole:].copy(), [], len(self._outputs)
+        for start in range(0, whole, most):
+            chunk = rows[start : min(whole, start + most)]
+            results = self._session.run(self._names, {self._input: chunk, **self.state})
+            self.state = dict(zip(self.state, results[count:], strict=True))
+            calls.append(results[:count])
+        return calls
+
+
+def position_of(block: int) -> int:
+    """The graph's `position` state, just before a stream's block of this number."""
+    first = CONTEXT_BLOCKS + 1
+    return min(block, (block - first) % (RESTART_BLOCK - CONTEXT_BLOCKS) + first)
+
+
+class Encoder(Extractor, frozen=True):
+    """The first layers of Whisper's encoder, as `load_encoder` gives them.
+
+    Frame i describes the time from i to i + 1 shifts. It depends on its place in the stream as
+    well as on the sound, so train on frames from every part of the first 30 s.
+
+    Args:
+        graph: The ONNX model, with its weights.
+        source: The name or folder from which the weights came.
+        layers: How many of Whisper's layers it has.
+        shift_ms: The time from one frame to the next.
+        dimensions: The values in a frame.
+        normalise: The scope of CMVN. Each frame is already scaled to variance 1.
+
+    Example:
+        >>> import speechmce
+        >>> speechmce.load_encoder().extract(np.zeros(16_000, np.float32)).shape[0]
+        25
+    """
+
+    graph: bytes
+    source: str
+    layers: Count
+    shift_ms: Literal[20, 40]
+    dimensions: Count
+    normalise: Literal["none", "global", "utterance", "speaker", "causal"] = "none"
+
+    def __repr__(self) -> str:
+        return f"Encoder({self.source!r}, layers={self.layers}, shift_ms={self.shift_ms})"
+
+    def unused(self) -> dict[str, str]:
+        fixed = "graph", "source", "layers", "shift_ms", "dimensions"
+        return dict.fromkeys(fixed, "the encoder is already built")
+
+    @property
+    def context_frames(self) -> tuple[int, int]:
+        block = BLOCK // self.shift
+        return (CONTEXT_BLOCKS * self.layers + 2) * block, block + LAG // self.shift
+
+    def stream(self, first_block: int = 0) -> "EncoderStream":
+        """With `first_block`, the frames after the context are those of a stream from block 0."""
+        return EncoderStream(self, first_block)
+
+    def extract(self, samples: Floats) -> Floats:
+        return self.stream().push(samples, last=True)
+
+
+class EncoderStream:
+    def __init__(self, encoder: Encoder, first_block: int) -> None:
+        self._graph, self._shift = GraphStream(encoder.graph, ["frames"]), encoder.shift
+        self._graph.state["position"][0] = position_of(first_block)
+        self._nothing = np.empty((0, encoder.dimensions), np.float32)
+        self._heard, self._next = 0, -LAG // self._shift
+
+    def push(self, samples: Floats, *, last: bool = False) -> Floats:
+        self._heard += len(samples)
+        calls = self._graph.push(samples)
+        if last:
+            calls += self._graph.push(np.zeros(LAG + -(self._heard + LAG) % BLOCK))
+        frames, first = np.concatenate([self._nothing, *(call[0] for call in calls)]), self._next
+        self._next += len(frames)
+        return frames[max(0, -first) : self._heard // self._shift - first]
