@@ -105,7 +105,7 @@ def test_a_spotters_front_end(defaults):
         (PhonemeSettings.of("pbmec"), ("network.", "augmentation.padding_ms")),
         (PRESETS["dmd"], ("lvq.", "network.", "polish.")),
         (PRESETS["lvq"], ("dmd.", "network.", "polish.")),
-        (PRESETS["mlp"].replace(criterion="polished"), ("dmd.", "lvq.", "mce.")),
+        (PRESETS["mlp"].replace(criterion="polished"), ("dmd.", "lvq.", "mce.", "unit")),
     ],
 )
 def test_just_the_settings_of_other_models_are_refused(defaults, others):

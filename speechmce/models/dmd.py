@@ -3,20 +3,20 @@
 Equation numbers are those of Watanabe, Yamaguchi and Katagiri (1995).
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from speechmce.arrays import Arrays, Floats
-from speechmce.mce.protocols import Gradient
+from speechmce.mce.protocols import Discriminant, Gradient
 from speechmce.models.checks import in_blocks, patterns_of, require
 from speechmce.models.rotations import Rotations, angle_count
 
 
 @dataclass(frozen=True, eq=False)
-class DMD:
+class DMD(Discriminant):
     """g = |Φ Vᵀ(x - r)|² + offset, with V = V⁽⁰⁾ W(θ). There is one metric, or one a class.
 
     bases: V⁽⁰⁾, as (metrics, dimensions, dimensions).
@@ -111,17 +111,17 @@ class DMD:
 
         def gradient(weights: Floats) -> Arrays:
             weighted = coordinates * weights.T[:, None]
-            stiffness = -2 * self.axis_weights[..., None] ** 2
+            by_coordinate = -2 * self.axis_weights[..., None] ** 2
             spreads = np.einsum("kdn,kdn->kd", weighted, coordinates)
             if len(weights) <= self.dimensions:
-                by_angle, by_z = self._rotations.gradient(coordinates, stiffness * weighted)
+                by_angle, by_z = self._rotations.gradient(coordinates, by_coordinate * weighted)
                 by_position = -by_z.sum(axis=2)
             else:
                 # The sweep needs only Σ b yᵀ and Σ b, so d + 1 columns stand for the whole batch.
                 sums = [weighted @ coordinates.mT, weighted.sum(axis=2, keepdims=True)]
                 units = np.eye(self.dimensions, self.dimensions + 1)
                 by_angle, by_z = self._rotations.gradient(
-                    units, stiffness * np.concatenate(sums, axis=2)
+                    units, by_coordinate * np.concatenate(sums, axis=2)
                 )
                 by_position = -by_z[..., -1]
             if len(self.bases) == 1:
@@ -138,9 +138,6 @@ class DMD:
     def parameters(self) -> Arrays:
         names = "positions", "axis_weights", "angles", "offsets"
         return {name: getattr(self, name) for name in names}
-
-    def with_parameters(self, parameters: Arrays) -> Self:
-        return replace(self, **parameters)  # type: ignore[arg-type]
 
     def learning_matrix(self) -> dict[str, Floats | float]:
         return {

@@ -56,7 +56,21 @@ def _with_scaled_steps(model: DMD) -> DMD:
 def fit_dmd(
     patterns: Floats, targets: Ints, settings: DMDSettings | None = None, *, seed: int = 0
 ) -> DMD:
-    """Each class's mean, with its covariance's eigenvectors for axes and λ^(-1/2) for weights."""
+    """Build DMD's start, from the mean and the covariance of each class.
+
+    The covariance's eigenvectors become the axes, and its eigenvalues λ give weights of λ^(-1/2).
+
+    Args:
+        patterns: The training set, as (patterns, dimensions).
+        targets: Each pattern's class, numbered from 0, as (patterns,).
+        settings: How the covariances are regularised.
+        seed: Has no effect, since nothing here is random.
+
+    Example:
+        >>> patterns = np.array([[0.0, 1], [1, 0], [5, 6], [6, 5]])
+        >>> fit_dmd(patterns, [0, 0, 1, 1]).references.round(1).tolist()
+        [[0.5, 0.5], [5.5, 5.5]]
+    """
     settings, targets = settings or DMDSettings(), np.asarray(targets)
     patterns = np.asarray(patterns, np.float64)
     pooling = POOLINGS[0] if settings.pooling == "auto" else settings.pooling

@@ -17,7 +17,7 @@ from speechmce.kernels.dtw import (
 from speechmce.kernels.dtw_all_paths import all_path_distortions
 from speechmce.kernels.dtw_asymmetric import asymmetric_distortions
 from speechmce.mce.measures import power_mean
-from speechmce.mce.protocols import Gradient
+from speechmce.mce.protocols import Discriminant, Gradient
 from speechmce.models.checks import are_indices, counts_up, require, tokens_of, weights_of
 from speechmce.sequences import Sequences, Tokens
 
@@ -29,7 +29,7 @@ _WEIGHT_RATE = 0.01
 
 
 @dataclass(frozen=True, eq=False)
-class DTW:
+class DTW(Discriminant):
     """Templates for every class.
 
     frames: the templates end to end, as (frames, dimensions).
@@ -179,11 +179,8 @@ class DTW:
         distances, slopes = self._class_distances(self.distortions(batch) * per_frame)
         return distances, slopes * per_frame
 
-    def scores(self, tokens: Tokens) -> Floats:
-        """Each class's distance, negated."""
-        return self.differentiate(tokens)[0]
-
     def differentiate(self, tokens: Tokens) -> tuple[Floats, Gradient]:
+        """A score is the class's distance, negated."""
         batch = tokens_of(tokens, self.dimensions)
         distances, slopes = self._distances(batch)
 

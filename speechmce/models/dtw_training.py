@@ -61,7 +61,7 @@ def _select(tokens: Sequences, count: int, random: np.random.Generator) -> list[
     return list(tokens[np.array(picks)])
 
 
-def _stretch(template: Floats, length: int) -> Floats:
+def _resampled(template: Floats, length: int) -> Floats:
     return template[np.linspace(0, len(template) - 1, length).round().astype(int)]
 
 
@@ -100,7 +100,7 @@ def fit_dtw(
         own = tokens[targets == target]
         length = settings.frames or math.ceil(_TEMPLATE_SHARE * np.median(own.lengths))
         for template in _select(own, settings.templates, random):
-            templates.append(_stretch(template, length) if clustering else template)
+            templates.append(_resampled(template, length) if clustering else template)
             owners.append(target)
     model = replace(DTW.from_templates(templates, np.array(owners)), steps=settings.steps)
     for _ in range(settings.iterations if clustering else 0):

@@ -204,7 +204,19 @@ def grow_mixtures(model: HMM, gaussians: int) -> HMM:
 def fit_hmm(
     tokens: Tokens, targets: Ints, settings: HMMSettings | None = None, *, seed: int = 0
 ) -> HMM:
-    """A model for each class in `targets`, which numbers the tokens' classes from 0."""
+    """Train a left-to-right HMM for each class, by Baum-Welch.
+
+    Args:
+        tokens: A (frames, dimensions) array for each token.
+        targets: Each token's class, numbered from 0, as (tokens,).
+        settings: The states, the Gaussians and the iterations.
+        seed: For k-means, where the mixtures start from it.
+
+    Example:
+        >>> tokens = list(np.random.default_rng(0).normal([[[0]], [[3]]], size=(2, 40, 4)))
+        >>> fit_hmm(tokens, [0, 1], HMMSettings(states=2)).scores(tokens).argmax(axis=1).tolist()
+        [0, 1]
+    """
     tokens, targets, settings = Sequences.of(tokens), np.asarray(targets), settings or HMMSettings()
     if settings.trainer == "hmmlearn":
         from speechmce.models.hmmlearn_bridge import fit_with_hmmlearn

@@ -8,7 +8,7 @@ from speechmce.models.network import Network
 from speechmce.sequences import Tokens
 
 _STEPS = 12  # Of each class's sequence, whatever its templates' lengths.
-_GAIN = 4  # Makes DTW's typical lead about one, as squared error expects.
+_GAIN = 4  # Makes DTW's typical margin about one, as squared error expects.
 
 
 def hybrid_inputs(templates: DTW, tokens: Tokens) -> Floats:

@@ -1,13 +1,13 @@
 """Learning vector quantisation: the nearest of a few templates a class, by Euclidean distance."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated, Self
 
 import msgspec
 import numpy as np
 
 from speechmce.arrays import Arrays, Floats, Ints
-from speechmce.mce.protocols import Gradient
+from speechmce.mce.protocols import Discriminant, Gradient
 from speechmce.models.checks import class_count, in_blocks, patterns_of, require
 from speechmce.models.clustering import k_means
 from speechmce.models.protocols import ModelSettings
@@ -23,7 +23,7 @@ class LVQSettings(ModelSettings, frozen=True):
 
 
 @dataclass(frozen=True, eq=False)
-class LVQ:
+class LVQ(Discriminant):
     """templates: (templates, classes, dimensions)."""
 
     templates: Floats
@@ -72,20 +72,23 @@ class LVQ:
 
         return (nearest - np.vecdot(patterns, patterns)).T, gradient
 
-    def parameters(self) -> Arrays:
-        return {"templates": self.templates}
-
-    def with_parameters(self, parameters: Arrays) -> Self:
-        return replace(self, templates=parameters["templates"])
-
-    def learning_matrix(self) -> dict[str, Floats | float]:
-        return {"templates": 1.0}
-
 
 def fit_lvq(
     patterns: Floats, targets: Ints, settings: LVQSettings | None = None, *, seed: int = 0
 ) -> LVQ:
-    """k-means in each class. A class of too few patterns repeats its templates."""
+    """Find templates by k-means in each class. A class of too few patterns repeats its templates.
+
+    Args:
+        patterns: The training set, as (patterns, dimensions).
+        targets: Each pattern's class, numbered from 0, as (patterns,).
+        settings: The count of templates.
+        seed: For k-means.
+
+    Example:
+        >>> patterns = np.array([[0.0, 1], [1, 0], [5, 6], [6, 5]])
+        >>> fit_lvq(patterns, [0, 0, 1, 1], LVQSettings(templates=1)).templates.tolist()
+        [[[0.5, 0.5], [5.5, 5.5]]]
+    """
     count, targets = (settings or LVQSettings()).templates, np.asarray(targets)
     patterns, templates = np.asarray(patterns, np.float64), []
     for target in range(class_count(targets, len(patterns))):

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from speechmce.arrays import Arrays, Floats, Ints
-from speechmce.mce.protocols import Gradient
+from speechmce.mce.protocols import Discriminant, Gradient
 from speechmce.models.checks import class_count, in_blocks, patterns_of, require
 from speechmce.models.protocols import ModelSettings
 
@@ -39,7 +39,7 @@ def _rates(*sizes: int) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Network:
+class Network(Discriminant):
     """Its scores are the output potentials y of eq. 29, before any squashing.
 
     sizes: the units in each layer, from input to output.
@@ -118,12 +118,6 @@ class Network:
         first = self.layers(self.weights)[0][:-1]
         return signals[-1], lambda weights: self._backward(signals, weights)[0] @ first.T
 
-    def parameters(self) -> Arrays:
-        return {"weights": self.weights}
-
-    def with_parameters(self, parameters: Arrays) -> Self:
-        return replace(self, weights=parameters["weights"])
-
     def learning_matrix(self) -> dict[str, Floats | float]:
         return {"weights": _rates(*self.sizes.tolist())}
 
@@ -131,7 +125,18 @@ class Network:
 def fit_network(
     patterns: Floats, targets: Ints, settings: NetworkSettings | None = None, *, seed: int = 0
 ) -> Network:
-    """Random weights, which suit patterns of about unit variance."""
+    """Build an untrained network, whose random weights suit patterns of about unit variance.
+
+    Args:
+        patterns: The training set, as (patterns, dimensions).
+        targets: Each pattern's class, numbered from 0, as (patterns,).
+        settings: The hidden layers.
+        seed: For the weights.
+
+    Example:
+        >>> fit_network(np.zeros((2, 5)), [0, 1], NetworkSettings(hidden=(8,))).sizes.tolist()
+        [5, 8, 2]
+    """
     settings, random = settings or NetworkSettings(), np.random.default_rng(seed)
     classes = class_count(np.asarray(targets), len(patterns))
     sizes = np.array([np.shape(patterns)[1], *settings.hidden, classes])

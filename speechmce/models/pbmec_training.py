@@ -113,7 +113,19 @@ def _cut_evenly(model: PBMEC, tokens: Sequences, targets: Ints, seed: int) -> In
 def fit_pbmec(
     tokens: Tokens, targets: Ints, settings: PBMECSettings | None = None, *, seed: int = 0
 ) -> PBMEC:
-    """From tokens cut evenly into their phonemes, and then realigned."""
+    """Find prototypes by k-means, in tokens that are cut evenly into phonemes and then realigned.
+
+    Args:
+        tokens: A (frames, dimensions) array for each token.
+        targets: Each token's class, numbered from 0, as (tokens,).
+        settings: The prototypes, their window and each class's pronunciations.
+        seed: For k-means.
+
+    Example:
+        >>> tokens = list(np.random.default_rng(0).normal([[[0]], [[3]]], size=(2, 40, 4)))
+        >>> fit_pbmec(tokens, [0, 1]).scores(tokens).argmax(axis=1).tolist()
+        [0, 1]
+    """
     tokens, targets = Sequences.of(tokens), np.asarray(targets)
     settings = settings or PBMECSettings()
     strings, bounds, owners = _strings(class_count(targets, len(tokens)), settings)

@@ -7,7 +7,7 @@ from speechmce.kernels.jacobi import rotate, sweep_back
 from speechmce.kernels.lane_math import aligned_zeros
 from speechmce.kernels.lanes import LANES
 
-_LEAST_STIFFNESS = 0.3  # Axes of equal weight could turn for free, and would spin.
+_LEAST_INFORMATION = 0.3  # Axes of equal weight could turn for free, and would spin.
 
 
 def angle_count(dimensions: int) -> int:
@@ -18,7 +18,7 @@ def angle_rates(axis_weights: Floats) -> Floats:
     """The inverse of each angle's Fisher information, for each row of weights φ."""
     p, q = np.triu_indices(axis_weights.shape[1], 1)
     ratios = axis_weights[:, p] / axis_weights[:, q]
-    return 1 / ((ratios - 1 / ratios) ** 2 + _LEAST_STIFFNESS)
+    return 1 / ((ratios - 1 / ratios) ** 2 + _LEAST_INFORMATION)
 
 
 class Rotations:

@@ -27,6 +27,13 @@ class TableClassifier(StoredModel):
     columns: the name of each value in a row.
     labels: the name of each of the model's classes.
     history: what it was trained on, and how.
+    scaling, calibration: from raw values to the model's inputs, and from scores to probabilities.
+
+    Example:
+        >>> from speechmce.patterns import fit_table
+        >>> fit_table(Table.of([[0.0], [1], [8], [9]], list("aabb"))).save("tiny.model")
+        >>> TableClassifier.load("tiny.model").probabilities([[2.0], [7], [9]]).shape
+        (3, 2)
     """
 
     task = "table"
@@ -50,15 +57,20 @@ class TableClassifier(StoredModel):
             raise SpeechMCEError("The model does not match its columns or its labels.")
 
     def scores(self, values: ArrayLike) -> Floats:
-        """The discriminants, as (rows, labels). Higher is better, and NaN is a missing value."""
+        """The discriminants, as (rows, labels). Higher is better.
+
+        Args:
+            values: Raw features, as (rows, columns), with NaN for a missing value.
+        """
         rows = patterns_of(np.asarray(values, np.float64), len(self.columns))
         return in_blocks(lambda block: self.model.scores(self.scaling(block)), rows, rows.shape[1])
 
     def probabilities(self, values: ArrayLike) -> Floats:
-        """Calibrated, as (rows, labels)."""
+        """Calibrated probabilities, as (rows, labels), for `values` as (rows, columns)."""
         return self.calibration(self.scores(values))
 
     def classify(self, values: ArrayLike) -> list[str]:
+        """The best label for each row of `values`, which are (rows, columns)."""
         return [self.labels[best] for best in self.scores(values).argmax(axis=1).tolist()]
 
     def evaluate(self, table: Table) -> Evaluation:

@@ -79,10 +79,18 @@ def read_table(
     speaker: str | None = None,
     ignore: Sequence[str] = (),
 ) -> Table:
-    """Every column is a feature but the labels, the speakers, row numbers and those to `ignore`.
+    """Read a CSV table, whose features are all the columns but those below and row numbers.
 
-    label: by default, the column called label, class or target.
-    speaker: by default, the column called speaker or talker, if there is one.
+    Args:
+        path: The file, with a header that names the columns.
+        label: The column of labels. By default, the one called label, class or target.
+        speaker: The column of speakers. By default, any that is called speaker or talker.
+        ignore: Columns that are not features.
+
+    Example:
+        >>> table = read_table("table.csv")
+        >>> table.values.shape == (len(table.labels), len(table.columns))
+        True
     """
     sheet = CSVTable.read(Path(path)).without_totals()
     label = _label_column(sheet, label)
@@ -111,10 +119,19 @@ def train_table(
     settings: Iterable[str] = (),
     seed: int = 0,
 ) -> TableClassifier:
-    """Train on a CSV table; see `read_table`.
+    """Train a classifier on a CSV table, as `speechmce train` does.
 
-    model: the name of a preset, by default "dmd".
-    settings: changes to its `PatternSettings`, such as "lvq.templates=16".
+    Args:
+        path: The file, as `read_table` takes it.
+        model: The name of a preset, by default "dmd".
+        label: The column of labels. By default, the one called label, class or target.
+        speaker: The column of speakers. By default, any that is called speaker or talker.
+        ignore: Columns that are not features.
+        settings: Changes to the preset's `PatternSettings`, such as "lvq.templates=16".
+        seed: For the validation speakers, the start and the order of the rows.
+
+    Example:
+        >>> train_table("table.csv", model="lvq", settings=["lvq.templates=2"]).save("lvq.model")
     """
     chosen = overridden(preset(model or "dmd"), settings)
     table = read_table(path, label=label, speaker=speaker, ignore=ignore)
@@ -138,7 +155,17 @@ def train_table(
 def evaluate_table(
     classifier: TableClassifier, path: PathLike, *, label: str | None = None
 ) -> Evaluation:
-    """Count the errors on a CSV table. Columns are matched by name, and others are passed over."""
+    """Count the errors on a CSV table.
+
+    Args:
+        classifier: A trained classifier.
+        path: The file. Its columns are matched by name, and others are passed over.
+        label: The column of labels. By default, it is found as it was in training.
+
+    Example:
+        >>> evaluate_table(train_table("table.csv"), "table.csv").error_percent < 50
+        True
+    """
     sheet = CSVTable.read(Path(path)).without_totals()
     labels = _labels(sheet, _label_column(sheet, label or classifier.history.get("label_column")))
     index = WordIndex(classifier.labels)
@@ -151,7 +178,16 @@ def evaluate_table(
 
 
 def recognize_table(classifier: TableClassifier, path: PathLike) -> list[RowHypothesis]:
-    """A hypothesis for each row of a CSV table, which needs no labels."""
+    """Classify each row of a CSV table.
+
+    Args:
+        classifier: A trained classifier.
+        path: The file. Its columns are matched by name, and it needs no labels.
+
+    Example:
+        >>> recognize_table(train_table("table.csv"), "table.csv")[0]
+        RowHypothesis(file=..., line=2, label=..., score=...)
+    """
     sheet = CSVTable.read(Path(path)).without_totals()
     shares = classifier.probabilities(sheet.numbers(classifier.columns))
     best = zip(

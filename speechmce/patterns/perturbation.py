@@ -10,15 +10,15 @@ from speechmce.models.network import Network
 from speechmce.models.protocols import Model
 
 _NOISE_ROWS = 8192  # Drawing every batch's noise anew would cost more than training on it.
-_RIVAL_SHARPNESS = 2.0  # A push towards several close rivals beats one towards the closest.
+_PUSH_ETA = 2.0  # A push towards several close competitors beats one towards the closest.
 
 
 class Hardening(Settings, frozen=True):
-    """How each training pattern is moved.
+    """Data augmentation: how each training pattern is moved.
 
     noise: white noise, in standard deviations of the scaled patterns.
     jitter: this share of another pattern's offset from its own class's mean.
-    push: a network's patterns move towards their rival classes, by this share of the median
+    push: a network's patterns take an adversarial step, of this share of the median
         distance to a decision boundary.
     """
 
@@ -29,8 +29,10 @@ class Hardening(Settings, frozen=True):
 
 def _push(network: Network, batch: Examples, share: float) -> Floats:
     scores, gradient = network.differentiate_inputs(batch.patterns)
-    measures, by_score = misclassification(scores, batch.targets, _RIVAL_SHARPNESS)
-    slopes = gradient(by_score)
+    slopes = gradient(misclassification(scores, batch.targets, _PUSH_ETA)[1])
+    # The boundary is the best competitor's. Among scores as close together as squared error
+    # makes them, a soft measure would put it far beyond, and push patterns into other classes.
+    measures = misclassification(scores, batch.targets, np.inf)[0]
     steepness = np.maximum(np.sqrt(np.vecdot(slopes, slopes)), 1e-12)
     distance = max(0.0, float(np.median(-measures / steepness)))
     return slopes * (share * distance / steepness)[:, None]

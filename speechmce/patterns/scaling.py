@@ -63,9 +63,9 @@ class Scaling:
             return scaling
         squares, axes = _principal_axes(scaling(values).astype(np.float64))
         squares = squares[: settings.components or None]
-        stretches = squares ** (-settings.whitening / 2)
-        stretches *= np.sqrt(len(values) / np.mean(squares * stretches**2))
-        return cls(centre, scaling.gains, (axes[:, : len(squares)] * stretches).astype(np.float32))
+        scales = squares ** (-settings.whitening / 2)
+        scales *= np.sqrt(len(values) / np.mean(squares * scales**2))
+        return cls(centre, scaling.gains, (axes[:, : len(squares)] * scales).astype(np.float32))
 
     @property
     def dimensions(self) -> int:

@@ -2,7 +2,7 @@
 
 from typing import Literal, TypeAlias
 
-from speechmce.config import Settings, nearest, other_kinds
+from speechmce.config import Positive, Settings, nearest, other_kinds
 from speechmce.errors import SpeechMCEError
 from speechmce.mce import MCE, Descent
 from speechmce.models.dmd_training import MAHALANOBIS, DMDSettings
@@ -20,8 +20,10 @@ class PatternSettings(Settings, frozen=True):
 
     criterion: "polished" is squared error and then MCE. Only networks take any but "mce".
     descent: for the criterion. `polish` is for the MCE that follows squared error.
-    validate: first rehearse without a fifth of the speakers, who then choose the epoch to stop
-        at, settle every "auto" and calibrate the probabilities.
+    unit: the difference in scores that `mce` counts as one. "median" is the median margin before
+        training, which suits scores of any scale.
+    validate: first train without a fifth of the speakers, who then choose the epoch to stop at,
+        settle every "auto" and calibrate the probabilities.
     """
 
     kind: Literal["dmd", "lvq", "network"] = "dmd"
@@ -35,6 +37,7 @@ class PatternSettings(Settings, frozen=True):
     descent: Descent = Descent()
     polish: Descent = Descent(epochs=10, batch=128, step=0.05, adaptive=True)
     validate: bool = True
+    unit: Positive | Literal["median"] = "median"
 
     def check(self) -> None:
         if self.kind != "network" and self.criterion != "mce":
@@ -52,7 +55,7 @@ class PatternSettings(Settings, frozen=True):
         unused = super().unused() | other_kinds(self.kind, ["dmd", "lvq", "network"])
         reason = f'the criterion is "{self.criterion}"'
         if self.criterion != "mce":
-            unused["mce"] = reason
+            unused |= {"mce": reason, "unit": reason}
         if self.criterion != "polished":
             unused["polish"] = reason
         if self.kind == "network" and not self.network.hidden:
@@ -65,16 +68,22 @@ class PatternSettings(Settings, frozen=True):
 
 
 # An update of DMD costs the cube of the dimensions, so it keeps a bounded number.
+# Its distances are twice the negated log-likelihoods, so its unit is 3 nats. The median margin
+# shrinks as classes overlap, and in its units the loss would heed only the few closest patterns.
 _DMD = PatternSettings(
-    scaling=ScalingSettings(components=128), descent=Descent(4, 256, 0.06, pull=2)
+    scaling=ScalingSettings(components=128),
+    mce=MCE(eta=2, slope=1, margin=0.5),
+    descent=Descent(4, 256, 0.2, pull=2),
+    unit=6,
 )
-_PAPER = _DMD.replace(dmd=MAHALANOBIS, scaling=_DMD.scaling.replace(scale="each"))
+_PAPER = PatternSettings(scaling=_DMD.scaling.replace(scale="each"), dmd=MAHALANOBIS)
 _MLP = PatternSettings(
     kind="network",
     scaling=ScalingSettings(components=300, whitening=0.4),
     hardening=Hardening(push=0.3),
     mce=MCE(eta=1, slope=0.5, margin=0),
     descent=Descent(20, 128, 0.05, patience=20, adaptive=True),
+    unit=1,
 )
 PRESETS = {
     "dmd": _DMD,

@@ -36,6 +36,19 @@ class Table:
         augmented: ArrayLike | None = None,
         columns: ArrayLike | None = None,
     ) -> Self:
+        """Check and wrap some arrays.
+
+        Args:
+            values: The features, as (rows, columns), with NaN for a missing value.
+            labels: Each row's class, as (rows,).
+            speakers: Each row's speaker, as (rows,), so that validation is on unseen speakers.
+            augmented: Flags, as (rows,), for the rows that are trained on but never counted.
+            columns: The names of the features. The default is x1, x2 and so on.
+
+        Example:
+            >>> Table.of([[1, 2], [3, 4]], ["a", "b"]).columns.tolist()
+            ['x1', 'x2']
+        """
         matrix = np.asarray(values, np.float64)
         if matrix.ndim != 2 or matrix.size == 0:
             raise SpeechMCEError(f"The values have shape {matrix.shape}. Pass (rows, columns).")

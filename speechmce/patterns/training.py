@@ -45,10 +45,9 @@ def _stages(settings: PatternSettings) -> list[tuple[mce.Criterion, mce.Descent]
     descent, deep = settings.descent, bool(settings.network.hidden)
     # Squared error never lets go of a pattern, and at the full step it kills hidden units.
     squared = mce.SquaredError(squashed=deep), descent.replace(step=descent.step / (1 + deep))
+    smooth = settings.mce if settings.unit == "median" else MCELoss(settings.mce, settings.unit)
     stages: dict[str, list[tuple[mce.Criterion, mce.Descent]]] = {
-        "mce": [
-            (MCELoss(settings.mce, 1) if settings.kind == "network" else settings.mce, descent)
-        ],
+        "mce": [(smooth, descent)],
         "cross-entropy": [(mce.CrossEntropy(), descent)],
         "perceptron": [(mce.Perceptron(), descent)],
         "squared": [squared],
@@ -119,7 +118,18 @@ def _sound_start(settings: PatternSettings, counts: Ints, width: int) -> Pattern
 def fit_table(
     table: Table, settings: PatternSettings | str = "dmd", *, seed: int = 0
 ) -> TableClassifier:
-    """Train a classifier with these settings, or with the preset of this name."""
+    """Train a classifier of fixed-size patterns.
+
+    Args:
+        table: The rows to train on.
+        settings: The settings, or the name of one of the `PRESETS`.
+        seed: For the validation speakers, the start and the order of the rows.
+
+    Example:
+        >>> table = Table.of([[0.0], [1], [8], [9]], ["low", "low", "high", "high"])
+        >>> fit_table(table).classify([[7.0]])
+        ['high']
+    """
     settings = preset(settings) if isinstance(settings, str) else settings
     labels, targets, counts = np.unique(table.labels, return_inverse=True, return_counts=True)
     if not 2 <= len(labels) <= MOST_CLASSES:

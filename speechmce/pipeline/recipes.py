@@ -78,10 +78,22 @@ def run_recipe(
 ) -> dict[str, Any] | None:
     """Run a recipe, by name or by its folder. Returns `results.json`, or None if stopped early.
 
-    exp: where results go, by default `exp/RECIPE/CORPUS`.
-    config: a TOML file of changes to `conf.toml`, or the stem of one in the recipe's folder.
-    settings: further changes, such as "hmm.states=8".
-    stage, stop_stage: the first stage to remake, and the last to run, by name or number.
+    Args:
+        recipe: A built-in recipe's name, or a folder with `run.py` and `conf.toml`.
+        corpus: The corpus's name. "demo" is synthetic.
+        corpora: Where corpora are kept. The default is `$SPEECHMCE_CORPORA`.
+        exp: Where results go, by default `exp/RECIPE/CORPUS`.
+        config: A TOML file of changes to `conf.toml`, or the stem of one in the recipe's folder.
+        settings: Further changes, such as "hmm.states=8".
+        stage: The first stage to remake, by name or number.
+        stop_stage: The last stage to run.
+        jobs: How many cores to use. The default is all.
+        seed: For all that is random.
+
+    Example:
+        >>> run_recipe("tables", stop_stage="iris")
+        >>> Path("exp/tables/demo/iris/table.npz").exists()
+        True
     """
     folder = _find(recipe)
     module = _load(folder)

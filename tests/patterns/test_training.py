@@ -79,19 +79,31 @@ def test_validation_speakers_are_unseen_and_never_augmented(monkeypatch):
     seen, tuned = [], training._tuned
     monkeypatch.setattr(training, "_tuned", lambda *given: seen.extend(given) or tuned(*given))
     fit_table(table)
-    pilot, unseen = (table[np.isin(table.values[:, 0], rows.values[:, 0])] for rows in seen[1:3])
+    seen_rows, unseen = (
+        table[np.isin(table.values[:, 0], rows.values[:, 0])] for rows in seen[1:3]
+    )
     assert len(set(unseen.speakers)) == 2
-    assert not set(pilot.speakers) & set(unseen.speakers)
+    assert not set(seen_rows.speakers) & set(unseen.speakers)
     assert not unseen.augmented.any()
 
 
-def test_a_push_moves_patterns_towards_their_rivals():
+def test_a_push_moves_patterns_towards_their_competitors():
     patterns, targets = clouds()
     network = fit_network(patterns, targets, NetworkSettings(()))
     data = Examples(patterns, network.scores(patterns).argmax(axis=1))
     pushed = Perturber(Hardening(push=1), data, 0)(network, data)
     flipped = network.scores(pushed.patterns).argmax(axis=1) != data.targets
     assert flipped.mean() == pytest.approx(0.5, abs=0.2)
+
+
+def test_a_push_keeps_to_its_share_among_close_scores():
+    """The outputs of squared error are this close, and a soft measure overshot by far."""
+    centres = np.random.default_rng(0).normal(size=(10, 2))
+    network = fit_network(centres, np.arange(10), NetworkSettings(()))
+    weights = 0.05 * np.vstack([2 * centres.T, -(centres**2).sum(axis=1)])
+    network, data = replace(network, weights=weights.ravel()), Examples(centres, np.arange(10))
+    pushed = Perturber(Hardening(push=0.1), data, 0)(network, data)
+    assert (network.scores(pushed.patterns).argmax(axis=1) == data.targets).all()
 
 
 def test_a_model_of_another_task_is_named_as_such(words_model, tmp_path):

@@ -61,9 +61,14 @@ def test_tables_bear_out_the_review(tmp_path):
 
 def test_error_on_hillenbrand_does_not_regress(corpora, tmp_path):
     results = run_recipe(
-        "vowel", corpus="hillenbrand", corpora=corpora("hillenbrand"), exp=tmp_path
+        "vowel",
+        corpus="hillenbrand",
+        corpora=corpora("hillenbrand"),
+        exp=tmp_path,
+        settings=["neighbours.copies=8"],
     )
-    assert results["systems"]["dmd"]["error_percent"] <= 22
+    assert results["systems"]["dmd"]["error_percent"] <= 20
+    assert results["systems"]["dmd"]["errors"] < results["systems"]["dmd-start"]["errors"]
     assert results["systems"]["whole-vowel"]["error_percent"] <= 4.5
 
 
