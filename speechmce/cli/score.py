@@ -11,7 +11,7 @@ from speechmce.cli import options
 from speechmce.errors import SpeechMCEError
 from speechmce.io.outputs.atomic import is_untouched, replacing
 from speechmce.io.outputs.guard import OutputGuard, OutputKind
-from speechmce.scoring.spotting_tables import score_rows
+from speechmce.scoring.spotting_tables import OVERALL, score_rows
 from speechmce.scoring.tables import aligned
 
 _PLOT_SUFFIXES = ".svg", ".png", ".pdf"
@@ -20,10 +20,11 @@ _PLOT = OutputKind("a plot as speechmce wrote it", is_untouched)
 
 def score(
     reference: Annotated[
-        Path, Argument(help="Time marks, or a folder with a sub-folder of clips for each keyword.")
+        Path, Argument(help="Time marks, a folder of clips for each keyword, or a page's verdicts.")
     ],
     detections: Annotated[
-        Path, Argument(help="As JSON Lines, CSV, CTM, RTTM, TextGrid, Audacity or NIST's XML.")
+        Path,
+        Argument(help="As JSON Lines, CSV, CTM, RTTM, TextGrid, ELAN, Audacity or NIST's XML."),
     ],
     audio: Annotated[
         list[Path] | None, Option(metavar="PATH...", help="All the audio that was searched.")
@@ -61,6 +62,8 @@ def score(
         print(json.dumps(result, ensure_ascii=False))
     else:
         print(aligned(score_rows("Keyword", [*result["keywords"].items(), ("Overall", result)])))
+        if len(result["keywords"]) > 1:
+            print(OVERALL)
         print(result["rule"])
     if plot:
         from speechmce.pipeline.reports.plots import det_figure

@@ -10,9 +10,9 @@ from speechmce.errors import SpeechMCEError
 from speechmce.io.audio import audio_sizes
 from speechmce.io.marks.nist import read_ecf, read_kwslist
 from speechmce.io.marks.recordings import Recordings
-from speechmce.io.marks.spans import Entry, Span, label_key
+from speechmce.io.marks.spans import ACCEPTED, REJECTED, UNJUDGED, Entry, Span, label_key
 from speechmce.io.marks.textgrid import tier_kind
-from speechmce.io.marks.timelines import occurrences, tier_of
+from speechmce.io.marks.timelines import NOT_WORDS, spoken_occurrences, tier_of
 from speechmce.io.outputs.hypotheses import Hypothesis
 from speechmce.io.paths import PathLike, find_audio
 from speechmce.scoring import sources
@@ -21,7 +21,6 @@ from speechmce.text.words import folded
 
 logger = logging.getLogger(__name__)
 
-_SKIPPED = "frag", "fp"  # NIST's fragments and filled pauses.
 _ROUNDING = 1e-6  # Seconds.
 
 
@@ -72,19 +71,40 @@ def _within(entries: list[Entry], searched: list[Entry], what: str, wholly: bool
     return kept
 
 
-def _occurrences(
-    marks: list[Entry], keywords: Sequence[str], key: Callable[[str], str]
-) -> list[Entry]:
-    """A phrase is said by one speaker, on one channel and one tier."""
-    voices: dict[tuple[str, str | None, int], list[Span]] = {}
-    for span, _, channel, speaker, tier, subtype in marks:
-        word = span._replace(label="") if subtype in _SKIPPED else span
-        voices.setdefault((channel, speaker, tier), []).append(word)
-    return [
-        Entry(span, "", channel)
-        for (channel, *_), words in voices.items()
-        for span in occurrences(words, keywords, key=key)
-    ]
+def _judged(found: list[Entry], marks: list[Entry], truth: Path) -> list[Entry]:
+    """The detections, as a person's verdicts on either side leave them.
+
+    Where the verdicts are the reference, a detection that nobody judged is neither true nor false.
+    Otherwise the verdicts on the detections take the place of the spotter's decisions.
+    """
+
+    if not any(mark.verdict for mark in marks):
+        decided = {ACCEPTED: False, REJECTED: True}
+        return [
+            one._replace(span=one.span._replace(near_miss=decided[one.verdict]))
+            if one.verdict in decided
+            else one
+            for one in found
+        ]
+    recordings = Recordings(mark.span.recording for mark in marks)
+    names = {name: recordings.find(name) for name in {e.span.recording for e in found + marks}}
+
+    def place(entry: Entry) -> tuple[str | None, str, int]:
+        span = entry.span
+        return names[span.recording], label_key(span.label), round(1000 * span.start)
+
+    unjudged = {place(mark) for mark in marks if mark.verdict == UNJUDGED}
+    kept = [one for one in found if place(one) not in unjudged]
+    logger.warning(
+        "%s holds verdicts on detections, so it knows of no keyword that the search passed over.",
+        truth,
+    )
+    if left_out := sum(not one.span.near_miss for one in found if place(one) in unjudged):
+        logger.warning(
+            "%d detections were not judged and are left out, so the rate of false alarms may be "
+            "higher than is shown.", left_out,
+        )  # fmt: skip
+    return kept
 
 
 def score(
@@ -101,10 +121,21 @@ def score(
 ) -> dict[str, Any]:
     """What `speechmce score --json` prints.
 
-    audio, hours, ecf: what was searched, as files, as a length or as NIST's list of excerpts.
-    keywords: those to score. By default, every label of the reference and of the detections.
-    kwlist: the keywords of detections in NIST's XML.
-    tier: of the reference: a TextGrid's tier, or "words" or "phones".
+    Args:
+        reference: time marks, a folder of labelled clips, or verdicts from the page of detections.
+        detections: a file or folder of them in any format of time marks, or what `spot` returns.
+        audio: the recordings that were searched. Give one of `audio`, `hours` and `ecf`.
+        hours: their length.
+        ecf: NIST's list of the excerpts that were searched.
+        keywords: those to score. By default, every label of the reference and of the detections.
+        kwlist: the keywords of detections in NIST's XML.
+        tier: of the reference: a tier's name, or "words" or "phones".
+        collar: the seconds by which each occurrence is widened.
+
+    >>> _ = Path("truth.ctm").write_text("talk 1 2.0 0.5 yes\\ntalk 1 9.0 0.5 yes")
+    >>> result = score("truth.ctm", [Hypothesis(Path("talk.wav"), "yes", 1, 2.1, 2.5)], hours=1)
+    >>> result["miss_percent"], result["false_alarms"]
+    (50.0, 0)
     """
     if sum(given is not None for given in (audio, hours, ecf)) != 1:
         raise SpeechMCEError("Say what was searched with one of --audio, --hours and --ecf.")
@@ -124,14 +155,15 @@ def score(
             "The detections are not NIST's XML, so --kwlist does not apply. Use --keyword."
         )
     marks = sources.read_reference(Path(reference), tier, files)
-    marks = [mark for mark in marks if not mark.span.near_miss]
+    found = _judged(found, marks, Path(reference))
+    marks = [mark for mark in marks if mark.is_true]
     # Punctuation tells one phone from another.
     key = folded if tier_kind(tier or tier_of(Path(reference))) == "phones" else label_key
     keywords = keywords or _all_keywords(marks, found, key)
     searched = read_ecf(Path(ecf)) if ecf else _whole_files(find_audio(audio or ()))
     marks, found, searched = sources.with_numbered_channels([marks, found, searched])
     marks = sources.named_as(marks, Path(reference), searched or found)
-    marks = _occurrences(marks, keywords, key)
+    marks = spoken_occurrences(marks, keywords, key=key)
     if hours is None:
         hours = _hours(searched)
         marks = _within(marks, searched, "occurrences", wholly=bool(ecf))
@@ -157,7 +189,7 @@ def score(
 
 def _all_keywords(marks: list[Entry], found: list[Entry], key: Callable[[str], str]) -> list[str]:
     """A keyword that was never detected counts too, or a deaf spotter would look good."""
-    words = [mark for mark in marks if mark.subtype not in _SKIPPED]
+    words = [mark for mark in marks if mark.subtype not in NOT_WORDS]
     marked, detected = (list(dict.fromkeys(e.span.label for e in own)) for own in (words, found))
     if not marked + detected:
         raise SpeechMCEError("There are no marks and no detections. Name a --keyword to score.")

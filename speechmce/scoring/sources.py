@@ -10,7 +10,13 @@ from speechmce.io.datasets import folders, read_data, rivals
 from speechmce.io.marks.lines import recording_of
 from speechmce.io.marks.recordings import Recordings, channel_number, first_channel
 from speechmce.io.marks.spans import Entry, Span
-from speechmce.io.marks.timelines import agreed_entries, entries_by_file, find_marks, marks_among
+from speechmce.io.marks.timelines import (
+    agreed_entries,
+    entries_by_file,
+    find_marks,
+    marks_among,
+    without_guesses,
+)
 from speechmce.io.paths import RECORDING_SUFFIXES, files_under, recordings_among
 
 logger = logging.getLogger(__name__)
@@ -65,7 +71,7 @@ def read_reference(source: Path, tier: str | None, detections: list[Path]) -> li
         return agreed_entries(_read(find_marks(source, tier), tier), [])
     guesses, files = {path.resolve() for path in detections}, files_under(source)
     guessed = [p for p in files if p.suffix not in RECORDING_SUFFIXES and p.resolve() in guesses]
-    files = sorted(set(files) - set(guessed))
+    files = without_guesses(sorted(set(files) - set(guessed)))
     audio, paths = recordings_among(files), marks_among(files, tier)
     transcripts = folders.transcripts_among(files, audio)
     if guessed and not paths and not (transcripts or rivals.top_folders(source, audio)):

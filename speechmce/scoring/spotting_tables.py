@@ -3,6 +3,11 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+OVERALL = (
+    "Overall, the counts are sums, and the miss rate, the false alarms an hour, FOM, ATWV and MTWV "
+    "are means over the keywords. A keyword that never occurs counts only for false alarms."
+)
+
 
 def _figure(value: float | None, form: str) -> str:
     return "-" if value is None else form.format(value)

@@ -7,14 +7,20 @@ from pathlib import Path
 from speechmce.errors import SpeechMCEError, raise_together
 from speechmce.io.clips import Clip, Data
 from speechmce.io.csv_table import CSVTable
-from speechmce.io.datasets import folders, kaldi, manifest, rivals
+from speechmce.io.datasets import folders, kaldi, manifest, rivals, turns
 from speechmce.io.datasets.classes import merge_spellings
 from speechmce.io.datasets.listing import DataSet
 from speechmce.io.datasets.marked import MARKED, read_marked
 from speechmce.io.marks import sheets
 from speechmce.io.marks.lines import recording_of
 from speechmce.io.marks.textgrid import tier_kind
-from speechmce.io.marks.timelines import entries_by_file, find_marks, marks_among, tier_of
+from speechmce.io.marks.timelines import (
+    entries_by_file,
+    find_marks,
+    marks_among,
+    tier_of,
+    without_guesses,
+)
 from speechmce.io.paths import (
     RECORDING_SUFFIXES,
     PathLike,
@@ -70,8 +76,14 @@ def _manifest_in(root: Path, files: list[Path], label: str | None) -> CSVTable |
     return found[0] if found else None
 
 
-def _read_transcribed(root: Path, audio: list[Path], texts: dict[Path, list[Path]]) -> DataSet:
-    data = folders.read_transcribed(root, audio, texts)
+def _read_transcribed(
+    root: Path,
+    audio: list[Path],
+    texts: dict[Path, list[Path]],
+    timed: dict[Path, list[Path]] | None = None,
+    tier: str | None = None,
+) -> DataSet:
+    data = folders.read_transcribed(root, audio, texts, timed or {}, tier)
     foldered, labels = rivals.top_folders(root, audio), {c.path: [c.label] for c in data.clips}
     if rivals.are_labels(foldered, (clip.label for clip in data.clips)) and (
         case := rivals.contradiction(foldered, labels)
@@ -100,15 +112,25 @@ def _read_files(
     data.phonetic = tier_kind(tier or (tier_of(marks) if marks else "")) == "phones"
     if marks and marks != _NO_MARKS:
         return read_marked(data, audio, entries_by_file(find_marks(marks, tier), tier, data.faults))
+    files = files if marks else without_guesses(files)
     sources = [] if marks else marks_among(files, tier)
     texts = folders.transcripts_among(files, audio)
+    # A plain transcript goes before a timed one, unless a tier is asked for.
+    timed = turns.timed_transcripts_among([] if marks else files, audio)
+    timed = {path: own for path, own in timed.items() if tier or path not in texts}
     # A few stray notes or grids among labelled clips do not change what the folder is.
     foldered = len(set(rivals.top_folders(root, audio).values())) > 1
     least = len(audio) / 2 if foldered else 1
     of_many = any(path.suffix.lower() in (".ctm", ".rttm", ".mlf") for path in sources)
-    if transcripts and (texts or not (sources or foldered)):
-        if sources:
-            logger.info("The words of %s come from its transcripts, not its time marks.", root)
+    if timed and (
+        turns.hold_turns(timed, tier) or (texts and not tier)
+        if transcripts
+        else not (sources or tier) and len(timed) >= least
+    ):
+        return _read_transcribed(root, audio, texts, timed, tier)
+    if transcripts and not tier and (texts or not (sources or foldered)):
+        if others := [*sources, *(path for path in files if path.suffix in turns.SUBTITLES)]:
+            logger.info("The words of %s come from its plain transcripts, not %s.", root, others[0])
         return _read_transcribed(root, audio, texts)
     if of_many or len(sources) >= least or (sources and tier):
         by_file = entries_by_file(sources, tier, data.faults)
@@ -130,6 +152,12 @@ def _on_channel(data: DataSet, channel: int) -> None:
     for clips in data.clips, data.tested:
         kept = [clip for clip in clips if split_channel(clip.path)[1] in (None, channel)]
         clips[:] = [clip._replace(path=on_channel(clip.path, channel)) for clip in kept]
+    sources = {mark.span.recording: Path(mark.span.recording) for mark in data.marks}
+    data.marks[:] = [
+        mark._replace(span=mark.span._replace(recording=str(on_channel(source, channel))))
+        for mark in data.marks
+        if split_channel(source := sources[mark.span.recording])[1] in (None, channel)
+    ]
     if others := count - len(data.clips) - len(data.tested):
         logger.warning("%d clips are on other channels than %d, and are left out.", others, channel)
 
@@ -149,17 +177,25 @@ def read_data(
 ) -> DataSet:
     """Read label folders, marked or transcribed recordings, a manifest or a Kaldi directory.
 
-    marks: a file or folder of time marks, if they do not lie beside the recordings.
-        "none" ignores any that do.
-    tier: a TextGrid's tier, or "words" or "phones" for any format.
-    channel: the channel to use, counted from 1. By default they are mixed.
-    label: a manifest's column of labels, if it has none of the usual names.
-    run_commands: run the shell commands in a `wav.scp`.
-    transcripts: where recordings have both, read their transcripts and not their time marks.
-    keep_faults: list the faults in the result beside the sound clips, and do not raise them.
-    shared_options: the options are also for another data set, such as a test set, so one that
-        does not apply to this layout gets a warning and is not refused.
-    ignore: files in the folder that are no part of the data set.
+    Args:
+        data: a folder, a CSV manifest or one recording.
+        marks: a file or folder of time marks, if they do not lie beside the recordings.
+            "none" ignores any that do.
+        tier: a tier of a TextGrid or ELAN file, or "words" or "phones" for any format. With
+            `transcripts`, it may be several names with commas between, or a pattern such as "tx@*".
+        channel: the channel to use, counted from 1. By default they are mixed.
+        label: a manifest's column of labels, if it has none of the usual names.
+        run_commands: run the shell commands in a `wav.scp`.
+        transcripts: where recordings have both, read their transcripts and not their time marks.
+            Each tier of speech in a TextGrid or ELAN file is then one speaker's turns.
+        keep_faults: list the faults in the result beside the sound clips, and do not raise them.
+        shared_options: the options are also for another data set, such as a test set, so one that
+            does not apply to this layout gets a warning and is not refused.
+        ignore: files in the folder that are no part of the data set.
+
+    >>> data = read_data("clips")
+    >>> data.layout, data.clips[0].label == data.clips[0].path.parts[1]
+    ('a sub-folder of clips for each label', True)
     """
     path, given = Path(data), None if marks is None else Path(marks)
     if path.is_file() and path.name in ("wav.scp", "segments", "text"):
@@ -186,8 +222,13 @@ def read_data(
             found = _read_files(path, files, given, tier, transcripts)
     elif path.suffix.lower() in RECORDING_SUFFIXES:
         names = str(path), str(path.with_suffix(""))
-        beside = [other for other in path.parent.iterdir() if recording_of(other) in names]
-        files = [path, *(one for one in beside if one.suffix.lower() not in RECORDING_SUFFIXES)]
+        others = list(path.parent.iterdir())
+        beside = {other for other in others if recording_of(other) in names}
+        beside.update(turns.timed_transcripts_among(others, [path]).get(path, ()))
+        files = [
+            path,
+            *(one for one in sorted(beside) if one.suffix.lower() not in RECORDING_SUFFIXES),
+        ]
         found = _read_files(path.parent, files, given, tier, transcripts)
     else:
         raise SpeechMCEError(
@@ -196,7 +237,8 @@ def read_data(
         )
     needs = {"marks": given not in (None, _NO_MARKS), "tier": tier, "label": label}
     for name in filter(needs.get, needs):
-        if found.layout != (manifest.MANIFEST if name == "label" else MARKED):
+        layouts = {"marks": [MARKED], "tier": [MARKED, folders.TURNS], "label": [manifest.MANIFEST]}
+        if found.layout not in layouts[name]:
             message = f"{path} is read as {found.layout}, so --{name} has no effect."
             if not shared_options:
                 raise SpeechMCEError(f"{message} Leave it out.")

@@ -6,6 +6,7 @@ from pathlib import Path
 from speechmce.errors import SpeechMCEError, noting
 from speechmce.io.clips import Clip
 from speechmce.io.datasets.listing import DataSet, composed
+from speechmce.io.datasets.turns import add_turns
 from speechmce.io.marks.spans import label_key
 from speechmce.io.marks.timelines import is_timed
 from speechmce.io.paths import is_hidden
@@ -15,6 +16,7 @@ from speechmce.text.transcripts import words_of
 logger = logging.getLogger(__name__)
 
 FOLDERS = "a sub-folder of clips for each label"
+TURNS = "recordings with timed transcripts"
 LAYOUT = (
     "Put each label's clips in a sub-folder, as in clips/yes/1.wav and clips/no/1.wav, "
     "or put time marks or a transcript beside each recording."
@@ -81,9 +83,20 @@ def read_transcript(paths: list[Path]) -> str:
     return first
 
 
-def read_transcribed(root: Path, audio: list[Path], transcripts: dict[Path, list[Path]]) -> DataSet:
-    data = DataSet(root, "recordings with transcripts", transcribed=True)
+def read_transcribed(
+    root: Path,
+    audio: list[Path],
+    transcripts: dict[Path, list[Path]],
+    timed: dict[Path, list[Path]],
+    tier: str | None,
+) -> DataSet:
+    """A recording has plain `transcripts` or `timed` ones, from whose `tier` the turns come."""
+    data = DataSet(root, TURNS if timed else "recordings with transcripts", transcribed=True)
     for path, speaker in folder_speakers(root, audio).items():
+        if path in timed:
+            with noting(data.faults):
+                add_turns(data, Clip(path, "", speaker), timed[path], tier)
+            continue
         if path not in transcripts:
             data.fault(f"{path} has no transcript. Write its words in {path.stem}.txt beside it.")
             continue
@@ -93,4 +106,9 @@ def read_transcribed(root: Path, audio: list[Path], transcripts: dict[Path, list
             else:
                 empty = transcripts[path][0]
                 data.fault(f"{empty} has no words. Write them, or remove both files.")
+    named = (clip for clip in data.clips if clip.path in timed)
+    speakers = {clip.speaker for clip in named if clip.speaker != str(clip.path.absolute())}
+    if len(speakers) > 1:  # So that a tier of something else does not pass for one unseen.
+        shown = ", ".join(sorted(map(str, speakers))[:20]) + ", ..." * (len(speakers) > 20)
+        logger.info("The speakers of %s are %s.", root, shown)
     return data

@@ -9,6 +9,7 @@ from speechmce.io.audio import audio_size, opened
 from speechmce.io.clips import Clip
 from speechmce.io.datasets.overlap import overlaps
 from speechmce.io.marks.recordings import channel_number
+from speechmce.io.marks.spans import Entry
 from speechmce.io.paths import holds_features, on_channel
 from speechmce.text.transcripts import words_of
 from speechmce.text.words import is_noise
@@ -28,6 +29,7 @@ class DataSet:
     phonetic: whether the labels are phones, in which case and punctuation count.
     tested: the clips that a manifest sets aside for testing. They are not among `clips`.
     unused: recordings that have no label.
+    marks: the time marks that the clips came from, each under its clip's path and speaker.
     """
 
     source: Path
@@ -38,6 +40,7 @@ class DataSet:
     unused: list[Path] = field(default_factory=list)
     faults: list[SpeechMCEError] = field(default_factory=list)
     phonetic: bool = False
+    marks: list[Entry] = field(default_factory=list, repr=False)
     _sizes: dict[Path, tuple[int, int] | None] = field(default_factory=dict, repr=False)
 
     @property

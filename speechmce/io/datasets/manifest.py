@@ -9,6 +9,7 @@ from speechmce.io.csv_table import CSVTable
 from speechmce.io.datasets.listing import DataSet, composed
 from speechmce.io.marks import sheets
 from speechmce.io.marks.recordings import Recordings, first_channel
+from speechmce.io.marks.spans import ACCEPTED
 from speechmce.io.marks.textgrid import tier_kind
 from speechmce.io.marks.time_columns import time_columns
 from speechmce.io.outputs.naming import existing
@@ -35,8 +36,11 @@ def lists_recordings(sheet: CSVTable) -> bool:
     return len(numeric) < 2
 
 
-def read_manifest(sheet: CSVTable, label: str | None = None) -> DataSet:
-    """Paths start at the manifest's folder. A bare name may lie anywhere below it."""
+def read_manifest(sheet: CSVTable, label: str | None = None, verdict: str = ACCEPTED) -> DataSet:
+    """Paths start at the manifest's folder. A bare name may lie anywhere below it.
+
+    Of a table that has verdicts, only the rows with this `verdict` are read.
+    """
     home = sheet.path.parent
     column = sheets.label_column(sheet, label)
     transcribed = column in map(sheet.find, sheets.TEXT)
@@ -44,7 +48,9 @@ def read_manifest(sheet: CSVTable, label: str | None = None) -> DataSet:
     data.phonetic = tier_kind(column) == "phones"
     rows = list(sheets.sheet_rows(sheet, data.faults, label))
     sheets.name_unused(sheet.path, sheets.unused_columns(sheet, label))
-    if near_misses := sum(row.near_miss for row in rows):
+    if sheet.find(*sheets.VERDICT):
+        rows = [row for row in rows if row.verdict == verdict]
+    elif near_misses := sum(row.near_miss for row in rows):
         logger.warning("%s: %d near misses are left out.", sheet.path, near_misses)
         rows = [row for row in rows if not row.near_miss]
     first = first_channel(row.channel for row in rows)

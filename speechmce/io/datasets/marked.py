@@ -1,5 +1,6 @@
 """Recordings with time marks. Each mark is a clip."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from speechmce.errors import noting
@@ -7,8 +8,8 @@ from speechmce.io.clips import Clip
 from speechmce.io.datasets.folders import folder_speakers
 from speechmce.io.datasets.listing import DataSet
 from speechmce.io.marks.recordings import Recordings, first_channel
-from speechmce.io.marks.spans import SILENCES, Entry
-from speechmce.io.marks.timelines import agreed_entries
+from speechmce.io.marks.spans import SILENCES, Entry, Span
+from speechmce.io.marks.timelines import agreed_entries, spoken_occurrences
 
 MARKED = "recordings with time marks"
 _SHORTEST = 0.06  # Seconds. A briefer mark, as of a stop, takes in what is around it.
@@ -31,6 +32,21 @@ def _by_recording(data: DataSet, audio: list[Path], marks: list[Entry]) -> dict[
     return marked
 
 
+def _cut(data: DataSet, place: str, clip: Clip, span: Span) -> Clip | None:
+    spare = max(0, _SHORTEST - (span.end - span.start)) if span.end > span.start else 0
+    start = max(0, span.start - spare / 2)
+    return data.span(place, clip, start, start + spare + span.end - span.start)
+
+
+def marked_keywords(data: DataSet, keywords: Sequence[str]) -> list[Clip]:
+    """Where each keyword is marked, as one label or as a run of one speaker's words."""
+    cuts = (
+        _cut(data, "", Clip(Path(span.recording), span.label, speaker), span)
+        for span, _, _, speaker, *_ in spoken_occurrences(data.marks, keywords)
+    )
+    return [clip for clip in cuts if clip]
+
+
 def read_marked(data: DataSet, audio: list[Path], by_file: dict[Path, list[Entry]]) -> DataSet:
     """Add a clip to `data` for each mark in `by_file`."""
     marked: dict[Path, list[Entry]] = {}
@@ -46,17 +62,18 @@ def read_marked(data: DataSet, audio: list[Path], by_file: dict[Path, list[Entry
             name: path if mixed else data.channel(place, path, name, first)
             for name, place in places.items()
         }
-        for span, place, channel, speaker, _, subtype in entries:
-            source, key = channels[channel], (round(span.start, 2), span.label, channel)
-            no_token = span.near_miss or span.label.lower() in SILENCES or subtype == "frag"
-            if not source or no_token or key in seen:
+        for span, place, channel, speaker, tier, subtype, _ in (e for e in entries if e.is_true):
+            source, key = channels[channel], (round(span.start, 2), span.label, channel, speaker)
+            if not source or span.label.lower() in SILENCES or key in seen:
                 continue
             seen.add(key)
-            spare = max(0, _SHORTEST - (span.end - span.start)) if span.end > span.start else 0
             # A recording stands for its unknown speaker, so that no split divides it.
             clip = Clip(source, span.label, speaker or speakers[path] or str(source.absolute()))
-            start = max(0, span.start - spare / 2)
-            if cut := data.span(place, clip, start, start + spare + span.end - span.start):
+            mark = span._replace(recording=str(source))
+            data.marks.append(Entry(mark, place, "", clip.speaker, tier, subtype))
+            if subtype == "frag":
+                continue
+            if cut := _cut(data, place, clip, span):
                 data.clips.append(cut)
     data.unused = [path for path in audio if path not in marked]
     return data

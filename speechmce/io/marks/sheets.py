@@ -12,7 +12,7 @@ from speechmce.errors import SpeechMCEError
 from speechmce.io.csv_table import CSVTable
 from speechmce.io.marks import time_columns
 from speechmce.io.marks.lines import recording_of
-from speechmce.io.marks.spans import Entry, checked_flag, checked_span
+from speechmce.io.marks.spans import Entry, checked_flag, checked_span, checked_verdict
 from speechmce.io.marks.textgrid import Tier, chosen_tiers
 
 logger = logging.getLogger(__name__)
@@ -25,6 +25,7 @@ SCORE = "score", "confidence"
 _CHANNEL = "channel", "chan"
 _SPLIT = "split", "set", "subset", "partition"
 _NEAR_MISS = ("near miss",)
+VERDICT = ("verdict",)
 
 
 class Row(NamedTuple):
@@ -41,6 +42,7 @@ class Row(NamedTuple):
     score: float | None
     near_miss: bool
     tier: str
+    verdict: str
 
 
 def label_column(sheet: CSVTable, label: str | None) -> str:
@@ -56,7 +58,7 @@ def label_column(sheet: CSVTable, label: str | None) -> str:
 def unused_columns(sheet: CSVTable, label: str | None, *also_used: str) -> list[str]:
     """The columns that hold something and are not read. One that may hold times is refused."""
     times = time_columns.time_columns(sheet)
-    groups = FILE, SPEAKER, SCORE, _CHANNEL, _SPLIT, _NEAR_MISS, also_used
+    groups = FILE, SPEAKER, SCORE, _CHANNEL, _SPLIT, _NEAR_MISS, VERDICT, also_used
     used = {label_column(sheet, label), *(sheet.find(*names) for names in groups)}
     used |= {column.name for column in times}
     unused = [name for name in sheet.filled_names() if name not in used]
@@ -105,6 +107,7 @@ def sheet_rows(sheet: CSVTable, faults: list[SpeechMCEError], label: str | None)
     scores = sheet.column(name).tolist() if (name := sheet.find(*SCORE)) else [math.nan] * count
     columns = texts(*FILE), sheet.texts(label), starts, ends, scores, texts(*_NEAR_MISS)
     extras = texts(*SPEAKER), texts(*_CHANNEL), texts(*_SPLIT), texts("tier")
+    verdicts = sheet.texts(judged) if (judged := sheet.find(*VERDICT)) else []
     for row, (file, text, start, end, score, flag, speaker, channel, split, tier) in enumerate(
         zip(*columns, *extras, strict=True)
     ):
@@ -122,11 +125,14 @@ def sheet_rows(sheet: CSVTable, faults: list[SpeechMCEError], label: str | None)
                     "no mark between thousands, and with the end after the start."
                 )
             near_miss = checked_flag(flag)
+            verdict = checked_verdict(verdicts[row]) if verdicts else ""
         except ValueError as error:
             faults.append(SpeechMCEError(f"{place}: {error}"))
             continue
         end, score = (None if math.isnan(value) else value for value in (end, score))
-        yield Row(place, file, text, start, end, speaker, channel, split, score, near_miss, tier)
+        yield Row(
+            place, file, text, start, end, speaker, channel, split, score, near_miss, tier, verdict
+        )
 
 
 def _in_tier(path: Path, rows: list[Row], wanted: str | None) -> list[Row]:
@@ -150,7 +156,8 @@ def read_csv(
             f"{', '.join(sheet.names[:20])}. {time_columns.CURE}"
         )
     for name in unused_columns(sheet, None, "tier"):
-        unused.setdefault(name, path)
+        if name not in ("confidence", "flagged"):  # As `align` writes them.
+            unused.setdefault(name, path)
     own, rows = "" if sheet.find(*FILE) else recording_of(path), [*sheet_rows(sheet, faults, None)]
     unscored = [row.place for row in rows if row.score is None]
     if 0 < len(unscored) < len(rows):
@@ -164,5 +171,7 @@ def read_csv(
             own or row.file, row.start, row.end, row.label, row.score, row.near_miss
         )
         number = tiers.setdefault(row.tier, len(tiers))
-        entries.append(Entry(span, row.place, row.channel, row.speaker or None, number))
+        entries.append(
+            Entry(span, row.place, row.channel, row.speaker or None, number, "", row.verdict)
+        )
     return entries

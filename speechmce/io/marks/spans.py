@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from speechmce.text.words import word_key
 
 NEAR_MISS = "(near-miss)"  # Follows the label, in formats that have no field for it.
+ACCEPTED, REJECTED, UNJUDGED = VERDICTS = "accepted", "rejected", "unjudged"
 SILENCES = frozenset({"sil", "sp", "pau", "h#", "epi", "<sil>", "<eps>", "<s>", "</s>", "!sil"})
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # As East Asian keyboards type.
 _LATEST = 1e9  # Seconds.
@@ -28,7 +29,8 @@ class Entry(NamedTuple):
     """A span as a file has it. `place` names the file and the line, for messages.
 
     `tier` numbers the tiers that were read from one TextGrid. `subtype` is NIST's kind of word,
-    such as "frag" for a fragment and "fp" for a filled pause.
+    such as "frag" for a fragment and "fp" for a filled pause. `verdict` is what a person made of a
+    detection, in a file that has such verdicts.
     """
 
     span: Span
@@ -37,6 +39,12 @@ class Entry(NamedTuple):
     speaker: str | None = None
     tier: int = 0
     subtype: str = ""
+    verdict: str = ""
+
+    @property
+    def is_true(self) -> bool:
+        """Whether it counts, where it is given as the truth."""
+        return self.verdict == ACCEPTED if self.verdict else not self.span.near_miss
 
 
 def label_key(label: str) -> str:
@@ -53,6 +61,18 @@ def checked_flag(value: object) -> bool:
     if text in ("0", "false", "f", "no", "n", "", "none", "nan", "na"):
         return False
     raise ValueError(f'"{text[:20]}" does not say whether this is a near miss. Write 1 or 0.')
+
+
+def checked_verdict(text: str) -> str:
+    """One of `VERDICTS`, as the page of detections writes it or as a person types it."""
+    word = text.strip().lower()
+    if word in ("accepted", "accept", "a", "yes", "y", "true", "1"):
+        return ACCEPTED
+    if word in ("rejected", "reject", "r", "no", "n", "false", "0"):
+        return REJECTED
+    if word in ("", UNJUDGED, "na", "nan", "n/a", "?", "-"):
+        return UNJUDGED
+    raise ValueError(f'"{text[:20]}" is not a verdict. Write accepted, rejected or nothing.')
 
 
 def checked_span(

@@ -136,10 +136,17 @@ def chosen_tiers(path: Path, tiers: list[Tier], wanted: str | None) -> list[Tier
     raise SpeechMCEError(f"{path} has the tiers {', '.join(names)}. Choose one with --tier.")
 
 
-def read_textgrid(path: Path, tier: str | None) -> list[Entry]:
-    """`tier` defaults to that of words, or to the only one that has labels."""
+def speaker_of(tier: Tier) -> str | None:
+    """ELAN's participant, or "Ann" for a tier that is named "Ann - words" or "Ann - phones"."""
+    found = re.fullmatch(r"(.+) - (?:words|phones)(?: \d+)?", tier.name)
+    return tier.speaker or (found[1] if found else None)
+
+
+def tier_entries(path: Path, tiers: list[Tier]) -> list[Entry]:
+    """The labelled intervals of some `tiers` of a TextGrid or an ELAN file."""
     recording, entries = recording_of(path), []
-    for track, (name, _, intervals, *_) in enumerate(chosen_tiers(path, read_tiers(path), tier)):
+    for track, tier in enumerate(tiers):
+        name, intervals, speaker = tier.name, tier.intervals, speaker_of(tier)
         for number, (start, end, label) in enumerate(intervals, 1):
             if not label.strip():
                 continue
@@ -150,9 +157,9 @@ def read_textgrid(path: Path, tier: str | None) -> list[Entry]:
             except ValueError:
                 raise SpeechMCEError(
                     f"{place} runs from {start:g} to {end:g} s, which is no part of a recording. "
-                    "Mend its times in Praat."
+                    "Mend its times."
                 ) from None
-            entries.append(Entry(span, place, tier=track))
+            entries.append(Entry(span, place, speaker=speaker, tier=track))
     return entries
 
 

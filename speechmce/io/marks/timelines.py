@@ -1,5 +1,6 @@
 """Finding and reading time marks in any format, and finding keywords among them."""
 
+import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -7,20 +8,26 @@ from pathlib import Path
 
 from speechmce.errors import SpeechMCEError, noting, raise_together
 from speechmce.io.marks import lab, lines, sheets
+from speechmce.io.marks.elan import read_elan_tiers
 from speechmce.io.marks.recordings import Recordings, channel_number
 from speechmce.io.marks.spans import SILENCES, Entry, Span, label_key
-from speechmce.io.marks.textgrid import read_textgrid, tier_kind
+from speechmce.io.marks.textgrid import chosen_tiers, read_tiers, tier_entries, tier_kind
 from speechmce.io.marks.time_columns import time_heading
+from speechmce.io.outputs.results import holds_guesses
 from speechmce.io.paths import files_under, recordings_among
 from speechmce.text.words import is_noise
 
+logger = logging.getLogger(__name__)
+
+NOT_WORDS = "frag", "fp"  # NIST's fragments and filled pauses.
 _LONGEST_PAUSE = 0.5 + 1e-9  # Seconds between the words of a phrase, as NIST has it.
 _SAME_TIME = 0.011  # Seconds by which two copies of a mark may differ through rounding.
 _SUFFIXES = (
     ".textgrid", ".wrd", ".phn", ".lab", ".txt", ".csv", ".tsv", ".ctm", ".rttm", ".mlf", ".jsonl",
-    ".rec",
+    ".rec", ".eaf",
 )  # fmt: skip
 _RESULTS = ".jsonl", ".rec"  # Recognisers write these, so a folder is not searched for them.
+TIER_READERS = {".textgrid": read_tiers, ".eaf": read_elan_tiers}
 _LINE_READERS = {
     ".ctm": lines.read_ctm,
     ".jsonl": lines.read_jsonl,
@@ -59,7 +66,7 @@ def is_timed(path: Path) -> bool:
 def tier_of(path: Path) -> str:
     """The tier that a file's name or suffix shows it to hold, if any."""
     by_name = re.search(r"(?<![a-z])(word|phone|phoneme)s?$", path.stem.lower())
-    named = tier_kind(by_name[0]) if by_name and path.suffix.lower() != ".textgrid" else ""
+    named = tier_kind(by_name[0]) if by_name and path.suffix.lower() not in TIER_READERS else ""
     return {".phn": "phones", ".wrd": "words"}.get(path.suffix.lower(), named)
 
 
@@ -88,6 +95,18 @@ def marks_among(files: list[Path], tier: str | None = None) -> list[Path]:
     return sorted(chosen or found)
 
 
+def without_guesses(files: list[Path]) -> list[Path]:
+    """A model's results, saved among the recordings, are never taken for the truth about them."""
+    guessed = {path for path in files if path.suffix.lower() in _SUFFIXES and holds_guesses(path)}
+    if guessed:
+        logger.warning(
+            "%s holds a model's results, so it is not read as labels%s. If you have checked them, "
+            "name them as the marks.",
+            min(guessed), f", nor are {len(guessed) - 1} more such files" * (len(guessed) > 1),
+        )  # fmt: skip
+    return [path for path in files if path not in guessed]
+
+
 def _read(
     path: Path, tier: str | None, faults: list[SpeechMCEError], unused: dict[str, Path]
 ) -> list[Entry]:
@@ -96,8 +115,8 @@ def _read(
             f"{path} holds no time marks in a known format. Use a file that ends in one "
             f"of {', '.join(_SUFFIXES)}."
         )
-    if suffix == ".textgrid":
-        return read_textgrid(path, tier)
+    if suffix in TIER_READERS:
+        return tier_entries(path, chosen_tiers(path, TIER_READERS[suffix](path), tier))
     headed = suffix == ".txt" and any(map(_is_header, _first_lines(path)[:5]))
     if headed or suffix in (".csv", ".tsv"):
         return sheets.read_csv(path, tier, faults, unused)
@@ -214,3 +233,18 @@ def occurrences(
         for phrase in phrases:
             found += [run._replace(label=names[phrase]) for run in _phrases(words, keys, phrase)]
     return found
+
+
+def spoken_occurrences(
+    marks: Iterable[Entry], keywords: Sequence[str], *, key: Callable[[str], str] = label_key
+) -> list[Entry]:
+    """`occurrences`, where a phrase must be said by one speaker, on one channel and one tier."""
+    voices: dict[tuple[str, str | None, int], list[Span]] = {}
+    for span, _, channel, speaker, tier, subtype, _ in marks:
+        word = span._replace(label="") if subtype in NOT_WORDS else span
+        voices.setdefault((channel, speaker, tier), []).append(word)
+    return [
+        Entry(span, "", *voice)
+        for voice, words in voices.items()
+        for span in occurrences(words, keywords, key=key)
+    ]

@@ -4,11 +4,12 @@ import csv
 import functools
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal, TypeAlias
 
 from speechmce.errors import SpeechMCEError
-from speechmce.io.outputs.atomic import is_stream, is_untouched
+from speechmce.io.outputs.atomic import is_guessed, is_stream, is_untouched
 from speechmce.io.outputs.guard import OutputGuard, OutputKind
 from speechmce.io.outputs.naming import mirrored
 from speechmce.io.paths import RECORDING_SUFFIXES
@@ -60,6 +61,22 @@ def _holds_results(path: Path) -> bool:
                 return all(map(layout.fullmatch, lines))
     # CTM without scores looks just like a reference that someone made or corrected.
     return bool(re.fullmatch(_CTM_LINE + r"( NA lex \S+)?\n", first)) and is_untouched(path)
+
+
+def holds_guesses(path: Path) -> bool:
+    """Whether a file is what `spot` or `recognize` wrote, and nobody has changed it since.
+
+    A spotter's CTM shows that by its layout too, even if it was copied or came through a pipe.
+    """
+    with suppress(OSError):
+        if path.suffix.lower() == ".ctm" and not is_guessed(path):
+            with path.open(encoding="utf-8", errors="replace") as file:
+                lines = file.readlines(_LONGEST_LINE)
+            # A reference may give every word the same confidence.
+            varied = len({line.rpartition(" ")[2] for line in lines}) > 1
+            return varied and all(re.fullmatch(_SCORED_CTM_LINE, line) for line in lines)
+        return is_guessed(path)
+    return False
 
 
 RESULTS = OutputKind("a file of results as speechmce wrote it", _holds_results)

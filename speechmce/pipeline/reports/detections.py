@@ -11,8 +11,10 @@ import numpy as np
 import soundfile
 
 from speechmce import __version__
+from speechmce.arrays import Floats
 from speechmce.io.outputs.atomic import replacing, write_text
 from speechmce.io.outputs.guard import OutputKind
+from speechmce.io.outputs.hypotheses import Hypothesis, result_line
 from speechmce.io.outputs.live import rewriting
 from speechmce.pipeline.reports.pages import data_url, render_page
 
@@ -21,7 +23,10 @@ if TYPE_CHECKING:
     from speechmce.spotting.spotter import Spotter
 
 MOST_ON_A_PAGE = 300
-_SHOWN_NATS = 14  # About 60 dB.
+_SHOWN_DECIBELS = 60
+_SHOWN_RATE = 16_000
+_WINDOW = 0.012  # Seconds.
+_MOST_COLUMNS = 300
 
 
 def _is_page_of_detections(path: Path) -> bool:
@@ -59,21 +64,49 @@ def saving_clips(detections: Iterable["Found"], folder: Path) -> Iterator["Found
         yield found
 
 
-def _card(found: "Found") -> dict[str, Any]:
+def _spectrogram(samples: Floats, rate: int) -> bytes:
+    """From 0 Hz to half the `rate`. The page draws the axes, in a twentieth of librosa's time."""
     from matplotlib.image import imsave
 
-    from speechmce.features.resampling import resample
-    from speechmce.features.sliding_cepstra import SlidingCepstra
+    window, picture = round(_WINDOW * rate), io.BytesIO()
+    emphasised = np.pad(np.diff(samples, prepend=0), window // 2)
+    step = max(window // 4, len(samples) // _MOST_COLUMNS)
+    frames = np.lib.stride_tricks.sliding_window_view(emphasised, window)[::step]
+    decibels = 20 * np.log10(abs(np.fft.rfft(frames * np.hanning(window))).T + 1e-9)
+    # Few shades make a small file.
+    shades = np.round(np.maximum(decibels - decibels.max(), -_SHOWN_DECIBELS) / 4)
+    imsave(picture, shades, cmap="magma", format="png", origin="lower")
+    return picture.getvalue()
 
-    heard, front_end, picture = found.hypothesis, SlidingCepstra().at_most(found.rate), io.BytesIO()
-    samples = resample(np.asarray(found.samples), found.rate, front_end.rate)
-    bands = front_end.log_bands(np.pad(samples, (0, front_end.bands.window_length))).T
-    imsave(picture, bands, bands.max() - _SHOWN_NATS, None, "magma", "png", "lower")
-    seconds = len(samples) / front_end.rate
+
+def _ticks(start: float, stop: float, unit: str) -> list[tuple[float, str]]:
+    """Round values, each with its place in percent."""
+    from matplotlib.ticker import MaxNLocator
+
+    values = MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(start, stop)
+    shown = (float(value) for value in values if start <= value <= stop)
+    return [(100 * (value - start) / (stop - start), f"{value:.8g} {unit}") for value in shown]
+
+
+def _row(heard: Hypothesis) -> dict[str, Any]:
+    line = result_line(heard, "csv", timed=True, more={"near_miss": heard.near_miss})
+    fields = {"file": str(heard.file), "label": heard.label, "line": line.removesuffix("\n")}
+    return fields | {"score": float(np.nan_to_num(heard.score)), "start": float(heard.start)}
+
+
+def _card(found: "Found", row: int) -> dict[str, Any]:
+    from speechmce.features.resampling import resample
+
+    heard, rate = found.hypothesis, min(found.rate, _SHOWN_RATE)
+    samples = resample(np.asarray(found.samples), found.rate, rate)
+    seconds = len(samples) / rate
     minutes, second = divmod(round(heard.start, 2), 60)
     return heard._asdict() | {
         "time": f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{second:05.2f}",
-        "picture": data_url("image/png", picture.getvalue()),
+        "row": row,
+        "picture": data_url("image/png", _spectrogram(samples, rate)),
+        "frequencies": _ticks(0, rate / 2000, "kHz"),
+        "seconds": _ticks(found.begins, found.begins + seconds, "s"),
         "audio": data_url("audio/wav", _wav(found)),
         "left": 100 * (heard.start - found.begins) / seconds,
         "width": 100 * (heard.end - heard.start) / seconds,
@@ -83,15 +116,15 @@ def _card(found: "Found") -> dict[str, Any]:
 def writing_page(
     detections: Iterable["Found"], spotter: "Spotter", path: Path, *, live: bool = False
 ) -> Iterator["Found"]:
-    """Pass detections on, and write a page on which to see and hear them.
+    """Pass detections on, and write a page on which to hear them and to accept or reject each.
 
     The page is written at the end, and for a `live` stream also after each detection.
     """
     cards: dict[bool, list[dict[str, Any]]] = {False: [], True: []}
-    counts = {False: 0, True: 0}
+    counts, rows = {False: 0, True: 0}, list[dict[str, Any]]()
 
     def write() -> None:
-        _write_page(path, spotter, cards, counts)
+        _write_page(path, spotter, cards, counts, rows)
 
     try:
         with rewriting(write) if live else nullcontext(lambda: None) as changed:
@@ -100,8 +133,9 @@ def writing_page(
                 try:
                     yield found  # First, since its line of results must not wait for a picture.
                 finally:
+                    rows.append(_row(found.hypothesis))
                     if counts[near_miss] < MOST_ON_A_PAGE:
-                        cards[near_miss].append(_card(found))
+                        cards[near_miss].append(_card(found, len(rows) - 1))
                     counts[near_miss] += 1
                     changed()
     except Exception:
@@ -111,10 +145,19 @@ def writing_page(
     write()
 
 
-def _write_page(path: Path, spotter: "Spotter", cards: object, counts: object) -> None:
+def _write_page(
+    path: Path, spotter: "Spotter", cards: object, counts: object, rows: object
+) -> None:
     thresholds = dict(zip(spotter.labels, spotter.thresholds.tolist(), strict=True))
     model = {"labels": spotter.labels, "fa_per_hour": spotter.fa_per_hour, "thresholds": thresholds}
+    header = ",".join([*Hypothesis._fields, "verdict"])
+    review = {"name": f"{path.stem}-verdicts.csv", "header": header, "rows": rows}
     page = render_page(
-        "detections.html", cards=cards, counts=counts, model=model, version=__version__
+        "detections.html",
+        cards=cards,
+        counts=counts,
+        model=model,
+        review=review,
+        version=__version__,
     )
     write_text(path, page)

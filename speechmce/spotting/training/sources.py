@@ -10,9 +10,8 @@ from speechmce.io.audio import audio_sizes
 from speechmce.io.clips import Clip, Data
 from speechmce.io.datasets import read_clips, read_data
 from speechmce.io.datasets.listing import DataSet
-from speechmce.io.datasets.marked import MARKED
-from speechmce.io.marks.spans import Span, label_key
-from speechmce.io.marks.timelines import occurrences
+from speechmce.io.datasets.marked import MARKED, marked_keywords
+from speechmce.io.marks.spans import label_key
 from speechmce.io.paths import PathLike
 
 _CLEARANCE = 0.1  # Seconds. Audio this near to a keyword's mark is not taken to be free of it.
@@ -37,20 +36,6 @@ def _gaps(clips: Iterable[Clip], sizes: dict[Path, tuple[int, int]]) -> list[Cli
     return sorted((gap for gap in gaps if gap.start < (gap.stop or 0)), key=lambda gap: gap.path)
 
 
-def _marked(marks: Sequence[Clip], keywords: Sequence[str]) -> tuple[list[Clip], list[Clip]]:
-    """A keyword may be a run of marked words. All audio outside its marks is free of it."""
-    sizes, spans = audio_sizes(mark.path for mark in marks), []
-    for path, label, _, start, stop in marks:
-        total, rate = sizes[path]
-        spans.append(Span(str(path), start / rate, (stop or total) / rate, label))
-    speakers, clips = {mark.path: mark.speaker for mark in marks}, []
-    for span in occurrences(spans, keywords):
-        path = Path(span.recording)
-        start, stop = (round(time * sizes[path][1]) for time in (span.start, span.end))
-        clips.append(Clip(path, span.label, speakers[path], start, stop))
-    return clips, _gaps(clips, sizes)
-
-
 def keyword_clips(
     data: Data | DataSet,
     marks: PathLike | None = None,
@@ -65,7 +50,8 @@ def keyword_clips(
     names = {label_key(label): label for label in reversed(keywords or labels)}
     rest = others = [clip for clip in every if label_key(clip.label) not in names]
     if isinstance(data, DataSet) and data.layout == MARKED:
-        clips, rest = _marked(every, keywords or labels)
+        clips = marked_keywords(data, keywords or labels)
+        rest = _gaps(clips, audio_sizes(clip.path for clip in every))
     else:
         keyed = ((clip, label_key(clip.label)) for clip in every)
         clips = [clip._replace(label=names[key]) for clip, key in keyed if key in names]
