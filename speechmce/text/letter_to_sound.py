@@ -102,10 +102,10 @@ class LetterToSound:
     def learn(cls, lexicon: Pronunciations) -> Self:
         """lexicon: each word's pronunciations. Phrases and noises in it are passed over."""
         entries = [
-            (letters, phones)
+            (spelled, phones)
             for word, known in lexicon.items()
             if word.isalpha() or not (" " in word or is_noise(word))
-            if 0 < len(letters := _letters(word)) <= LONGEST_WORD
+            if 0 < len(spelled := _letters(word)) <= LONGEST_WORD
             for phones in known
             if 0 < len(phones) <= 2 * LONGEST_WORD
         ]

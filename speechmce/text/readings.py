@@ -183,24 +183,21 @@ def _letters(word: str) -> str:
     return word
 
 
-_RULES: list[tuple[re.Pattern[str], Callable[..., str]]] = [
-    (re.compile(pattern), rule)
-    for pattern, rule in [
-        (rf"([$£€])({_NUMBER})(?i:(bn|[kmb])\b)?", _money),
-        (rf"({_NUMBER})([$£€])", lambda amount, sign: _money(sign, amount)),
-        (r"([01]?\d|2[0-4]):([0-5]\d)(?!\d)", _time),
-        (r"([1-9]\d?)/([2-9]|[1-9]\d)(?![\d/])", _fraction),
-        (
-            r"(\d{1,3}(?:,\d{3}){1,4}|\d{1,15})(?i:st|nd|rd|th)\b",
-            lambda digits: _then("|the", _quantity(int(digits.replace(",", "")), "ordinal")),
-        ),
-        (r"(\d+)'?[sS]\b", lambda digits: _plural(_integer(digits))),
-        (rf"({_NUMBER})(?i:({'|'.join(_UNITS)}))\b", _measure),
-        (rf"({_NUMBER})", _number),
-        (r"\b(?=[IVXL]{2})((?:XL|L?X{0,3})(?:IX|IV|V?I{0,3}))(?![\w'])", _roman),
-        (r"((?:[^\W\d_]\.)+[^\W\d_]\b|[^\W\d_½¼¾]+(?:'[^\W\d_]+)*)", _letters),
-        (f"([{re.escape(''.join(_SYMBOLS))}])", _SYMBOLS.__getitem__),
-    ]
+_RULES: list[tuple[str, Callable[..., str]]] = [
+    (rf"([$£€])({_NUMBER})(?i:(bn|[kmb])\b)?", _money),
+    (rf"({_NUMBER})([$£€])", lambda amount, sign: _money(sign, amount)),
+    (r"([01]?\d|2[0-4]):([0-5]\d)(?!\d)", _time),
+    (r"([1-9]\d?)/([2-9]|[1-9]\d)(?![\d/])", _fraction),
+    (
+        r"(\d{1,3}(?:,\d{3}){1,4}|\d{1,15})(?i:st|nd|rd|th)\b",
+        lambda digits: _then("|the", _quantity(int(digits.replace(",", "")), "ordinal")),
+    ),
+    (r"(\d+)'?[sS]\b", lambda digits: _plural(_integer(digits))),
+    (rf"({_NUMBER})(?i:({'|'.join(_UNITS)}))\b", _measure),
+    (rf"({_NUMBER})", _number),
+    (r"\b(?=[IVXL]{2})((?:XL|L?X{0,3})(?:IX|IV|V?I{0,3}))(?![\w'])", _roman),
+    (r"((?:[^\W\d_]\.)+[^\W\d_]\b|[^\W\d_½¼¾]+(?:'[^\W\d_]+)*)", _letters),
+    (f"([{re.escape(''.join(_SYMBOLS))}])", _SYMBOLS.__getitem__),
 ]
 
 
@@ -218,7 +215,7 @@ def english_readings(token: str) -> list[Reading]:
     """
     parts, place = [], 0
     while place < len(token) <= _LONGEST_TOKEN:
-        matches = ((pattern.match(token, place), rule) for pattern, rule in _RULES)
+        matches = ((re.compile(pattern).match(token, place), rule) for pattern, rule in _RULES)
         found, rule = next((pair for pair in matches if pair[0]), (None, str))
         if not found:
             return []

@@ -222,9 +222,9 @@ def read_data(
             found = _read_files(path, files, given, tier, transcripts)
     elif path.suffix.lower() in RECORDING_SUFFIXES:
         names = str(path), str(path.with_suffix(""))
-        others = list(path.parent.iterdir())
-        beside = {other for other in others if recording_of(other) in names}
-        beside.update(turns.timed_transcripts_among(others, [path]).get(path, ()))
+        nearby = list(path.parent.iterdir())
+        beside = {other for other in nearby if recording_of(other) in names}
+        beside.update(turns.timed_transcripts_among(nearby, [path]).get(path, ()))
         files = [
             path,
             *(one for one in sorted(beside) if one.suffix.lower() not in RECORDING_SUFFIXES),

@@ -115,7 +115,7 @@ def read_subtitles(path: Path) -> list[Entry]:
     voiced = [list(_voices(cue)) for cue in cues]
     uses = Counter(_name_in(line) for own in voiced for voice, line in own if not voice)
     customary = 2 * (uses.total() - uses[""]) > len(cues)
-    turns, named = [], None
+    turns, named = list[Entry](), None
     for cue, lines in zip(cues, voiced, strict=True):
         said: dict[str | None, list[str]] = {}
         for voice, line in lines:
