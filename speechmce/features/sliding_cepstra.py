@@ -12,9 +12,8 @@ from speechmce.config import Positive
 from speechmce.features import tables
 from speechmce.features.cepstra import FrontEnd
 from speechmce.features.extractor import WIDE, Extractor, OverlapStream, Stream, spliced
-from speechmce.kernels.frames import fill_deltas
+from speechmce.kernels.frames import centre_cepstra, fill_deltas, floored_cepstra, nearby_peaks
 from speechmce.kernels.lanes import LANES
-from speechmce.kernels.levels import centre_cepstra, floored_cepstra, nearby_peaks
 
 NATS_A_DECIBEL = math.log(10) / 10
 _FIXED_BAND_SETTINGS = (
