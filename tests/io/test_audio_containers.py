@@ -77,6 +77,16 @@ def test_sound_that_starts_after_the_picture_keeps_its_time(name, codec, tmp_pat
     np.testing.assert_array_equal(read_audio(path, 63_000, 66_000)[0], samples[63_000:66_000])
 
 
+def test_an_avi_is_delayed_and_paused_by_its_empty_chunks(tmp_path):
+    path = encode(tmp_path / "a.avi", "libmp3lame", {2: sweep(1), 6: sweep(3)}, picture=True)
+    samples, rate = read_audio(path)
+    assert onset(samples, rate) == pytest.approx(2, abs=0.08)
+    assert onset(samples[5 * rate :], rate) == pytest.approx(1, abs=0.12)
+    for _ in range(2):  # The second time, by seeking.
+        span = read_audio(path, 8 * rate, 8 * rate + 999)[0]
+        np.testing.assert_allclose(span, samples[8 * rate : 8 * rate + 999], atol=1e-3)
+
+
 @pytest.mark.parametrize(("name", "codec"), [("a.mka", "pcm_s16le"), ("a.webm", "libopus")])
 def test_a_gap_in_the_timestamps_is_silence(name, codec, tmp_path):
     path = encode(tmp_path / name, codec, {0: sweep(1), 3: sweep(1)})

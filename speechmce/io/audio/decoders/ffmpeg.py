@@ -1,5 +1,6 @@
 """Decoding with FFmpeg, with each sample at the time at which a player would play it."""
 
+import bisect
 import functools
 import logging
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ import numpy as np
 
 from speechmce.arrays import Floats
 from speechmce.errors import SpeechMCEError
+from speechmce.io.audio.decoders.avi import empty_chunks
 from speechmce.io.audio.decoders.base import cut_short, finite, unreadable
 
 logger = logging.getLogger(__name__)
@@ -221,15 +223,20 @@ class FFmpeg:
         """Frames that follow on from some time before `start`, each with its first sample."""
         import av
 
-        timeline = _Timeline(self.rate, self._container.start_time / 1e6 if self._delay() else None)
+        in_avi = self._format == "avi" and not self._pipe
+        empty = empty_chunks(self._path, self._stream.index, *self._version()) if in_avi else []
+        late = self._delay() or empty
+        timeline = _Timeline(self.rate, (self._container.start_time or 0) / 1e6 if late else None)
         known = _landmarks(self._path, *self._version()) if start else None
         converter: Any = av.AudioResampler("flt")
-        tick = float(self._stream.time_base)
+        tick, paused = float(self._stream.time_base), 0
         for packet, passed in self._resume(start, timeline) if start else self._packets():
+            if empty and packet.pos is not None:
+                paused = bisect.bisect(empty, packet.pos)
             for coded in packet.decode():
                 if coded.rate != self.rate:
                     raise unreadable(self._path, "its sample rate changes")
-                jump = timeline.jump(None if coded.pts is None else coded.pts * tick)
+                jump = timeline.jump(None if coded.pts is None else (coded.pts + paused) * tick)
                 if jump > 0:
                     yield from self._silence(timeline.position, jump, passed)
                     timeline.position += jump
