@@ -31,7 +31,7 @@ Force = Annotated[
     bool, Option("--force", help="Replace files that are not speechmce's own earlier output.")
 ]
 Out = Annotated[
-    Path | None, Option("-o", "--out", help="A file, or for textgrid and audacity a folder.")
+    Path | None, Option("-o", "--out", help="A file, or for textgrid, elan and audacity a folder.")
 ]
 Keywords = Annotated[
     list[str] | None,

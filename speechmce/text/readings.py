@@ -41,7 +41,7 @@ _SYMBOLS = {
     ",": "", "-": "|minus", "−": "minus",
 }  # fmt: skip
 _CURRENCIES = {"$": ("dollar", "cents"), "£": ("pound", "pence"), "€": ("euro", "cents")}
-_SCALES = {"": "", "k": "thousand", "m": "million", "b": "billion", "bn": "billion"}
+_SCALES = {"k": "thousand", "m": "million", "b": "billion", "bn": "billion"}
 _ROMAN_VALUES = {"i": 1, "v": 5, "x": 10, "l": 50}
 
 _INTEGER = r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)"
@@ -108,10 +108,10 @@ def _amount(written: str) -> str:
 
 
 def _money(sign: str, written: str, scale: str | None = None) -> str:
-    unit, cents = _CURRENCIES[sign]
+    (unit, cents), scale = _CURRENCIES[sign], scale or ""
     whole, _, fraction = written.partition(".")
     if scale or len(fraction) not in (0, 2):
-        return _then(_amount(written), _SCALES[(scale or "").lower()], f"{unit}s|")
+        return _then(_amount(written), _SCALES.get(scale.lower(), scale), f"{unit}s|")
     amount, unit = _amount(whole or "0"), unit + "s" * (whole != "1")
     if not int(fraction or 0):
         return _ways(_then(amount, unit), *[f"a {unit}"] * (whole == "1"), amount)
@@ -184,7 +184,7 @@ def _letters(word: str) -> str:
 
 
 _RULES: list[tuple[str, Callable[..., str]]] = [
-    (rf"([$£€])({_NUMBER})(?i:(bn|[kmb])\b)?", _money),
+    (rf"([$£€])({_NUMBER})(?i:(bn|[kmb]| thousand| (?:[mb]|tr)illion)\b)?", _money),
     (rf"({_NUMBER})([$£€])", lambda amount, sign: _money(sign, amount)),
     (r"([01]?\d|2[0-4]):([0-5]\d)(?!\d)", _time),
     (r"([1-9]\d?)/([2-9]|[1-9]\d)(?![\d/])", _fraction),

@@ -1,6 +1,7 @@
 """From a transcript as it is written to the words that a lexicon has."""
 
 import itertools
+import re
 from collections.abc import Collection, Iterator
 
 from speechmce.text.words import (
@@ -17,6 +18,7 @@ from speechmce.text.words import (
 )
 
 _MOST_OWN_MARKS = 3  # Of the punctuation at each end of a token, that may belong to its word.
+_SUM = re.compile(r"[$£€][\d.,]+ (thousand|million|billion|trillion)", re.IGNORECASE)
 
 
 def words_of(text: str) -> list[str]:
@@ -82,4 +84,7 @@ class TranscriptSplitter:
                 found = self._words(token)
                 self._by_token[token] = [one for one in found if folded(one) not in SENTENCE_MARKS]
             words += self._by_token[token]
+            # The currency of "$5 million" is said last, so the two are read as one word.
+            if len(words) > 1 and words[-2][0] in "$£€" and _SUM.fullmatch(" ".join(words[-2:])):
+                words[-2:] = [" ".join(words[-2:])]
         return list(self._with_phrases(words)) if self._phrases else words

@@ -16,6 +16,7 @@ from speechmce.io.outputs.hypotheses import Hypothesis, write_hypotheses
 
 RATE = 1000
 ANN, BOB = ("Ann", 0.5, 3, "Go on, then."), ("Bob", 2.5, 4, "In 1984")
+LATE = ("Ann", 0), ("Bob", 0.5)
 
 
 @pytest.fixture
@@ -50,6 +51,14 @@ def test_each_tier_of_speech_is_a_speaker(talk):
     with pytest.raises(SpeechMCEError, match='no interval tier "Cy"'):
         turns(talk, tier="Cy")
     assert turns(talk, ".TextGrid", grid(("transcript", *ANN[1:]))) == [(None, *ANN[1:])]
+
+
+def test_an_interview_needs_no_option_but_a_translation_is_no_speaker(talk):
+    rows = [(name, n + late, n + late + 0.7, "go on") for n in range(6) for name, late in LATE]
+    talk.with_suffix(".TextGrid").write_text(grid(*rows))
+    assert len(read_data(talk).clips) == 12
+    with pytest.raises(SpeechMCEError, match="--speaker-tier"):
+        turns(talk, ".TextGrid", grid(*rows, *(("French", *row[1:]) for row in rows[::2])))
 
 
 def test_tiers_of_words_and_tags_are_no_speakers(talk):

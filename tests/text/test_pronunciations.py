@@ -15,6 +15,7 @@ from speechmce.text.kneser_ney import ngram_tree
 from speechmce.text.letter_to_sound import LetterToSound, held_out_errors
 from speechmce.text.pronunciations import guess_pronunciations
 from speechmce.text.readings import english_readings
+from speechmce.text.transcripts import TranscriptSplitter
 
 
 def italian(word):
@@ -120,6 +121,7 @@ def test_the_search_finds_every_string_with_its_probability():
         ("1960s", "nineteen sixties"),
         ("$5.05", "five dollars and five cents|five oh five"),
         ("£1", "a pound|one pound"),
+        ("$2.5 billion", "two point five billion dollars"),
         ("$3m", "three million dollars"),
         ("15:45", "fifteen forty five|quarter to four"),
         ("9:00pm", "nine p. m.|nine o'clock p. m."),
@@ -152,6 +154,11 @@ def test_guesses_join_the_pronunciations_of_a_reading():
     assert guess_pronunciations(["Dr"], ENGLISH, phones=set("DRIVE"))["Dr"][0] != tuple("DOCTOR")
 
 
+def test_a_transcript_keeps_each_number_whole():
+    words = TranscriptSplitter(ENGLISH).split("Dr. B, at 3:30: $5 million (1,500.5%) in 1990-95.")
+    assert words == ["Dr", "B", "at", "3:30", "$5 million", "1,500.5%", "in", "1990", "95"]
+
+
 def test_english_readings_stay_out_of_other_languages():
     german = spelt("null eins zwei drei vier sieben zwanzig einundzwanzig one two three doktor")
     guesses = guess_pronunciations(["21", "Dr", "3:30", "50%"], german)
@@ -161,7 +168,7 @@ def test_english_readings_stay_out_of_other_languages():
 
 
 def test_guesses_are_read_back_and_corrections_are_never_replaced(tmp_path):
-    guesses = {"#": [("h",), ("n",)], "1,5": [("w", "n")], "3.5": [("t",)], "é": [("e",)]}
+    guesses = {"#": [("h",), ("n",)], "1,5": [("w", "n")], "$3.5 million": [("t",)], "é": [("e",)]}
     path = guesses_path(tmp_path / "out")
     assert save_guesses({}, path, OutputGuard()) is None
     for _ in range(2):

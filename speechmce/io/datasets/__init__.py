@@ -125,7 +125,7 @@ def _read_files(
     if timed and (
         turns.hold_turns(timed, tier) or (texts and not tier)
         if transcripts
-        else not (sources or tier) and len(timed) >= least
+        else not tier and len(timed) >= least and (not sources or turns.are_interviews(timed))
     ):
         return _read_transcribed(root, audio, texts, timed, tier)
     if transcripts and not tier and (texts or not (sources or foldered)):

@@ -1,11 +1,12 @@
 """Transcripts with a time and a speaker for each turn: TextGrid, ELAN, SRT and WebVTT."""
 
 import re
-from collections import Counter
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from itertools import islice
+from itertools import combinations, islice
 from pathlib import Path
+
+import numpy as np
 
 from speechmce.config import nearest
 from speechmce.errors import SpeechMCEError
@@ -31,6 +32,9 @@ _NO_NAME = re.compile(
     r"|ortho(graphy)?|ort|label)?s?|(word|phone)s?( \d+)?"
 )
 _SAMPLED_FILES = 20
+_LEAST_COMPARED = 5  # Turns.
+_MOST_OVERLAP = 0.7  # Of the time in which either of two speakers talks.
+_MOST_SPEAKERS = 200
 
 
 def timed_transcripts_among(files: list[Path], audio: list[Path]) -> dict[Path, list[Path]]:
@@ -70,6 +74,16 @@ def _repeats(tier: Tier, words: set[str]) -> bool:
     return len(keys) > labels and 2 * sum(key in words for key in keys) > len(keys)
 
 
+def _coincide(one: Tier, other: Tier) -> bool:
+    """Two people do not talk at the same times throughout, as a text and its translation do."""
+    spans = [[span for *span, text in tier.intervals if text.strip()] for tier in (one, other)]
+    if min(map(len, spans)) < _LEAST_COMPARED:
+        return False
+    starts, ends = np.array(sorted(spans[0] + spans[1])).T
+    either = np.diff(np.maximum.accumulate(ends), prepend=starts[0]).clip(max=ends - starts).sum()
+    return bool((ends - starts).sum() - either > _MOST_OVERLAP * either)
+
+
 def _spoken_tiers(path: Path, tiers: list[Tier]) -> list[Tier]:
     """Those of whole turns, or else those of words. A dependent tier only annotates its parent."""
     asides = {tier.name for tier in tiers if _ASIDE.search(tier.name.casefold())}
@@ -84,10 +98,12 @@ def _spoken_tiers(path: Path, tiers: list[Tier]) -> list[Tier]:
         turns = [tier for tier in turns if _repeats(tier, known)]
     chosen = turns or words
     listed = ", ".join(tier.name for tier in filled)
-    if turns and max(Counter(_speaker(tier) for tier in turns).values()) > 1:
+    if len(turns) > _MOST_SPEAKERS:
+        raise SpeechMCEError(f"{path} has over {_MOST_SPEAKERS} speakers. Use --speaker-tier.")
+    if any(_speaker(a) == _speaker(b) or _coincide(a, b) for a, b in combinations(turns, 2)):
         raise SpeechMCEError(
-            f"{path} has several tiers for one speaker, among {listed}. Name those that hold the "
-            "speech with --speaker-tier."
+            f"{path} seems to have several tiers for one speaker, among {listed}. Name those that "
+            "hold the speech with --speaker-tier."
         )
     if filled and not chosen:
         raise SpeechMCEError(f"{path} has only the tiers {listed}. Name one with --speaker-tier.")
@@ -131,6 +147,21 @@ def hold_turns(timed: dict[Path, list[Path]], tier: str | None) -> bool:
             turns = read_turns(path, tier)
         if turns is None or _are_sentences(turns) or len({turn.speaker for turn in turns}) > 1:
             return True
+    return False
+
+
+def are_interviews(timed: dict[Path, list[Path]]) -> bool:
+    """Whether files of tiers hold several speakers' sentences, and no tier of words."""
+    paths = (path for own in timed.values() for path in own if path.suffix.lower() in TIER_READERS)
+    for path in islice(paths, _SAMPLED_FILES):
+        with suppress(SpeechMCEError):
+            if any(
+                tier_kind(one.name) == "words" for one in TIER_READERS[path.suffix.lower()](path)
+            ):
+                return False
+            turns = read_turns(path)
+            if _are_sentences(turns) and len({turn.speaker for turn in turns}) > 1:
+                return True
     return False
 
 
