@@ -11,6 +11,7 @@ import pytest
 import tqdm
 
 from speechmce.jobs import _in_order, abandon_all, both, each, stop_if_abandoned
+from tests.support import FILLERS, write_speech
 
 
 def test_a_terminal_shows_progress(capsys, monkeypatch):
@@ -109,3 +110,18 @@ def test_beside_another_thread_nothing_forks():
     with ThreadPoolExecutor(1) as pool:
         pool.submit(int).result()
         assert both(os.getpid, os.getpid, 2) == (os.getpid(),) * 2
+
+
+@forks
+def test_training_on_transcripts_gives_one_model_in_one_process_or_two(tmp_path):
+    speech = write_speech(tmp_path / "speech", range(12), FILLERS[:3])
+    done = run(f"""
+import speechmce.decoding.defaults
+os.chdir({str(tmp_path)!r})
+os.register_at_fork(after_in_parent=lambda: print("forked"))
+speechmce.decoding.defaults.validation_clips = lambda features, seed: features.sources % 4 == 0
+for jobs in 1, 2:
+    quick = ["augmentation.copies=0", "units.rounds=1", "units.gaussians=1"]
+    speechmce.train_strings({str(speech)!r}, settings=quick, jobs=jobs).save(str(jobs))""")
+    assert done.stdout == "forked\n" * 2, done.stderr
+    assert (tmp_path / "1").read_bytes() == (tmp_path / "2").read_bytes()

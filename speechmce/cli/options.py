@@ -55,6 +55,10 @@ Lexicon = Annotated[
     list[Path] | None,
     Option(help="Pronunciations in the style of CMUdict, MFA, Kaldi or HTK. May be repeated."),
 ]
+Guesses = Annotated[
+    Path | None,
+    Option(help="The file in which to list guessed pronunciations. [default: beside the output]"),
+]
 Test = Annotated[Path | None, Option(help="A test set, of other speakers and recordings.")]
 RunCommands = Annotated[
     bool, Option("--run-commands", help="Run the shell commands in a wav.scp that you trust.")

@@ -25,8 +25,9 @@ def train(
     data: options.Data,
     out: options.ModelOut,
     model: Annotated[str | None, Option(help=_MODELS)] = None,
-    init: Annotated[Path | None, Option(help="A model to go on training.")] = None,
+    init: Annotated[Path | None, Option(help='A model to go on training, or "english".')] = None,
     lexicon: options.Lexicon = None,
+    guesses: options.Guesses = None,
     lm: Annotated[Path | None, Option(help="A unigram or bigram ARPA model, for strings.")] = None,
     test: options.Test = None,
     allow_overlap: Annotated[
@@ -49,6 +50,7 @@ def train(
     seed: options.Seed = 0,
 ) -> None:
     """Train on labelled clips, on recordings with transcripts, or on a table."""
+    from speechmce.io.guesses import guesses_path
     from speechmce.io.model_file import MODEL, task_of
 
     lexicon = lexicon or None
@@ -60,6 +62,7 @@ def train(
         from speechmce.patterns import train_table
 
         audio_only = {"init": init, "lexicon": lexicon, "lm": lm, "test": test, "marks": marks}
+        audio_only["guesses"] = guesses
         refuse(f"{data} is read as a table", **audio_only, **reading, allow_overlap=allow_overlap)
         options.refuse_jobs(f"{data} is read as a table", jobs)
         table: dict[str, Any] = {"label": label, "speaker": speaker, "ignore": ignore or ()}
@@ -84,11 +87,12 @@ def train(
         refuse(
             f"{data} has strings of words, which an HMM learns", model=model not in (None, "hmm")
         )
+        guesses = guesses or guesses_path(out.with_name(f"{out.stem}.model"))
         trained: Any = speechmce.train_strings(
-            clips, lexicon=lexicon, lm=lm, init=init, jobs=jobs, **shared
+            clips, lexicon=lexicon, lm=lm, init=init, guesses=guesses, jobs=jobs, **shared
         )
     else:
-        refuse(f"{data} is read as single words", lm=lm)
+        refuse(f"{data} is read as single words", lm=lm, guesses=guesses)
         trained = speechmce.train(
             clips, model=model, lexicon=lexicon, init=init, jobs=jobs, **shared
         )

@@ -15,11 +15,12 @@ from speechmce.io.text import read_text
 
 URL = "https://www.openslr.org/resources/31/train-clean-5.tar.gz"
 SPEAKERS, TRAINING_SPEAKERS = 28, 10
+_FURTHER = {"26", "27", "4088", "4406", "5652", "8226"}
 
 
-def utterances(folder: Path) -> list[Clip]:
+def utterances(folder: Path, name: str = "train-clean-5") -> list[Clip]:
     """Every utterance, labelled with its transcript, in order of the speakers' numbers."""
-    part = folder / "train-clean-5"
+    part = folder / name
     transcripts: dict[str, str] = {}
     for path in part.glob("*/*/*.trans.txt"):
         transcripts |= dict(line.partition(" ")[::2] for line in read_text(path).splitlines())
@@ -32,6 +33,13 @@ def utterances(folder: Path) -> list[Clip]:
         )
     clips = [Clip(path, transcripts[path.stem], path.parent.parent.name) for path in paths]
     return sorted(clips, key=lambda clip: str(clip.speaker).zfill(9))
+
+
+def further_readers(folder: Path) -> list[Clip]:
+    """Six readers of `train-clean-100` who are not in `train-clean-5`. It is never downloaded."""
+    if not (folder / "train-clean-100").is_dir():
+        return []
+    return [clip for clip in utterances(folder, "train-clean-100") if clip.speaker in _FURTHER]
 
 
 def verify(folder: Path) -> None:

@@ -15,10 +15,11 @@ from speechmce.decoding.flat_start import Aligned
 from speechmce.decoding.speakers import adapted, each_speaker
 from speechmce.features.extractor import WIDE, Extractor
 from speechmce.models import HMM
-from speechmce.models.hmm_training import grow_mixtures
+from speechmce.models.hmm_training import grow_mixtures, own_class_statistics
 from speechmce.sequences import Sequences
 
 _DECORRELATIONS = 3
+_MAP_PRIOR_FRAMES = 20
 _SAMPLED_UTTERANCES = 1000  # Ample for one matrix.
 
 
@@ -31,6 +32,7 @@ class UnitSettings(Settings, frozen=True):
     most_units: the limit on all models together. The time to score a frame grows with them.
     reach, dimensions: LDA takes this many frames on each side to this many features.
     smoothing: see `HMMSettings`.
+    speaker_adaptive: whether the last rounds train on each speaker's fMLLR features.
     """
 
     gaussians: Annotated[int, msgspec.Meta(ge=1, le=256)] = 4
@@ -41,6 +43,7 @@ class UnitSettings(Settings, frozen=True):
     reach: Annotated[int, msgspec.Meta(ge=0, le=20)] = 4
     dimensions: Annotated[int, msgspec.Meta(ge=1, le=128)] = 40
     smoothing: NonNegative = 50.0
+    speaker_adaptive: bool = True
 
 
 def _sample(aligned: Aligned, model: HMM) -> tuple[Sequences, list[Ints]]:
@@ -67,6 +70,14 @@ def adapted_to_speakers(
         return adapted(model, list(pairs))
 
     return replace(aligned, utterances=each_speaker(adapt, speakers, utterances.lengths, jobs))
+
+
+def map_adapted(model: HMM, aligned: Aligned, jobs: int | None) -> HMM:
+    """MAP adaptation: each mean moves towards its frames, and the further the more it has."""
+    segments = aligned.segments()
+    found = own_class_statistics(model, segments.patterns, segments.targets, jobs)
+    shifts = found.offsets / (found.counts[..., None] + _MAP_PRIOR_FRAMES)
+    return replace(model, means=model.means + shifts)
 
 
 def fit_units(
@@ -117,8 +128,9 @@ def fit_units(
         aligned = replace(aligned, utterances=projected(aligned.utterances, rotation[None]))
         model = reestimated(replace(model, means=model.means @ rotation))
 
-    aligned = adapted_to_speakers(aligned, model, speakers, jobs)
-    model = reestimated(model)
+    if settings.speaker_adaptive:
+        aligned = adapted_to_speakers(aligned, model, speakers, jobs)
+        model = reestimated(model)
     grow(settings.gaussians)
     realign(1, 2)
     return model, projection, aligned

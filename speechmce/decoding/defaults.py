@@ -1,16 +1,24 @@
 """Training from recordings and their transcripts with nothing to set."""
 
 import logging
+import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from speechmce.config import Settings, overridden, refuse_changed, with_recorded
-from speechmce.decoding.acoustics import UnitSettings
+from speechmce.config import Settings, overridden, parse_assignments, refuse_changed, with_recorded
+from speechmce.decoding.acoustics import UnitSettings, map_adapted
+from speechmce.decoding.cutting import cut_long_clips
 from speechmce.decoding.string_mce import StringMCE
-from speechmce.decoding.training import fit_and_validate, refine_strings, validation_clips
+from speechmce.decoding.training import (
+    fit_and_validate,
+    refine_strings,
+    training_frames,
+    validation_clips,
+    warn_of_left_out,
+)
 from speechmce.decoding.transcriber import Transcriber
 from speechmce.decoding.vocabulary import Vocabulary
-from speechmce.errors import raise_together
 from speechmce.features import Augmentation, Extractor, FrontEnd
 from speechmce.features.feature_set import FeatureSet
 from speechmce.features.precomputed import precomputed_front_end
@@ -19,14 +27,18 @@ from speechmce.io.arpa import read_arpa
 from speechmce.io.audio import audio_sizes
 from speechmce.io.clips import Clip, Data
 from speechmce.io.datasets import read_utterances
-from speechmce.io.lexicon import LexiconPaths, read_lexicon
+from speechmce.io.guesses import save_guesses
+from speechmce.io.lexicon import LexiconPaths, lexicon_files, read_lexicon
+from speechmce.io.outputs.guard import OutputGuard
 from speechmce.io.paths import PathLike
+from speechmce.text.words import folded, plain_words
 
 logger = logging.getLogger(__name__)
 
-# A flat start cannot find its way through a longer recording.
-LONGEST_UTTERANCE = 120.0  # Seconds.
 _AMPLE_SECONDS = 3 * 3600
+# Transcripts with more different words than this are free speech. Recognising that takes a language
+# model, so without one the job is alignment.
+_TASK_WORDS = 500
 
 
 class StringSettings(Settings, frozen=True):
@@ -52,6 +64,20 @@ def choose_settings(clips: Sequence[Clip]) -> StringSettings:
     return chosen
 
 
+def _for_alignment(usual: StringSettings) -> StringSettings:
+    """Without the steps that only help recognition."""
+    units = usual.units.replace(speaker_adaptive=False)
+    return usual.replace(units=units, mce=StringMCE(descent=usual.mce.descent.replace(epochs=0)))
+
+
+def _adapted(start: Transcriber, features: FeatureSet, jobs: int | None) -> Transcriber:
+    aligned = training_frames(start, features, jobs, speaker_adaptive=False)
+    history = start.history | {"utterances": len(features.clips), "speakers": None}
+    history["left_out"] = [str(fault) for fault in aligned.faults]
+    history.pop("dictionary", None)
+    return replace(start, model=map_adapted(start.model, aligned, jobs), history=history)
+
+
 def train_strings(
     data: Data,
     *,
@@ -59,51 +85,81 @@ def train_strings(
     lexicon: LexiconPaths | None = None,
     lm: PathLike | None = None,
     init: Transcriber | PathLike | None = None,
+    guesses: PathLike | None = None,
     settings: Iterable[str] = (),
     seed: int = 0,
     jobs: int | None = None,
 ) -> Transcriber:
-    """Train on a data set with transcripts, or on `Clip`s that are labelled with their words.
+    """Train an aligner and recogniser from transcripts. Long recordings are cut first.
 
-    front_end: your own, in place of mel cepstra.
-    lexicon: a file of pronunciations, or several. Without one, words are the units.
-    lm: a unigram or bigram ARPA model. Without one, any word may follow any other.
-    init: a transcriber to go on training by MCE, in place of a flat start.
-    settings: changes to the chosen `StringSettings`, such as "units.gaussians=8".
+    Args:
+        data: Recordings with transcripts, or `Clip`s that are labelled with their words.
+        front_end: Your own, in place of mel cepstra.
+        lexicon: A file of pronunciations, or several. Without one, words are the units.
+        lm: A unigram or bigram ARPA model. Without one, any word may follow any other.
+        init: A model to go on training, such as "english", in place of a flat start.
+        guesses: A file in which to list the pronunciations that had to be guessed.
+        settings: Changes to the chosen `StringSettings`, such as "units.gaussians=8".
+        seed: The same seed gives the same model.
+        jobs: Cores to use. The default is all.
+
+    Example:
+        >>> quick = ["augmentation.copies=0", "units.gaussians=1", "mce.descent.epochs=0"]
+        >>> model = train_strings("new-speech", lexicon="words.dic", settings=quick)
+        >>> len(model.align("new-speech"))
+        2
     """
-    clips = read_utterances(data)
+    clips, settings = read_utterances(data), list(settings)
     start = init if isinstance(init, Transcriber | None) else Transcriber.load(init)
+    different = {folded(word) for clip in clips for word in plain_words(clip.label)}
+    aligning = lm is None and len(different) > _TASK_WORDS
     usual = choose_settings(clips)
+    if aligning and "mce" not in parse_assignments(settings):
+        usual = _for_alignment(usual)
     if start is not None:
         usual = usual.replace(front_end=start.front_end)
         usual = with_recorded(usual, "units", start.history.get("baseline"))
     chosen = overridden(usual.replace(front_end=front_end or usual.front_end), settings)
-    words = None if lexicon is None else read_lexicon(lexicon)
+    aligning = aligning and not chosen.mce.descent.epochs
     language = None if lm is None else read_arpa(Path(lm))
-    if start is not None:
+    if start is None:
+        listed = None if lexicon is None else read_lexicon(lexicon)
+        vocabulary = Vocabulary.for_transcripts(listed, clips)
+    else:
         reason = "only a new model can have another front end or other units"
         refuse_changed(usual, chosen, ["front_end", "units"], reason)
-        start = start.using(lexicon, lm)
-        raise_together(start.vocabulary.missing_words(clips))
-    else:
-        vocabulary = Vocabulary.for_transcripts(words, clips)
-        raise_together(vocabulary.missing_words(clips))
-        vocabulary.check_language(language or vocabulary.word_loop(clips), lm or "The data")
+        vocabulary = start.using(lexicon).vocabulary
+    vocabulary = vocabulary.for_training(clips, new_phones=start is None)
+    vocabulary.check_language(language or vocabulary.word_loop(clips), lm or "The data")
+    guard = OutputGuard(*lexicon_files(lexicon or ()))
+    save_guesses(vocabulary.guesses, None if guesses is None else Path(guesses), guard)
+    built_in = start is not None and "dictionary" in start.history
+    if start is not None:
+        usual_language = vocabulary.word_loop(clips) if built_in else start.language
+        start = replace(start, vocabulary=vocabulary, language=language or usual_language)
 
-    logger.info("Training on %d recordings.", len(clips))
+    clips = cut_long_clips(clips, vocabulary, chosen.front_end, start, jobs)
+    logger.info("Training on %d utterances.", len(clips))
     features = FeatureSet.extract(
-        clips,
-        chosen.front_end,
-        chosen.augmentation,
-        seed=seed,
-        jobs=jobs,
-        longest=LONGEST_UTTERANCE,
+        clips, chosen.front_end, chosen.augmentation, seed=seed, jobs=jobs, longest=math.inf
     )
     held_out = validation_clips(features, seed)
+    if aligning:
+        held_out[:] = False
+        logger.info(
+            "The transcripts have %d different words and there is no --lm, so the model is trained "
+            "for `align`. To tune it for `recognize` as well, which takes several times as long, "
+            "add --lm FILE or --set mce.descent.epochs=2.", len(different),
+        )  # fmt: skip
     if start is None:
+        words = vocabulary.lexicon if vocabulary.has_phones else None
         start, validation = fit_and_validate(
             features, held_out, words, language, chosen.units, jobs
         )
+    elif built_in or aligning:
+        validation = _adapted(start, features.of_clips(~held_out), jobs) if held_out.any() else None
+        start = _adapted(start, features, jobs)
+        warn_of_left_out(start)
     else:
         validation = start if held_out.any() else None
     return refine_strings(start, validation, features, held_out, chosen.mce, seed, jobs)

@@ -18,6 +18,13 @@ class Graph(NamedTuple):
     words: Sequence[str]
 
 
+class Filler(NamedTuple):
+    """A unit that matches any sound, and the score for entering it."""
+
+    unit: int
+    weight: float
+
+
 class GraphBuilder:
     """Starts with the junctions at which paths begin and end."""
 
@@ -44,11 +51,18 @@ class GraphBuilder:
             firsts.append(chain[0])
         return firsts
 
-    def pause(self, source: int) -> int:
-        """The junction after an optional silence. Silence may repeat, to follow changing noise."""
+    def pause(self, source: int, filler: Filler | None = None, word: int = NONE) -> int:
+        """The junction after an optional silence. Silence may repeat, to follow changing noise.
+
+        A `filler` may come anywhere within the pause, and counts as `word`.
+        """
         silence, after = self.node(SILENCE), self.node()
         pairs = (source, after), (source, silence), (silence, silence), (silence, after)
         self._arcs += [(*pair, 0.0) for pair in pairs]
+        if filler:
+            omitted = self.node(filler.unit, word)
+            self._arcs += [(before, omitted, filler.weight) for before in (source, silence)]
+            self._arcs += [(omitted, silence, 0.0), (omitted, after, 0.0)]
         return after
 
     def network(self) -> Network:
@@ -58,17 +72,22 @@ class GraphBuilder:
         return Network(units, words, first_arcs, targets.astype(np.int64), weights)
 
 
-def transcript_graph(words: Sequence[str], vocabulary: Vocabulary) -> Graph:
-    """The words in order, in any of their pronunciations, with optional silences."""
+def transcript_graph(
+    words: Sequence[str], vocabulary: Vocabulary, filler: Filler | None = None
+) -> Graph:
+    """The words in order, in any of their pronunciations, with optional silences.
+
+    With a `filler`, a pause may hold other speech, which the path shows as the word "".
+    """
     builder = GraphBuilder()
-    junction = builder.pause(FIRST)
+    junction = builder.pause(FIRST, filler, len(words))
     for number, word in enumerate(words):
         end = builder.node()
         for first in builder.word(number, vocabulary.pronunciations(word), end):
             builder.arc(junction, first)
-        junction = builder.pause(end)
+        junction = builder.pause(end, filler, len(words))
     builder.arc(junction, LAST)
-    return Graph(builder.network(), words)
+    return Graph(builder.network(), [*words, ""] if filler else words)
 
 
 class _WordTree:

@@ -1,7 +1,7 @@
 """The best paths through a graph. Alignment and recognition differ only in the graph."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -16,7 +16,6 @@ from speechmce.jobs import stop_if_abandoned
 from speechmce.kernels.search import (
     LAST,
     PLACES,
-    SILENCE,
     STATES,
     advance,
     compact_trail,
@@ -26,7 +25,6 @@ from speechmce.kernels.search import (
 
 BEAM = 240.0
 _WIDEST_BEAM = 10_000.0
-_FILLER_COST = 8.0  # A frame, below its best state: between a right phone and a wrong one.
 _WIDENINGS = 1, 4, 16
 _BLOCK = 2048  # Frames whose densities are held at once.
 _FEW_UNITS = 64  # Scoring so many is quicker than picking from them.
@@ -118,23 +116,16 @@ def best_paths(
 
 @dataclass(frozen=True)
 class Scored:
-    """One utterance's densities, a block at a time so that memory does not grow with its length.
-
-    If `lenient`, the middle of a silence may be any sound, such as speech that a transcript omits.
-    """
+    """One utterance's densities, a block at a time so that memory does not grow with its length."""
 
     model: AcousticModel
     frames: Floats
-    lenient: bool = False
 
     def __iter__(self) -> Iterator[Floats]:
         for start in range(0, len(self.frames), _BLOCK):
             densities = self.model.log_densities(self.frames[start : start + _BLOCK])
             if densities.shape[1:] != self.model.log_transitions.shape[:1]:
                 raise SpeechMCEError("An acoustic model must give one score for each state.")
-            if self.lenient:
-                middle = densities[:, STATES * SILENCE + 1]
-                np.maximum(middle, densities.max(axis=1) - _FILLER_COST, out=middle)
             yield densities
 
     def best_paths(self, graph: Graph, count: int = 1, width: float = BEAM) -> list[UnitPath]:
@@ -161,43 +152,40 @@ class SomeStates:
         return self.model.log_densities(token, chosen)
 
 
-def _transcript_path(
-    model: AcousticModel, graph: Graph, frames: Floats, lenient: bool
-) -> UnitPath | None:
-    """Of a large model, only the graph's units are scored."""
-    used = np.arange(len(model.log_transitions) // STATES)
-    if len(used) > _FEW_UNITS:
-        # NONE and SILENCE sort first, so they keep their numbers.
-        used = np.array(sorted(set(graph.network.units.tolist())))
-        units = used.searchsorted(graph.network.units) - 1
-        used, graph = used[1:], graph._replace(network=graph.network._replace(units=units))
-        model = SomeStates(model, states_of(used))
-    # A longer recording has room for longer detours, and more to lose by one wrong turn.
-    width = min(max(BEAM, len(frames) / 4), _WIDEST_BEAM)
-    paths = Scored(model, frames, lenient).best_paths(graph, 1, width)
-    return paths[0]._replace(units=used[paths[0].units]) if paths else None
-
-
-def force_align(
-    model: AcousticModel,
-    vocabulary: Vocabulary,
-    clip: Clip,
-    frames: Floats,
-    *,
-    lenient: bool = False,
-) -> UnitPath:
-    """The best path through the clip's transcript, or an error that says why there is none."""
-    words = vocabulary.words_in(clip.label)
+def check_length(clip: Clip, frames: int, words: Sequence[str], vocabulary: Vocabulary) -> None:
+    for word in (word for word in words if not vocabulary.pronunciations(word)):
+        raise SpeechMCEError(f'{clip} has "{word}": {vocabulary.why_not(word)}.')
     needed = STATES * sum(min(map(len, vocabulary.pronunciations(word))) for word in words)
-    if len(frames) < needed:
+    if frames < needed:
         raise SpeechMCEError(
-            f"{clip} cannot be aligned: it has {len(frames)} frames, and its {len(words)} words "
+            f"{clip} cannot be aligned: it has {frames} frames, and its {len(words)} words "
             f"need at least {needed}. Check that the transcript belongs to it."
         )
-    path = _transcript_path(model, transcript_graph(words, vocabulary), frames, lenient)
-    if path is None:
+
+
+def transcript_path(model: AcousticModel, graph: Graph, clip: Clip, frames: Floats) -> UnitPath:
+    """The best path through the graph of the clip's transcript."""
+    # A longer recording has room for longer detours, and more to lose by one wrong turn.
+    width = min(max(BEAM, len(frames) / 4), _WIDEST_BEAM)
+    if not (paths := Scored(model, frames).best_paths(graph, 1, width)):
         raise SpeechMCEError(
             f"{clip} cannot be aligned: the speech strays too far from the transcript. "
             "Check that the transcript is complete and belongs to it."
         )
-    return path
+    return paths[0]
+
+
+def force_align(
+    model: AcousticModel, vocabulary: Vocabulary, clip: Clip, frames: Floats
+) -> UnitPath:
+    """The best path through just the clip's words. Of a large model, only theirs are scored."""
+    words = vocabulary.words_in(clip.label)
+    check_length(clip, len(frames), words, vocabulary)
+    graph = transcript_graph(words, vocabulary)
+    if len(vocabulary.units) <= _FEW_UNITS:
+        return transcript_path(model, graph, clip, frames)
+    # NONE and SILENCE sort first, so they keep their numbers.
+    used, units = np.unique(graph.network.units, return_inverse=True)
+    used, graph = used[1:], graph._replace(network=graph.network._replace(units=units - 1))
+    path = transcript_path(SomeStates(model, states_of(used)), graph, clip, frames)
+    return path._replace(units=used[path.units])

@@ -1,5 +1,7 @@
 """From a path's frames to seconds in a recording."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from speechmce.decoding.search import UnitPath
@@ -13,11 +15,19 @@ from speechmce.kernels.search import SILENCE
 
 
 def time_marks(
-    path: UnitPath, clip: Clip, seconds: float, vocabulary: Vocabulary, front_end: Extractor
+    path: UnitPath,
+    clip: Clip,
+    seconds: float,
+    vocabulary: Vocabulary,
+    front_end: Extractor,
+    score: Callable[[int, int], float] | None = None,
 ) -> Alignment:
-    """The words and phones of `path`, which runs through a clip that lasts `seconds`."""
+    """The words and phones of `path`, which runs through a clip that lasts `seconds`.
+
+    score: that of a mark, from its first and last phone. The default is its log-likelihood a frame.
+    """
     path, start, duration = path.in_phones(vocabulary), 0.0, seconds
-    if clip.start or clip.stop is not None:
+    if is_span := bool(clip.start or clip.stop is not None):
         length, rate = audio_size(clip.path)
         start, duration = clip.start / rate, length / rate
     # A frame is timed by its start, as in other aligners. Timed by its centre, marks come late.
@@ -26,13 +36,19 @@ def time_marks(
     times = np.minimum(np.round(start + np.r_[0, within, seconds], 3), duration).tolist()
     totals, bounds = path.totals.tolist(), path.bounds.tolist()
 
-    def marked(label: str, first: int, last: int) -> Hypothesis:
-        score = (totals[last + 1] - totals[first]) / (bounds[last + 1] - bounds[first])
-        return Hypothesis(clip.path, label, score, times[first], times[last + 1])
+    def log_likelihood(first: int, last: int) -> float:
+        return (totals[last + 1] - totals[first]) / (bounds[last + 1] - bounds[first])
 
+    def marked(label: str, first: int, last: int) -> Hypothesis:
+        value = (score or log_likelihood)(first, last)
+        return Hypothesis(clip.path, label, value, times[first], times[last + 1])
+
+    units = path.units.tolist()
+    in_words = (i for _, first, last in path.spans for i in range(first, last + 1))
     phones = [
-        marked(vocabulary.units[unit], i, i)
-        for i, unit in enumerate(path.units.tolist())
-        if unit != SILENCE and vocabulary.has_phones
+        marked(vocabulary.units[units[i]], i, i)
+        for i in (in_words if vocabulary.has_phones else ())
+        if units[i] != SILENCE
     ]
-    return Alignment(clip.path, [marked(*span) for span in path.spans], phones, duration)
+    words, end = [marked(*span) for span in path.spans], times[-1] if is_span else None
+    return Alignment(clip.path, words, phones, duration, clip.speaker, times[0], end)

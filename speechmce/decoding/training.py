@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 import numpy as np
@@ -15,13 +16,13 @@ from speechmce.decoding.levelling import normalised_utterances
 from speechmce.decoding.string_mce import StringMCE, Strings, competitor_graph, string_examples
 from speechmce.decoding.transcriber import Transcriber
 from speechmce.decoding.vocabulary import Vocabulary
-from speechmce.errors import raise_together
 from speechmce.features import Moments
 from speechmce.features.cmvn import speech_of
 from speechmce.features.feature_set import FeatureSet
 from speechmce.io.arpa import LanguageModel
+from speechmce.io.clips import Clip
 from speechmce.io.lexicon import Lexicon
-from speechmce.jobs import each
+from speechmce.jobs import both, each
 from speechmce.scoring.word_errors import WordErrors
 from speechmce.training.selection import Run, select_and_refit
 from speechmce.training.splits import hold_out
@@ -38,12 +39,16 @@ def validation_clips(features: FeatureSet, seed: int) -> Bools:
     return hold_out([clip.speaker for clip in features.clips], seed=seed)
 
 
-def training_frames(start: Transcriber, features: FeatureSet, jobs: int | None) -> Aligned:
-    """Projected, aligned with their transcripts, and adapted along those."""
+def training_frames(
+    start: Transcriber, features: FeatureSet, jobs: int | None, *, speaker_adaptive: bool = True
+) -> Aligned:
+    """Projected, aligned with their transcripts, and by default adapted along those."""
     utterances, speakers = normalised_utterances(features, start.moments, jobs)
     frames = projected(utterances, start.projection)
     aligned = Aligned(frames, features.token_clips(), start.vocabulary).realigned(start.model, jobs)
-    return adapted_to_speakers(aligned, start.model, speakers, jobs)
+    return (
+        adapted_to_speakers(aligned, start.model, speakers, jobs) if speaker_adaptive else aligned
+    )
 
 
 def fit_transcriber(
@@ -52,13 +57,18 @@ def fit_transcriber(
     language: LanguageModel | None,
     settings: UnitSettings,
     jobs: int | None = None,
+    *,
+    to_align: Sequence[Clip] = (),
 ) -> Transcriber:
-    """With no lexicon, words are the units. With no language model, any word may come."""
+    """With no lexicon, words are the units. With no language model, any word may come.
+
+    to_align: other clips whose phones need units, even if nothing trains them.
+    """
     clips, front_end = features.token_clips(), features.front_end
     by_speaker = front_end.normalise == "speaker"
     moments = Moments.of(speech_of(features.tokens, front_end) if by_speaker else features.tokens)
-    vocabulary = Vocabulary.for_transcripts(lexicon, clips)
-    raise_together(vocabulary.missing_words(clips))
+    vocabulary = Vocabulary.for_transcripts(lexicon, [*clips, *to_align])
+    vocabulary = vocabulary.for_training(clips, new_phones=True)
     utterances, speakers = normalised_utterances(features, moments, jobs)
     flat = Aligned.evenly(utterances, clips, vocabulary)
     model, projection, aligned = fit_units(flat, speakers, front_end, settings, jobs)
@@ -105,6 +115,11 @@ def tune_weights(
     return model
 
 
+def warn_of_left_out(model: Transcriber) -> None:
+    if left_out := model.history["left_out"]:
+        logger.warning("Left out of training:\n  %s", "\n  ".join(left_out))
+
+
 def fit_and_validate(
     features: FeatureSet,
     held_out: Bools,
@@ -114,14 +129,19 @@ def fit_and_validate(
     jobs: int | None = None,
 ) -> tuple[Transcriber, Transcriber | None]:
     """The baseline, and a validation model that has not seen `held_out` and chose the weights."""
-    baseline = fit_transcriber(features, lexicon, language, settings, jobs)
-    if left_out := baseline.history["left_out"]:
-        logger.warning("Left out of training:\n  %s", "\n  ".join(left_out))
+
+    def fit_baseline() -> Transcriber:
+        baseline = fit_transcriber(features, lexicon, language, settings, jobs)
+        warn_of_left_out(baseline)
+        return baseline
+
+    def fit_validation() -> Transcriber:
+        fitted = fit_transcriber(features.of_clips(~held_out), lexicon, language, settings, jobs)
+        return tune_weights(fitted, features.of_clips(held_out).originals(), "Before MCE", jobs)
+
     if not held_out.any():
-        return baseline, None
-    validation = fit_transcriber(features.of_clips(~held_out), lexicon, language, settings, jobs)
-    unseen = features.of_clips(held_out).originals()
-    validation = tune_weights(validation, unseen, "Before MCE", jobs)
+        return fit_baseline(), None
+    baseline, validation = both(fit_baseline, fit_validation, jobs)
     return _with_weights_of(validation, baseline), validation
 
 
@@ -167,7 +187,9 @@ def refine_strings(
         unseen = features.of_clips(held_out).originals()
         trial = _run(validation, features.of_clips(~held_out), unseen, settings, jobs)
         trial = trial if trial.data and trial.held_out else None
-    found = select_and_refit(final, trial, settings.criterion, settings.descent, seed=seed)
+    found = select_and_refit(
+        final, trial, settings.criterion, settings.descent, seed=seed, jobs=jobs, processes=True
+    )
     if validation is not None and found.validated is not None:
         validation = replace(validation, model=found.validated.model)
         validation = tune_weights(validation, unseen, "After MCE", jobs)

@@ -2,9 +2,8 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,23 +12,25 @@ import numpy as np
 
 from speechmce.arrays import Arrays, Floats
 from speechmce.corpora import cmudict
+from speechmce.decoding.aligner import LONGEST_RECORDING, Aligner
 from speechmce.decoding.graphs import Graph, language_graph
-from speechmce.decoding.search import BEAM, Scored, SomeStates, UnitPath, force_align, states_of
-from speechmce.decoding.speakers import LEAST_ADAPTED, adapted, by_speaker, each_speaker
+from speechmce.decoding.search import BEAM, Scored, SomeStates, UnitPath, states_of
+from speechmce.decoding.speakers import LEAST_ADAPTED, adapted, each_speaker
 from speechmce.decoding.time_marks import time_marks
-from speechmce.decoding.transforms import project
+from speechmce.decoding.transforms import model_frames
 from speechmce.decoding.vocabulary import Vocabulary
-from speechmce.errors import SpeechMCEError, raise_together
-from speechmce.features import Extractor, Moments, normalise
+from speechmce.errors import SpeechMCEError
+from speechmce.features import Extractor, Moments
 from speechmce.features.feature_set import FeatureSet
 from speechmce.features.reading import clip_token
 from speechmce.io.arpa import LanguageModel, read_arpa
-from speechmce.io.audio import audio_size
 from speechmce.io.clips import Clip, Data
 from speechmce.io.codec import StoredModel, checked
 from speechmce.io.datasets import read_utterances
+from speechmce.io.guesses import save_guesses
 from speechmce.io.lexicon import Lexicon, LexiconPaths, read_lexicon
 from speechmce.io.outputs.alignments import Alignment
+from speechmce.io.outputs.guard import OutputGuard
 from speechmce.io.outputs.hypotheses import Hypothesis
 from speechmce.io.paths import PathLike, find_audio
 from speechmce.jobs import each, each_reporting_faults
@@ -38,7 +39,6 @@ from speechmce.models import HMM
 from speechmce.scoring.word_errors import WordErrors
 from speechmce.sequences import Sequences, Tokens
 
-LONGEST_RECORDING = 4 * 3600.0  # Seconds.
 MOST_STRINGS = 100
 _EXTRAS = "extras/"
 
@@ -100,16 +100,17 @@ class Transcriber(StoredModel):
         weights = self.language_weight, self.word_penalty
         return language_graph(self.language, self.vocabulary, *weights)
 
-    @cached_property
-    def context_free(self) -> Self:
-        """With just silence and the shared phones.
+    def aligner(self, clips: Iterable[Clip]) -> Aligner:
+        """An aligner of `clips`, whose vocabulary has guesses for their unknown words.
 
-        These align best: a unit for one context learns to take in some of its neighbours.
+        It has just the context-independent phones. These give the best boundaries, since a unit
+        for one context learns to take in some of its neighbours.
         """
         shared = np.unique(self.vocabulary.shared)
-        units = [self.vocabulary.units[unit] for unit in shared]
-        vocabulary = replace(self.vocabulary, units=units)
-        return replace(self, model=SomeStates(self.model, states_of(shared)), vocabulary=vocabulary)
+        vocabulary = self.vocabulary.covering(clips)
+        vocabulary = replace(vocabulary, units=[vocabulary.units[unit] for unit in shared])
+        model = SomeStates(self.model, states_of(shared))
+        return Aligner(self.front_end, self.moments, self.projection, model, vocabulary)
 
     def using(self, lexicon: LexiconPaths | None = None, lm: PathLike | None = None) -> Self:
         """With the words of more lexicons, or with an ARPA model in place of its own."""
@@ -124,10 +125,7 @@ class Transcriber(StoredModel):
 
     def frames(self, tokens: Tokens) -> list[Floats]:
         """What the model scores, given the front end's features of one speaker's utterances."""
-        tokens = Sequences.of(tokens)
-        speakers = [0] * len(tokens)
-        normalised = normalise(tokens, self.front_end, speakers, self.moments, speech_only=True)
-        return [project(frames, self.projection) for frames in normalised]
+        return model_frames(tokens, self.front_end, self.moments, self.projection)
 
     def _best_path(self, frames: Floats) -> UnitPath | None:
         return next(iter(Scored(self.model, frames).best_paths(self.graph)), None)
@@ -209,45 +207,20 @@ class Transcriber(StoredModel):
         features = FeatureSet.extract(clips, self.front_end, jobs=jobs, longest=LONGEST_RECORDING)
         return self.evaluate_features(features, jobs)
 
-    def _speakers_clips(self, clips: Sequence[Clip]) -> list[list[Clip]]:
-        size, lengths = cache(audio_size), np.zeros(len(clips), int)
-        for number, clip in enumerate(clips):
-            with suppress(SpeechMCEError):  # Reading it will report the fault.
-                seconds = clip.seconds(size(clip.path)) if clip.speaker is not None else 0
-                lengths[number] = 1000 * seconds / self.front_end.shift_ms
-        groups = by_speaker((clip.speaker for clip in clips), lengths)
-        return [[clips[number] for number in own] for own in groups]
-
-    def _align_speaker(self, clips: Sequence[Clip]) -> list[Alignment | SpeechMCEError]:
-        outcomes: list[Alignment | SpeechMCEError] = []
-        read = {}
-        for clip in clips:
-            try:
-                read[clip] = clip_token(clip, self.front_end, LONGEST_RECORDING)
-            except SpeechMCEError as fault:
-                outcomes.append(fault)
-        utterances = self.frames(token for token, _ in read.values()) if read else []
-        for (clip, (_, seconds)), frames in zip(read.items(), utterances, strict=True):
-            try:
-                path = force_align(self.model, self.vocabulary, clip, frames, lenient=True)
-                outcomes.append(time_marks(path, clip, seconds, self.vocabulary, self.front_end))
-            except SpeechMCEError as fault:
-                outcomes.append(fault)
-        return outcomes
-
     def align_each(self, data: Data, *, jobs: int | None = None) -> Iterator[Alignment]:
-        """Like `align`, but yields all that it can before it reports missing words and failures."""
+        """Like `align`, but yields all that it can before it reports any faulty files."""
         clips = read_utterances(data)
-        faults = self.vocabulary.missing_words(clips)
-        clips = [clip for clip in clips if self.vocabulary.can_say(clip.label)]
-        work, groups = self.context_free._align_speaker, self._speakers_clips(clips)
-        for outcomes in each_reporting_faults(work, groups, jobs, "align"):
-            yield from (outcome for outcome in outcomes if isinstance(outcome, Alignment))
-            faults += (outcome for outcome in outcomes if isinstance(outcome, SpeechMCEError))
-        raise_together(faults)
+        aligner = self.aligner(clips)
+        save_guesses(aligner.vocabulary.guesses, None, OutputGuard())
+        yield from aligner.align_each(clips, jobs=jobs)
 
     def align(self, data: Data, *, jobs: int | None = None) -> list[Alignment]:
-        """Word and phone marks for recordings with transcripts, speaker by speaker."""
+        """Time the words and phones of each transcript, and say how well it fits the speech.
+
+        Args:
+            data: Recordings with transcripts, or `Clip`s that are labelled with their words.
+            jobs: Cores to use. The default is all.
+        """
         return list(self.align_each(data, jobs=jobs))
 
     def _encode(self) -> tuple[dict[str, Any], Arrays]:

@@ -11,11 +11,12 @@ import numpy as np
 
 from speechmce.arrays import Floats, Ints, slices
 from speechmce.decoding.search import UnitPath
-from speechmce.features.extractor import spliced
+from speechmce.features.cmvn import Moments, normalise
+from speechmce.features.extractor import Extractor, spliced
 from speechmce.jobs import each
 from speechmce.kernels.adaptation import likeliest_gaussians, maximise_rows
 from speechmce.models import HMM
-from speechmce.sequences import Sequences
+from speechmce.sequences import Sequences, Tokens
 from speechmce.training.lda import class_covariances, discriminant_directions
 
 _FRAMES_AT_ONCE = 2048
@@ -36,6 +37,15 @@ def project(frames: Floats, projection: Floats) -> Floats:
     matrix = projection.reshape(-1, dimensions).astype(np.float32)
     parts = slices(len(frames), _FRAMES_AT_ONCE)
     return np.concatenate([_spliced(frames, part, span // 2, columns) @ matrix for part in parts])
+
+
+def model_frames(
+    tokens: Tokens, front_end: Extractor, moments: Moments, projection: Floats
+) -> list[Floats]:
+    """What a model scores, given the front end's features of one speaker's utterances."""
+    tokens = Sequences.of(tokens)
+    normalised = normalise(tokens, front_end, [0] * len(tokens), moments, speech_only=True)
+    return [project(frames, projection) for frames in normalised]
 
 
 def aligned_gaussians(model: HMM, frames: Floats, path: UnitPath) -> Ints:

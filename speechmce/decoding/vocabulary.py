@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -20,7 +21,8 @@ logger = logging.getLogger(__name__)
 
 MOST_WORDS = 30_000  # In a language model. The search is linear in them.
 SILENCE_NAME = "<sil>"
-_LISTED_WORDS = 200
+UNKNOWN_SPEECH = "spn"  # Kaldi's name for the phone of a word that cannot be pronounced.
+_LISTED_WORDS = 20
 _TASK_LEXICON = 1000  # Words.
 
 
@@ -45,11 +47,15 @@ def contexts(word: str, phones: tuple[str, ...], place: int) -> list[str]:
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """A lexicon, and the names of the model's units: silence, phones, and phones in context."""
+    """A lexicon, and the names of the model's units: silence, phones, and phones in context.
+
+    guesses: the entries of the lexicon that `covering` made up.
+    """
 
     lexicon: Lexicon
     units: Sequence[str]
     has_phones: bool = True
+    guesses: Lexicon = field(default_factory=dict)
     _unit_numbers: dict[str, list[list[int]]] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
@@ -84,7 +90,7 @@ class Vocabulary:
         """The words to align or search for. Every use of a transcript goes through here.
 
         A noise with no usable pronunciation is left to the silence between words. Any other word
-        with none is kept, for `missing_words` to report.
+        with none is kept, for `covering` to guess.
         """
         words = self._splitter.split(transcript)
         return [word for word in words if not is_noise(word) or self.pronunciations(word)]
@@ -127,8 +133,60 @@ class Vocabulary:
             ]
         return self._unit_numbers[word]
 
-    def can_say(self, transcript: str) -> bool:
-        return all(map(self.pronunciations, self.words_in(transcript)))
+    def _is_known(self, word: str) -> bool:
+        listed = self.lexicon.get(self.headword(word) or "", [])
+        return bool(self.pronunciations(word)) or (UNKNOWN_SPEECH,) in listed
+
+    def covering(self, clips: Iterable[Clip]) -> "Vocabulary":
+        """For just the words of `clips`, with a guess for each that has no usable pronunciation.
+
+        A word that cannot even be guessed is pronounced as unknown speech.
+        """
+        texts = dict.fromkeys(clip.label for clip in clips)
+        words = dict.fromkeys(word for text in texts for word in self.words_in(text))
+        heads = {self.headword(word) or word for word in words if self._is_known(word)}
+        unknown = list({folded(w): w for w in words if not self._is_known(w)}.values())
+        if unusable := [f"{word}: {self.why_not(word)}" for word in unknown if self.headword(word)]:
+            logger.warning(
+                "The lexicon's entries for %d words cannot be used, so they are guessed:\n  %s",
+                len(unusable), "\n  ".join(unusable[:_LISTED_WORDS]),
+            )  # fmt: skip
+        guessed: Lexicon = {}
+        if unknown and self.has_phones:
+            from speechmce.io.guesses import cached_letter_to_sound as learn
+            from speechmce.text.pronunciations import guess_pronunciations
+
+            phones = {self.units[unit] for unit in self.shared} - {SILENCE_NAME, UNKNOWN_SPEECH}
+            guessed = guess_pronunciations(unknown, self.lexicon, phones=phones, learn=learn)
+        guesses = {word: guessed.get(word, [(UNKNOWN_SPEECH,)]) for word in sorted(unknown)}
+        lexicon = {head: self.lexicon[head] for head in sorted(heads)} | guesses
+        return replace(self, lexicon=lexicon, guesses=guesses)
+
+    def for_training(self, clips: Sequence[Clip], *, new_phones: bool) -> "Vocabulary":
+        """The whole lexicon, with the guesses for `clips`. It must have half of their words.
+
+        new_phones: whether the model is yet to be made, so that a guess may use any phone.
+        """
+        words = [word for clip in clips for word in self.words_in(clip.label)]
+        unknown = [word for word in words if not self._is_known(word)]
+        if 2 * len(unknown) > len(words):
+            commonest = Counter(unknown).most_common(_LISTED_WORDS)
+            raise SpeechMCEError(
+                f"{len(unknown)} of the {len(words)} words in the transcripts have no usable "
+                "pronunciation. Check that the lexicon is for their language, or add to it:"
+                + "".join(f"\n    {word}: {self.why_not(word)}" for word, _ in commonest)
+            )
+        if not unknown:
+            return self
+        known = self
+        if new_phones:
+            phones = {phone for ways in self.lexicon.values() for way in ways for phone in way}
+            known = replace(self, units=[SILENCE_NAME, *sorted(phones)])
+        guesses = known.covering(clips).guesses
+        extended = self.extended(guesses)
+        if new_phones:
+            extended = Vocabulary.for_transcripts(extended.lexicon, clips)
+        return replace(extended, guesses=guesses)
 
     def extended(self, extra: Lexicon) -> "Vocabulary":
         """With more pronunciations."""
@@ -167,20 +225,3 @@ class Vocabulary:
             return "not in the lexicon" if self.has_phones else "not among the training words"
         unknown = sorted(set(self.lexicon[head][0]) - set(self.numbers))
         return f"the model has no phone {', '.join(unknown)}"
-
-    def missing_words(self, clips: Iterable[Clip]) -> list[SpeechMCEError]:
-        """One error that lists every word with no pronunciation, if there is such a word."""
-        first_uses: dict[str, Clip] = {}
-        for clip in clips:
-            for word in self.words_in(clip.label):
-                if not self.pronunciations(word):
-                    first_uses.setdefault(word, clip)
-        if not first_uses:
-            return []
-        cure = "Add them to a lexicon and pass it with --lexicon"
-        cure = cure if self.has_phones else "Train a model on recordings that have them"
-        lines = [f"{word}: {self.why_not(word)} (in {clip})" for word, clip in first_uses.items()]
-        if len(lines) > _LISTED_WORDS:
-            lines[_LISTED_WORDS:] = [f"and {len(lines) - _LISTED_WORDS} more."]
-        heading = f"These words have no usable pronunciation. {cure}, or mend the transcripts:"
-        return [SpeechMCEError("\n    ".join([heading, *lines]))]

@@ -145,7 +145,7 @@ def initial_hmm(tokens: Sequences, targets: Ints, settings: HMMSettings, seed: i
     )
 
 
-def _own_class_statistics(
+def own_class_statistics(
     model: HMM, tokens: Sequences, targets: Ints, jobs: int | None
 ) -> Statistics:
     """In parts, because the weights are a matrix of tokens by classes."""
@@ -163,7 +163,7 @@ def baum_welch(
     model: HMM, tokens: Tokens, targets: Ints, smoothing: float = 0.0, jobs: int | None = 1
 ) -> tuple[HMM, float]:
     """One re-estimation. Also returns the log-likelihood of the tokens under the old model."""
-    found = _own_class_statistics(model, Sequences.of(tokens), np.asarray(targets), jobs)
+    found = own_class_statistics(model, Sequences.of(tokens), np.asarray(targets), jobs)
     counts = found.counts[..., None]
     shifts = np.where(counts > _STARVED, found.offsets / np.maximum(counts, _STARVED), 0)
     scatter = found.squares - counts * shifts**2

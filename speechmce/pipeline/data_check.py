@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from speechmce.errors import SpeechMCEError, distinct, noting, raise_together
+from speechmce.errors import SpeechMCEError, distinct, noting
 from speechmce.features import FrontEnd
 from speechmce.features.precomputed import precomputed_front_end
 from speechmce.features.quality import quality_notes
@@ -63,16 +63,17 @@ def _word_counts(clips: Sequence[Clip]) -> Counter[str]:
     return Counter(first.setdefault(folded(word), word) for word in words)
 
 
-def _check_words(
-    clips: list[Clip], tested: list[Clip], lexicon: LexiconPaths, source: Path
-) -> None:
-    """The checks that training makes on its words before it starts."""
+def _check_words(clips: list[Clip], lexicon: LexiconPaths, source: Path) -> list[str]:
+    """The checks that training makes on its words before it starts. Guesses come as notes."""
     from speechmce.decoding.vocabulary import Vocabulary
 
-    vocabulary = Vocabulary.for_transcripts(read_lexicon(lexicon), clips + tested)
-    raise_together(vocabulary.missing_words(clips + tested))
-    if clips:
-        vocabulary.check_language(vocabulary.word_loop(clips), source)
+    vocabulary = Vocabulary.for_transcripts(read_lexicon(lexicon), clips)
+    vocabulary = vocabulary.for_training(clips, new_phones=True)
+    vocabulary.check_language(vocabulary.word_loop(clips), source)
+    return [
+        f'"{word}" is not in the lexicon, and will be read as {" ".join(ways[0])}.'
+        for word, ways in vocabulary.guesses.items()
+    ]
 
 
 def check(
@@ -101,8 +102,7 @@ def check(
         >>> found["faults"], found["labels"]
         ([], {'GO': 3, 'SEVEN': 3, 'STOP': 3})
     """
-    from speechmce.decoding.defaults import LONGEST_UTTERANCE
-    from speechmce.decoding.transcriber import LONGEST_RECORDING
+    from speechmce.decoding.aligner import LONGEST_RECORDING
 
     reading.setdefault("transcripts", lexicon is not None and not reading.get("marks"))
     reading.setdefault("shared_options", test is not None)
@@ -123,8 +123,8 @@ def check(
         with noting(faults):
             given = precomputed_front_end(path)
             break
-    longest = LONGEST_RECORDING if found.transcribed else LONGEST_CLIP
-    longest = longest if lexicon is None else LONGEST_UTTERANCE
+    longest = LONGEST_RECORDING if found.transcribed or lexicon is not None else LONGEST_CLIP
+    guessed: list[str] = []
 
     def work(path: Path) -> _Inspection:
         return _inspect(path, by_path[path], given, longest)
@@ -136,13 +136,13 @@ def check(
             if found.tested:
                 found.part(allow_overlap=True)  # It refuses a manifest with no training rows.
         with noting(faults):
-            _check_words(found.clips, tested, lexicon, found.source)
+            guessed = _check_words(found.clips, lexicon, found.source) if found.clips else []
     labels = _word_counts(clips) if found.transcribed else Counter(c.label for c in clips)
     rates = Counter(own.rate for own in results if own.rate)
     stand_ins = {None, *(str(path.absolute()) for path in by_path)}
     notes = [f"{path} has no time marks." for path in found.unused]
     notes += [] if found.transcribed else _spelling_notes(list(labels))
-    notes += [note for own in results for note in own.notes]
+    notes += [note for own in results for note in own.notes] + guessed
     if len(labels) == 1 and not found.transcribed and lexicon is None:
         notes.append("There is only one label, and `train` needs at least two.")
     if len(rates) > 1 and min(rates) < 16_000:

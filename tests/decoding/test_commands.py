@@ -5,6 +5,7 @@ import pytest
 from praatio import textgrid
 
 from speechmce import Transcriber
+from speechmce.io.lexicon import read_lexicon
 from speechmce.io.marks.timelines import read_marks
 from tests.decoding.conftest import QUICK
 
@@ -27,7 +28,7 @@ def test_align_prints_each_word_as_the_transcript_has_it(cli, model, pair):
     status, out, _ = cli("align", model, pair / "a/one.wav", "--format", "jsonl")
     lines = [json.loads(line) for line in out.splitlines()]
     assert (status, [line["label"] for line in lines]) == (0, words_in(pair / "a/one.txt"))
-    assert list(lines[0]) == ["file", "label", "score", "start", "end"]
+    assert list(lines[0]) == ["file", "label", "score", "start", "end", "confidence"]
     times = [line[key] for line in lines for key in ("start", "end")]
     assert times == sorted(times)
     text = cli("align", model, pair / "a/one.wav")[1]
@@ -51,13 +52,18 @@ def test_ctm_keeps_recordings_of_one_name_apart(cli, model, pair, tmp_path):
     assert cli("align", model, pair / "a", "--format", "ctm")[1].startswith("one 1 ")
 
 
-def test_align_writes_what_it_can_and_a_lexicon_mends_the_rest(cli, model, pair, tmp_path):
-    (pair / "a/one.txt").write_text((pair / "a/one.txt").read_text() + " eh")
-    status, out, err = cli("align", model, pair)
-    assert (status, "b/one.wav" in out, "a/one.wav" in out) == (1, True, False)
-    assert "eh: not in the lexicon" in err
-    (tmp_path / "more.dic").write_text("EH EH\n")
-    assert cli("align", model, pair, "--lexicon", tmp_path / "more.dic")[0] == 0
+def test_guesses_are_listed_and_can_be_corrected_and_passed_back(cli, model, pair, tmp_path):
+    first, *rest = words_in(pair / "a/one.txt")
+    phones = Transcriber.load(model).vocabulary.lexicon[first.upper()][0]
+    out, guesses = tmp_path / "marks.ctm", tmp_path / "marks.guesses.dict"
+    right = cli("align", model, pair, "--format", "ctm", "--tier", "phones")[1]
+    (pair / "a/one.txt").write_text(" ".join(["Zeven", *rest]))
+    status, _, err = cli("align", model, pair, "-o", out)
+    assert (status, read_marks(out)[0].label, str(guesses) in err) == (0, "Zeven", True)
+    assert list(read_lexicon(guesses)) == ["Zeven"]
+    guesses.write_text(corrected := f"Zeven\t{' '.join(phones)}\n")
+    assert cli("align", model, pair, "-o", out, "--lexicon", guesses, "--tier", "phones")[0] == 0
+    assert (out.read_text(), guesses.read_text()) == (right, corrected)
     assert "would be lost" in cli("align", model, pair, "-o", model)[2]
 
 

@@ -60,8 +60,7 @@ def test_an_utterance_with_no_words_is_trained_on_and_aligned(corpus, tmp_path):
 @pytest.mark.parametrize(
     ("text", "seconds", "level", "message"),
     [
-        ("go yak", 1, 0.1, "yak: not in the lexicon"),
-        ("go", 121, 0.1, "the limit is 120 s"),
+        ("go yak yak", 1, 0.1, "yak: not in the lexicon"),
         ("go", 40, 0, "is silent"),
         ("[noise]", 1, 0.1, "has no word that the model can pronounce"),
     ],

@@ -106,7 +106,6 @@ def test_a_word_never_heard_is_aligned_and_recognised_by_its_phones(transcriber,
 def test_every_fault_is_listed_after_all_that_can_be_aligned(transcriber, corpus, tmp_path):
     good, other = sphinx.utterances(corpus, "test")[:2]
     clips = [
-        other._replace(label="GO ZEBRA YAK"),
         other._replace(label="SEVEN " * 99),
         good._replace(path=tmp_path / "gone.wav"),
         good,
@@ -115,7 +114,7 @@ def test_every_fault_is_listed_after_all_that_can_be_aligned(transcriber, corpus
     assert next(results).file == good.path
     with pytest.raises(SpeechMCEError) as raised:
         next(results)
-    for cause in "ZEBRA: not in the lexicon", "YAK: not in", "99 words need", "gone.wav":
+    for cause in "99 words need", "gone.wav":
         assert cause in str(raised.value)
 
 
@@ -153,8 +152,8 @@ def test_training_is_the_same_on_any_cores_and_names_what_it_left_out(corpus, ca
     assert f"{clips[0].path} cannot be aligned" in caplog.text
 
 
-def test_missing_words_stop_training_at_once(corpus):
-    clips = [clip._replace(label="GO YAK") for clip in sphinx.utterances(corpus, "train")[:2]]
+def test_a_lexicon_that_lacks_most_words_stops_training_at_once(corpus):
+    clips = [clip._replace(label="GO YAK YAK") for clip in sphinx.utterances(corpus, "train")[:2]]
     with pytest.raises(SpeechMCEError, match="YAK: not in the lexicon"):
         speechmce.train_strings(clips, lexicon=corpus / "etc/demo.dic")
 

@@ -30,7 +30,7 @@ VOCABULARY = Vocabulary(LEXICON, [SILENCE_NAME, "x"])
 )
 def test_a_word_is_looked_up_as_written_and_then_in_parts(text, words):
     assert "|".join(VOCABULARY.words_in(text)) == words
-    assert VOCABULARY.can_say(text)
+    assert all(map(VOCABULARY.pronunciations, VOCABULARY.words_in(text)))
 
 
 def test_an_unknown_word_is_kept_to_be_reported():

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from speechmce.corpora import an4, sphinx
 from speechmce.decoding.acoustics import UnitSettings
-from speechmce.decoding.defaults import LONGEST_UTTERANCE, StringSettings
+from speechmce.decoding.cutting import LONGEST_UTTERANCE
+from speechmce.decoding.defaults import StringSettings
 from speechmce.decoding.string_mce import StringMCE
 from speechmce.decoding.training import (
     fit_and_validate,
