@@ -1,0 +1,45 @@
+"""The built-in model `english`: phone HMMs from transcripts, then phone-level MCE."""
+
+from speechmce.config import Positive, Settings
+from speechmce.decoding.acoustics import UnitSettings
+from speechmce.features import Augmentation, FrontEnd
+from speechmce.mce import MCE, Descent
+from speechmce.pipeline.experiment import Experiment
+from speechmce.pipeline.report import report
+from speechmce.pipeline.stages import english, english_scoring
+
+ABOUT = {
+    "hmm": "Phone HMMs, trained by maximum likelihood from a flat start.",
+    "hmm-mce": "The same HMMs after MCE among the phones. This is the built-in model.",
+}
+NOTE = "The errors are in telling which phone a segment is, as `hmm` cuts up the test speech."
+
+
+class Config(Settings, frozen=True):
+    speeds: tuple[Positive, ...] = (1.0,)
+    front_end: FrontEnd = FrontEnd(normalise="speaker")
+    augmentation: Augmentation = Augmentation(copies=1, speed=0)
+    units: UnitSettings = UnitSettings(most_units=1, speaker_adaptive=False)
+    criterion: MCE = MCE()
+    descent: Descent = Descent()
+
+
+def run(exp: Experiment, conf: Config) -> None:
+    exp.ignores("augmentation.copies", since="each utterance is heard once")
+    corpus = exp.corpus("librispeech")
+    others = [] if exp.synthetic else [exp.locate(name) for name in ("an4", "cmudict")]
+    data = exp.stage("data", english.prepare, corpus, *others)
+    hearing = conf.front_end, conf.speeds, conf.augmentation
+    features = exp.stage("features", english.extract_varied, data, *hearing)
+    hmm = exp.stage("hmm", english.train_phones, data, features, conf.units)
+    training = conf.criterion, conf.descent
+    hmm_mce = exp.stage("hmm-mce", english.train_phone_mce, features, hmm, *training)
+    exp.stage("alignments", english.align_training_set, data, hmm_mce)
+    exp.stage("built-in", english.package, hmm_mce)
+
+    tests = [exp.stage("test-readers", english_scoring.score_readers, data, hmm, hmm_mce)]
+    if not exp.synthetic:
+        vowels = exp.locate("hillenbrand")
+        tests.append(exp.stage("vowel-edges", english_scoring.score_edges, vowels, hmm, hmm_mce))
+        tests.append(exp.stage("letter-to-sound", english_scoring.score_guesses, data))
+    report(exp, conf, tests, about=ABOUT, note=NOTE)
