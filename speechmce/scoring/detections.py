@@ -17,7 +17,7 @@ from speechmce.io.outputs.hypotheses import Hypothesis
 from speechmce.io.paths import PathLike, find_audio
 from speechmce.scoring import sources
 from speechmce.scoring.spotting import NIST_COLLAR, Outcome, rule, summarise
-from speechmce.text.words import folded
+from speechmce.text.words import folded, spelling
 
 logger = logging.getLogger(__name__)
 
@@ -141,11 +141,11 @@ def score(
         raise SpeechMCEError("Say what was searched with one of --audio, --hours and --ecf.")
     if not 0 <= collar < math.inf:
         raise SpeechMCEError(f"The collar is {collar:g}. Give 0 or more seconds, such as 0.5.")
-    files: list[Path] = []
+    files, exact = list[Path](), False
     if not isinstance(detections, str) and isinstance(detections, Iterable):
         found = [Entry(heard.span(), str(heard.file)) for heard in detections]
     elif Path(detections).suffix.lower() == ".xml":
-        found, listed = read_kwslist(Path(detections), Path(kwlist) if kwlist else None)
+        found, listed, exact = read_kwslist(Path(detections), Path(kwlist) if kwlist else None)
         keywords, kwlist = keywords or listed, None
     elif not kwlist:
         files = sources.detection_files(Path(detections), Path(reference))
@@ -159,6 +159,7 @@ def score(
     marks = [mark for mark in marks if mark.is_true]
     # Punctuation tells one phone from another.
     key = folded if tier_kind(tier or tier_of(Path(reference))) == "phones" else label_key
+    key = spelling if exact else key
     keywords = keywords or _all_keywords(marks, found, key)
     searched = read_ecf(Path(ecf)) if ecf else _whole_files(find_audio(audio or ()))
     marks, found, searched = sources.with_numbered_channels([marks, found, searched])

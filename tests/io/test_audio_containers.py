@@ -245,3 +245,10 @@ def test_a_plain_wav_loads_no_heavy_library(tmp_path):
         "sys.exit(sorted({'av', 'numba', 'scipy'} & set(sys.modules)) or 0)"
     )
     subprocess.run([sys.executable, "-c", program, path], check=True)
+
+
+def test_a_wav_that_is_cut_on_a_pipe_is_named(caplog):
+    piped(wav(sweep(1)))
+    assert not caplog.text
+    assert len(piped(wav(sweep(1))[:-RATE])[0]) == RATE // 2
+    assert "ended 0.5 s earlier" in caplog.text

@@ -82,3 +82,12 @@ def test_marks_that_name_no_recording_are_of_the_only_one(tmp_path):
     files = {"truth.txt": "1\t2\tgo\n", "f.ctm": "a 1 1 1 go\n"}
     assert counts(tmp_path, files, "go") == (1, 1, 0)
     assert counts(tmp_path, files | {"truth.wav": 3}, "go") == (1, 0, 1)
+
+
+@pytest.mark.parametrize(("normalise", "occurrences"), [("", 1), ("lowercase", 2)])
+def test_nists_list_says_whether_case_counts(tmp_path, normalise, occurrences):
+    terms = f'<kwlist compareNormalize="{normalise}"><kw kwid="1"><kwtext>US</kwtext></kw></kwlist>'
+    (tmp_path / "k.xml").write_text(terms)
+    (tmp_path / "f.xml").write_text('<kwslist kwlist_filename="k.xml"/>')
+    (tmp_path / "t.ctm").write_text("a 1 1 1 US\na 1 5 1 us")
+    assert score(tmp_path / "t.ctm", tmp_path / "f.xml", hours=1)["occurrences"] == occurrences

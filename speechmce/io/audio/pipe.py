@@ -1,5 +1,6 @@
 """Audio from a pipe, such as a live microphone's: bare samples, or a format with a header."""
 
+import logging
 import re
 import signal
 import struct
@@ -20,8 +21,11 @@ from speechmce.io.audio.decoders.ffmpeg import FFmpeg, begins_with_frames
 from speechmce.io.audio.decoders.headers import begins_metadata, is_placeholder, is_wav, wav_header
 from speechmce.io.audio.decoders.mixing import mixed
 
+logger = logging.getLogger(__name__)
+
 PIPE_RATE = 16_000  # Hz, unless the user or a header states another.
 _NAME = "Standard input"
+_LENGTH_SLACK = 0.1  # Seconds.
 _MOST_BYTES = 1 << 18
 _OTHER_HEADERS = re.compile(
     rb"RIFF|RF64|riff|FORM|\.snd|caff|NIST_1A|fLaC|OggS|ID3[\x02-\x04]|#!AMR|FLV\x01|wvpk|TTA1|\.SoX|....ftyp"
@@ -130,6 +134,8 @@ def _samples(source: _Input, layout: Layout, size: int | None) -> Iterator[Float
     while coded := source.read(_MOST_BYTES if size is None else size, layout.frame):
         yield layout.decode(coded)
         size = size and size - len(coded)
+    if size and (missing := size / layout.frame / layout.rate) > _LENGTH_SLACK:
+        logger.warning("%s ended %.1f s earlier than its header says.", _NAME, missing)
     source.skip(size or 0)
 
 

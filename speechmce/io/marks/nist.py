@@ -37,8 +37,11 @@ def _entry(path: Path, element: ElementTree.Element, file: str, label: str) -> E
     return Entry(span, str(path), fields.get("channel", ""))
 
 
-def read_kwslist(path: Path, kwlist: Path | None = None) -> tuple[list[Entry], list[str]]:
-    """The detections, and all keywords. `kwlist` defaults to the file that `path` names."""
+def read_kwslist(path: Path, kwlist: Path | None = None) -> tuple[list[Entry], list[str], bool]:
+    """The detections, all keywords, and whether words must match exactly, case and all.
+
+    `kwlist` defaults to the file that `path` names.
+    """
     with _reading(path, "kwslist") as root:
         wanted = kwlist or path.parent / Path(root.get("kwlist_filename", "")).name
         if not (kwlist := existing(wanted.name, wanted.parent)):
@@ -54,7 +57,7 @@ def read_kwslist(path: Path, kwlist: Path | None = None) -> tuple[list[Entry], l
             for group in root.iter("detected_kwlist")
             for element in group.iter("kw")
         ]
-    return spans, list(texts.values())
+    return spans, list(texts.values()), terms.get("compareNormalize") == ""
 
 
 def read_ecf(path: Path) -> list[Entry]:
