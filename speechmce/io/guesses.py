@@ -70,9 +70,11 @@ def guesses_path(out: Path | None) -> Path | None:
 def guesses_text(guesses: Lexicon) -> str:
     # A backslash keeps a word such as "#" from being taken for a comment.
     escaped = str.maketrans({mark: f"\\{mark}" for mark in '\\#;"['})
+    # Numbers come last, since they have many lines each and seldom need correcting.
+    in_order = sorted(guesses, key=lambda word: (not word[0].isalpha(), word.casefold()))
     return _HEADER + "".join(
         f"{word.translate(escaped)}\t{' '.join(phones)}\n"
-        for word in sorted(guesses, key=str.casefold)
+        for word in in_order
         for phones in guesses[word]
     )
 

@@ -187,7 +187,7 @@ _RULES: list[tuple[str, Callable[..., str]]] = [
     (rf"([$£€])({_NUMBER})(?i:(bn|[kmb]| thousand| (?:[mb]|tr)illion)\b)?", _money),
     (rf"({_NUMBER})([$£€])", lambda amount, sign: _money(sign, amount)),
     (r"([01]?\d|2[0-4]):([0-5]\d)(?!\d)", _time),
-    (r"([1-9]\d?)/([2-9]|[1-9]\d)(?![\d/])", _fraction),
+    (r"(?<!/)([1-9]\d?)/([2-9]|[1-9]\d)(?![\d/])", _fraction),
     (
         r"(\d{1,3}(?:,\d{3}){1,4}|\d{1,15})(?i:st|nd|rd|th)\b",
         lambda digits: _then("|the", _quantity(int(digits.replace(",", "")), "ordinal")),

@@ -154,6 +154,10 @@ def test_guesses_join_the_pronunciations_of_a_reading():
     assert guess_pronunciations(["Dr"], ENGLISH, phones=set("DRIVE"))["Dr"][0] != tuple("DOCTOR")
 
 
+def test_a_date_is_no_fraction():
+    assert english_readings("11/27/57")[0] == ("eleven", "twenty", "seven", "fifty", "seven")
+
+
 def test_a_transcript_keeps_each_number_whole():
     words = TranscriptSplitter(ENGLISH).split("Dr. B, at 3:30: $5 million (1,500.5%) in 1990-95.")
     assert words == ["Dr", "B", "at", "3:30", "$5 million", "1,500.5%", "in", "1990", "95"]
