@@ -1,3 +1,4 @@
+from .archive.indexing import index as index
 from .decoding.defaults import train_strings as train_strings
 from .decoding.transcriber import Transcriber as Transcriber
 from .deploy.server import serve as serve
@@ -13,10 +14,10 @@ from .pipeline.data_check import check as check
 from .pipeline.recipes import run_recipe as run_recipe
 from .registry import register as register
 from .scoring.detections import score as score
-from .spotting.example import search_by_example as search_by_example
+from .search.example import search_by_example as search_by_example
+from .search.typed import spelled_spotter as spelled_spotter
 from .spotting.spotter import Spotter as Spotter
 from .spotting.training.enroll import enroll as enroll
-from .spotting.typed import spelled_spotter as spelled_spotter
 from .words.defaults import train as train
 from .words.recognizer import Recognizer as Recognizer
 

@@ -6,7 +6,7 @@ from hypothesis import settings
 
 import speechmce.cli  # Before numpy, so that BLAS has one thread, as in a command.
 from tests.support import write_words
-from tests.tiny_encoder import write_tiny_encoder
+from tests.tiny_encoder import random_phone_network, write_tiny_encoder
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
@@ -19,6 +19,8 @@ def tiny_encoder(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SPEECHMCE_ENCODER", str(write_tiny_encoder(home / "tiny")))
         patch.setenv("SPEECHMCE_CACHE", str(home / "cache"))
+        # The built-in phone network takes only the real encoder's frames.
+        patch.setattr("speechmce.archive.phone_network.english_network", random_phone_network)
         yield home / "tiny"
 
 

@@ -1,5 +1,6 @@
 """A folder like that of a Whisper model, with a narrow encoder of random weights."""
 
+import functools
 import json
 
 import numpy as np
@@ -36,3 +37,16 @@ def write_tiny_encoder(folder):
     weights = {f"model.encoder.{name}": values for name, values in random_weights().items()}
     save_file(weights, folder / "model.safetensors")
     return folder
+
+
+@functools.cache
+def random_phone_network(classes=8, hidden=16):
+    """On the frames of the tests' default encoder."""
+    import speechmce
+    from speechmce.archive.phone_network import TAPS, PhoneNetwork, probe_of
+
+    random, widths = np.random.default_rng(0), [WIDTH, hidden, hidden, hidden, 3 * classes]
+    shapes = [(len(taps) * widths[n] + 1, widths[n + 1]) for n, taps in enumerate(TAPS)]
+    layers = tuple(random.normal(0, 2 / shape[0] ** 0.5, shape).astype("f4") for shape in shapes)
+    whitening = np.eye(WIDTH + 1, WIDTH, dtype="f4")
+    return PhoneNetwork(whitening, layers, probe_of(speechmce.load_encoder()))

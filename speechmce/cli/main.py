@@ -31,6 +31,7 @@ COMMANDS = (
     "align",
     "enroll",
     "spot",
+    "index",
     "score",
     "serve",
     "check",

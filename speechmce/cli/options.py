@@ -59,6 +59,10 @@ Guesses = Annotated[
     Path | None,
     Option(help="The file in which to list guessed pronunciations. [default: beside the output]"),
 ]
+Encoder = Annotated[
+    str | None,
+    Option(metavar="NAME|FOLDER", help="The encoder's weights. [default: openai/whisper-tiny]"),
+]
 Test = Annotated[Path | None, Option(help="A test set, of other speakers and recordings.")]
 RunCommands = Annotated[
     bool, Option("--run-commands", help="Run the shell commands in a wav.scp that you trust.")

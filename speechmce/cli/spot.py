@@ -1,7 +1,7 @@
 """`speechmce spot`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -9,6 +9,7 @@ import speechmce
 from speechmce.cli import options
 from speechmce.errors import SpeechMCEError
 from speechmce.io.audio.pipe import PIPE_RATE
+from speechmce.io.index_signature import is_index
 from speechmce.io.outputs.guard import OutputGuard
 from speechmce.io.outputs.hypotheses import write_hypotheses
 from speechmce.io.outputs.live import is_live
@@ -22,7 +23,7 @@ def spot(
         list[Path],
         Argument(
             metavar="MODEL AUDIO...",
-            help="A model, unless --example is given, then audio files or folders. "
+            help="A model or english, unless --example is given, then audio, folders or indexes. "
             "- reads standard input: audio with a header, or bare 16-bit mono samples.",
         ),
     ],
@@ -30,7 +31,8 @@ def spot(
     out: options.Out = None,
     force: options.Force = False,
     fa_per_hour: Annotated[
-        float | None, Option(help="Another budget than the one that the model was enrolled for.")
+        float | None,
+        Option(help="The false alarms to allow for each keyword. [default: as enrolled, or 1]"),
     ] = None,
     top: Annotated[
         int | None,
@@ -44,22 +46,26 @@ def spot(
     ] = None,
     words: Annotated[
         list[str] | None,
-        Option("--word", metavar="TEXT", help="A word or phrase to search for, with a model that "
-               "was trained on transcripts. May be repeated."),
+        Option("--word", metavar="TEXT", help="A word or phrase to search for, with english or "
+               "another model that was trained on transcripts. May be repeated."),
     ] = None,
     phones: Annotated[
-        list[str] | None, Option(metavar="TEXT", help='Likewise, as in "S EH V AH N".')
+        list[str] | None, Option(metavar="TEXT", help='Likewise, as in "S EH V AH N" or "SH".')
     ] = None,
     lexicon: options.Lexicon = None,
+    front_end: Annotated[
+        Literal["encoder", "mfcc"] | None,
+        Option(help="For --word, --phones and --example. mfcc needs no download, and finds less. "
+               "[default: encoder, or mfcc for a model that you trained]"),
+    ] = None,
+    encoder: options.Encoder = None,
     channel: options.Channel = None,
     rate: Annotated[
         int | None, Option(help=f"Of bare samples on standard input, in Hz. [default: {PIPE_RATE}]")
     ] = None,
     jobs: options.Jobs = None,
 ) -> None:  # fmt: skip
-    """Find keywords in recordings of any length, or in a live stream."""
-    from speechmce.io.model_file import task_of
-    from speechmce.spotting.example import DEFAULT_MATCHES, example_spotter, matches
+    """Find keywords in recordings of any length, in an index of them, or in a live stream."""
     from speechmce.spotting.scan import STANDARD_INPUT, scan
 
     if not example and len(paths) < 2:
@@ -67,38 +73,61 @@ def spot(
     if example and (words or phones or lexicon):
         raise SpeechMCEError("--example uses no model. Leave it out to search by spelling.")
     model = None if example else paths.pop(0)
+    if any(map(is_index, paths)):
+        options.refuse("An index holds the channel that it was made from", channel=channel)
     audio = find_audio(paths, channel)
     if STANDARD_INPUT not in audio:
         options.refuse("Files state their own rates", rate=rate is not None)
     else:
         options.refuse("Standard input is heard on this machine", scheduler=on_cluster())
-    guard = OutputGuard(model, *lexicon or (), *find_audio(example or ()), force=force)
-    check_destination(guard, audio, form, out)
+
+    if model is None:
+        from speechmce.search.example import DEFAULT_MATCHES, example_spotter, matches
+
+        if fa_per_hour is not None:
+            raise SpeechMCEError(
+                "--example ranks its matches, and keeps to no budget. Use --top. Only a spotter "
+                "has a threshold. Make one with `enroll`."
+            )
+        spotter = example_spotter(example or (), front_end=front_end, encoder=encoder)
+        top = DEFAULT_MATCHES if top is None else top
+    elif words or phones or lexicon:
+        spotter = speechmce.spelled_spotter(
+            model, words or (), phones=phones or (), lexicon=lexicon or None,
+            fa_per_hour=fa_per_hour, front_end=front_end, encoder=encoder,
+        )  # fmt: skip
+    else:
+        spotter = _enrolled(model, fa_per_hour)
+        options.refuse("A spotter carries its own front end", front_end=front_end, encoder=encoder)
+    excerpts, rate = bool(clips or report), PIPE_RATE if rate is None else rate
+    search = scan(spotter, audio, top=top or 0, excerpts=excerpts, pipe_rate=rate, jobs=jobs)
+
+    guard = OutputGuard(model, *audio, *lexicon or (), *find_audio(example or ()), force=force)
+    check_destination(guard, search.paths, form, out)
+    found = matches(search) if example else iter(search)
     if clips or report:
         from speechmce.pipeline.reports.detections import PAGE, saving_clips, writing_page
 
-        if report:
-            guard.check(report, PAGE)
         if clips:
             guard.check_folder(clips)
-    if model is None:
-        spotter = example_spotter(example or ())
-    elif words or phones or lexicon or task_of(model) == "strings":
-        spotter = speechmce.spelled_spotter(
-            model, words or (), phones=phones or (), lexicon=lexicon or None
-        )
-    else:
+            found = saving_clips(found, clips)
+        if report:
+            guard.check(report, PAGE)
+            found = writing_page(found, spotter, report, live=any(map(is_live, audio)))
+    hypotheses = (each.hypothesis for each in found)
+    write_hypotheses(hypotheses, form, out, search.seconds, files=search.paths, force=force)
+
+
+def _enrolled(model: Path, fa_per_hour: float | None) -> "speechmce.Spotter":
+    from speechmce.io.model_file import task_of
+
+    try:
         spotter = speechmce.Spotter.load(model)
+    except SpeechMCEError:
+        if task_of(model) == "strings":
+            raise SpeechMCEError("Say what to search for, with --word or --phones.") from None
+        raise
     if fa_per_hour is not None:
         spotter = spotter.at(fa_per_hour)
         spotter.warn_of_shortfall()
-    top = (DEFAULT_MATCHES if example else 0) if top is None else top
-    excerpts, rate = bool(clips or report), PIPE_RATE if rate is None else rate
-    search = scan(spotter, audio, top=top, excerpts=excerpts, pipe_rate=rate, jobs=jobs)
-    found = matches(search) if example else iter(search)
-    if clips:
-        found = saving_clips(found, clips)
-    if report:
-        found = writing_page(found, spotter, report, live=any(map(is_live, audio)))
-    hypotheses = (each.hypothesis for each in found)
-    write_hypotheses(hypotheses, form, out, search.seconds, files=search.paths, force=force)
+    return spotter

@@ -32,6 +32,7 @@ from speechmce.io.lexicon import LexiconPaths, lexicon_files, read_lexicon
 from speechmce.io.outputs.guard import OutputGuard
 from speechmce.io.paths import PathLike
 from speechmce.text.words import folded, plain_words
+from speechmce.search.training import with_budgets
 
 logger = logging.getLogger(__name__)
 
@@ -162,4 +163,5 @@ def train_strings(
         warn_of_left_out(start)
     else:
         validation = start if held_out.any() else None
-    return refine_strings(start, validation, features, held_out, chosen.mce, seed, jobs)
+    trained = refine_strings(start, validation, features, held_out, chosen.mce, seed, jobs)
+    return with_budgets(trained, features.clips, seed=seed, jobs=jobs)

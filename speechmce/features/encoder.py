@@ -90,6 +90,8 @@ class Encoder(Extractor, frozen=True):
     dimensions: Count
     normalise: Literal["none", "global", "utterance", "speaker", "causal"] = "none"
 
+    depends_on_position = True
+
     def __repr__(self) -> str:
         return f"Encoder({self.source!r}, layers={self.layers}, shift_ms={self.shift_ms})"
 

@@ -45,6 +45,10 @@ class Detector:
         """A listener for one stream of samples at `rate` Hz, or of frames if it takes those."""
         return Listener(self, rate)
 
+    def listen_frames(self) -> "Listener":
+        """A listener for a stream of the front end's frames, such as an index holds."""
+        return FrameListener(self)
+
     def spot_samples(self, samples: Floats, rate: int) -> list[Detection]:
         """The detections in one channel of samples at `rate` Hz, with full scale at 1."""
         listener = self.listen(rate)
@@ -82,11 +86,14 @@ class Listener:
     """
 
     def __init__(self, detector: Detector, rate: float) -> None:
-        front_end, self._detector = detector.front_end, detector
-        self.floors = np.array(detector.thresholds, float)
+        front_end = detector.front_end
         rate = rate if front_end.takes_audio else front_end.input_rate
         self._resample = live_resampler(rate, front_end.input_rate)
         self._features, self._block = front_end.stream(), int(BLOCK_SECONDS * rate)
+        self._start(detector)
+
+    def _start(self, detector: Detector) -> None:
+        self._detector, self.floors = detector, np.array(detector.thresholds, float)
         self._finder = PathFinder(detector.keywords)
         self._picker = PeakPicker(detector.keywords, detector.wait_frames)
         self._last_stops, self._finished = [0] * len(detector.labels), False
@@ -127,3 +134,16 @@ class Listener:
             begins, ends = map(detector.front_end.seconds_at, (max(start, earlier), stop))
             found.append(Detection(detector.labels[keyword], score, begins, ends, near_miss))
         return found
+
+
+class FrameListener(Listener):
+    """Takes frames that the front end has already made."""
+
+    def __init__(self, detector: Detector) -> None:
+        self._start(detector)
+
+    def push(self, chunk: Floats) -> list[Detection]:
+        return self.detect(self._finder.push(chunk))
+
+    def finish(self) -> list[Detection]:
+        return self.detect([], last=True)

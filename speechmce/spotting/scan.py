@@ -4,10 +4,11 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from io import BufferedIOBase
 from itertools import chain, groupby
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -18,26 +19,21 @@ from speechmce.features.reading import checking_band
 from speechmce.io.audio import audio_size
 from speechmce.io.audio.pipe import PIPE_RATE, pcm_blocks
 from speechmce.io.clips import Clip
+from speechmce.io.index_signature import is_index
 from speechmce.io.outputs.hypotheses import Hypothesis
 from speechmce.io.paths import PathLike, find_audio
 from speechmce.jobs import chunks, each
 from speechmce.progress import progress, watched
 from speechmce.spotting.chunks import search_in_chunks
+from speechmce.spotting.found import EXCERPT_MARGIN, BestNearMisses, Found
 from speechmce.spotting.listener import BLOCK_SECONDS, Detection, Detector
 
+if TYPE_CHECKING:
+    from speechmce.spotting.index_scan import IndexScan
+
 STANDARD_INPUT = Path("-")
-EXCERPT_MARGIN = 0.25  # Seconds.
 _RECENT_SECONDS, _LONGEST_WITH_EXCERPTS = 40, 120
 _FILES_A_JOB = 8
-
-
-class Found(NamedTuple):
-    """A detection. If it was asked for, `samples` is its audio from `begins` seconds on."""
-
-    hypothesis: Hypothesis
-    samples: Floats | None = None
-    rate: int = 0
-    begins: float = 0.0
 
 
 class _RecentAudio:
@@ -59,31 +55,6 @@ class _RecentAudio:
             parts.append(block[max(0, start - first) : max(0, stop - first)])
             first += len(block)
         return Found(heard, np.concatenate(parts), self._rate, start / self._rate)
-
-
-class _Best:
-    """The highest near misses of each label."""
-
-    def __init__(self, labels: Iterable[str], count: int) -> None:
-        self._count = count
-        self._kept: dict[str, list[Found]] = {label: [] for label in labels}
-        self.floors = np.full(len(self._kept), -np.inf if count else np.inf)
-
-    def add(self, found: Found) -> None:
-        self._kept[found.hypothesis.label].append(found)
-        if len(self._kept[found.hypothesis.label]) >= 2 * self._count:
-            self._prune()
-
-    def _prune(self) -> None:
-        for number, own in enumerate(self._kept.values()):
-            own.sort(key=lambda found: -found.hypothesis.score)
-            del own[self._count :]
-            if 0 < len(own) == self._count:
-                self.floors[number] = own[-1].hypothesis.score
-
-    def ranked(self) -> list[Found]:
-        self._prune()
-        return [found for own in self._kept.values() for found in own]
 
 
 def _seconds(path: Path) -> float:
@@ -130,7 +101,7 @@ class Scan:
             blocks = checking_band(blocks, None if piped else path, rate, front_end)
         listener, recent = self._spotter.listen(rate), _RecentAudio(int(rate))
         listener.floors = floors
-        if piped:
+        if piped or front_end.depends_on_position:
             steps = (([block], listener.push(block)) for block in blocks)
         else:
             searched = search_in_chunks(self._spotter, blocks, rate, self._jobs)
@@ -150,7 +121,7 @@ class Scan:
         self.seconds[path] = length / rate
 
     def _read(
-        self, paths: Iterable[Path], best: _Best, advance: Callable[[float], object]
+        self, paths: Iterable[Path], best: BestNearMisses, advance: Callable[[float], object]
     ) -> Iterator[Found | SpeechMCEError]:
         """Detections and faults. Near misses go into `best`."""
         for path in paths:
@@ -167,7 +138,7 @@ class Scan:
         self, paths: Sequence[Path]
     ) -> tuple[list[Found | SpeechMCEError], list[Found], dict[Path, float]]:
         own = Scan(self._spotter, list(paths), self._top, self._excerpts, self._pipe_rate, 1)
-        best = _Best(self._spotter.labels, self._top)
+        best = BestNearMisses(self._spotter.labels, self._top)
         return list(own._read(paths, best, float)), best.ranked(), own.seconds
 
     def _in_turn(self, path: Path) -> bool:
@@ -176,7 +147,7 @@ class Scan:
             return True
         return self._excerpts and _seconds(path) > _LONGEST_WITH_EXCERPTS
 
-    def _results(self, best: _Best) -> Iterator[Found | SpeechMCEError]:
+    def _results(self, best: BestNearMisses) -> Iterator[Found | SpeechMCEError]:
         for in_turn, group in groupby(self.paths, self._in_turn):
             paths = list(group)
             if in_turn:
@@ -192,7 +163,7 @@ class Scan:
                     best.add(found)
 
     def __iter__(self) -> Iterator[Found]:
-        best, faults = _Best(self._spotter.labels, self._top), []
+        best, faults = BestNearMisses(self._spotter.labels, self._top), []
         for result in self._results(best):
             if isinstance(result, SpeechMCEError):
                 faults.append(result)
@@ -210,8 +181,8 @@ def scan(
     excerpts: bool = False,
     pipe_rate: int = PIPE_RATE,
     jobs: int | None = None,
-) -> Scan:
-    """Search files and folders, or with "-" the 16-bit PCM on standard input at `pipe_rate` Hz.
+) -> "Scan | IndexScan":
+    """Search files, folders and indexes, or with "-" standard input's PCM at `pipe_rate` Hz.
 
     top: how many near misses of each keyword to give.
     excerpts: whether to keep the audio of each.
@@ -225,4 +196,10 @@ def scan(
         raise SpeechMCEError("Features hold no audio to play. Leave out --clips and --report.")
     if top < 0:
         raise SpeechMCEError(f"top is {top}. Use 0 or more.")
-    return Scan(spotter, paths, top, excerpts, pipe_rate, jobs)
+    scan_audio = partial(Scan, spotter, top=top, excerpts=excerpts, pipe_rate=pipe_rate, jobs=jobs)
+    if not (indexes := list(filter(is_index, paths))):
+        return scan_audio(paths)
+    from speechmce.spotting.index_scan import IndexScan
+
+    audio = [path for path in paths if path not in indexes]
+    return IndexScan(spotter, indexes, audio, top, excerpts, jobs, scan_audio)

@@ -45,7 +45,7 @@ def refused(cli, home):
     return run
 
 
-SEARCH = "spot --example clips/GO/0.wav clips/GO/1.wav"
+SEARCH = "spot --front-end mfcc --example clips/GO/0.wav clips/GO/1.wav"
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,8 @@ import pytest
 import soundfile
 
 import speechmce
+from speechmce.archive.phone_network import PhoneNetwork
+from tests.spotting.search_support import add_network, train_hmms
 from tests.spotting.support import KEYWORDS, QUICK, RATE, chatter, recording
 from tests.support import write_words
 
@@ -38,3 +40,21 @@ def talk(tmp_path_factory):
     path = tmp_path_factory.mktemp("talk") / "talk.wav"
     soundfile.write(path, samples, RATE)
     return path, marks
+
+
+@pytest.fixture(scope="session")
+def hmm_model(tmp_path_factory):
+    return train_hmms(tmp_path_factory.mktemp("phones"))
+
+
+@pytest.fixture(scope="session")
+def network_model(hmm_model):
+    """The same, with a phone network on the tiny encoder, as `english` has on the real one."""
+    return add_network(hmm_model)
+
+
+@pytest.fixture
+def as_english(network_model, monkeypatch):
+    """Search by example and `index` then use that network."""
+    network = PhoneNetwork.from_arrays(speechmce.Transcriber.load(network_model).extras)
+    monkeypatch.setattr("speechmce.archive.phone_network.english_network", lambda: network)

@@ -12,7 +12,7 @@ QUICK = ["variation.tokens=200", "rounds=2", "mined=100", "descent.epochs=1"]
 _OTHER_WORDS = [word for word in demo.LEXICON if word not in KEYWORDS]
 
 
-def _speak(words, voice):
+def speak_words(words, voice):
     random = np.random.default_rng(voice)
     phones = [phone for word in words for phone in demo.LEXICON[word].split()]
     speaker = synthesis.Voice.draw(random)._replace(noise=0.003)
@@ -21,7 +21,7 @@ def _speak(words, voice):
 
 def chatter(voices):
     scripts = (np.random.default_rng(voice).choice(_OTHER_WORDS, 8) for voice in voices)
-    return np.concatenate([_speak(*pair)[0] for pair in zip(scripts, voices, strict=True)])
+    return np.concatenate([speak_words(*pair)[0] for pair in zip(scripts, voices, strict=True)])
 
 
 def recording(voices):
@@ -29,7 +29,7 @@ def recording(voices):
     parts, marks = [], []
     for voice in voices:
         keyword = KEYWORDS[voice % 2]
-        samples, ends = _speak(["GO", "FIVE", keyword, "NINE", "A"], voice)
+        samples, ends = speak_words(["GO", "FIVE", keyword, "NINE", "A"], voice)
         offset, phones = sum(map(len, parts)), len(demo.LEXICON[keyword].split())
         marks.append((keyword, (offset + ends[4]) / RATE, (offset + ends[4 + phones]) / RATE))
         parts.append(samples)

@@ -98,7 +98,8 @@ def test_clips_and_the_page_hold_each_detection_and_names_stay_text(cli, spotter
 
 def test_an_example_ranks_its_matches_first(cli, talk, tmp_path):
     soundfile.write(tmp_path / "seven.wav", np.pad(say("SEVEN", 101, 44_100), 20_000), 44_100)
-    _, out, _ = cli("spot", "--example", tmp_path / "seven.wav", talk[0], "--format", "jsonl")
+    arguments = "--example", tmp_path / "seven.wav", "--front-end", "mfcc", "--format", "jsonl"
+    _, out, _ = cli("spot", talk[0], *arguments)
     rows = [json.loads(line) for line in out.splitlines()]
     assert [row["score"] for row in rows] == sorted((row["score"] for row in rows), reverse=True)
     assert rows[0]["start"] == pytest.approx(talk[1][1][1], abs=0.15)

@@ -60,7 +60,8 @@ def test_silence_clicks_and_noise_fire_nothing(spotter, keyword_clips, tmp_path)
         soundfile.write(tmp_path / f"{number}.wav", sound, RATE, "FLOAT")
     soundfile.write(tmp_path / "tiny.wav", np.ones(3), RATE)
     assert spotter.spot(tmp_path) == []
-    assert speechmce.search_by_example(keyword_clips / "SEVEN" / "0.wav", tmp_path) == []
+    example = keyword_clips / "SEVEN" / "0.wav"
+    assert speechmce.search_by_example(example, tmp_path, front_end="mfcc") == []
 
 
 @pytest.mark.parametrize("rate", [16_000, 44_100])

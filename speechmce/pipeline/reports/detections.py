@@ -19,7 +19,7 @@ from speechmce.io.outputs.live import rewriting
 from speechmce.pipeline.reports.pages import data_url, render_page
 
 if TYPE_CHECKING:
-    from speechmce.spotting.scan import Found
+    from speechmce.spotting.found import Found
     from speechmce.spotting.spotter import Spotter
 
 MOST_ON_A_PAGE = 300

@@ -1,0 +1,1 @@
+"""Searching recordings for typed keywords and for spoken examples, with no enrolment."""

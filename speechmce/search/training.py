@@ -1,0 +1,99 @@
+"""Preparing a transcriber for typed search: its budgets, and for `english` a phone network."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+
+from speechmce.archive.phone_network import EDGE, PhoneMargins
+from speechmce.arrays import Arrays
+from speechmce.decoding.transcriber import Transcriber
+from speechmce.errors import until_fault
+from speechmce.io.audio import audio_size
+from speechmce.io.clips import Clip
+from speechmce.io.codec import to_arrays
+from speechmce.io.outputs.alignments import Alignment
+from speechmce.search import held_out, stored
+from speechmce.search.budgets import Confusability
+from speechmce.search.network_training import phones_in_context
+from speechmce.search.phone_models import FIRST_GAINS, HMMPhones, NetworkPhones, phone_names
+
+_NEGATIVE_SECONDS = 900
+_HMM_WORDS = 25  # Of each length.
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Training has already said all that there is to say about these recordings."""
+    package = logging.getLogger("speechmce")
+    level = package.level
+    package.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        package.setLevel(level)
+
+
+def hmm_extras(
+    transcriber: Transcriber, speech: Sequence[Alignment], seed: int, jobs: int | None
+) -> Arrays:
+    """What the HMMs score on aligned speech. Nothing, if there is too little to tell."""
+    model = HMMPhones(transcriber)
+    queries = held_out.sample_queries(model, speech, _HMM_WORDS, seed)
+    pools = held_out.measure_pools(model, queries, held_out.read_speech(model, speech, jobs))
+    return to_arrays(pools, stored.POOLS[model.name]) if pools else {}
+
+
+def with_budgets(
+    transcriber: Transcriber, clips: Sequence[Clip], *, seed: int = 0, jobs: int | None = None
+) -> Transcriber:
+    """With the false alarms of its HMMs, measured on a quarter of an hour of its own `clips`."""
+    chosen, seconds = [], 0.0
+    for number in np.random.default_rng(seed).permutation(len(clips)):
+        if seconds < _NEGATIVE_SECONDS:
+            chosen.append(clips[number])
+            seconds += chosen[-1].seconds(audio_size(chosen[-1].path))
+    with _quietly():
+        aligned = until_fault(transcriber.align_each(chosen, jobs=jobs), [])
+        speech = [marks for marks in aligned if marks.phones]
+    kept = {n: own for n, own in transcriber.extras.items() if stored.POOLS["mfcc"] not in n}
+    measured = hmm_extras(transcriber, speech, seed, jobs) if speech else {}
+    return replace(transcriber, extras=kept | measured)
+
+
+def network_extras(
+    transcriber: Transcriber,
+    front_end: PhoneMargins,
+    training: Sequence[Alignment],
+    unseen: Sequence[Alignment],
+    *,
+    words: int = 120,
+    mspe: bool = True,
+    seed: int = 0,
+    jobs: int | None = None,
+) -> Arrays:
+    """A phone network with its gains, and its false alarms on the speakers that are `unseen`.
+
+    The transcripts of `training` become the everyday speech of `Confusability`. Up to so many
+    `words` of each length are searched for.
+    """
+    vocabulary = transcriber.vocabulary
+    model = NetworkPhones(front_end, vocabulary, np.repeat(FIRST_GAINS, front_end.network.classes))
+    speech = held_out.read_speech(model, unseen, jobs)
+    sample = held_out.sample_queries(model, unseen, words, seed)
+    if mspe:
+        model = replace(model, gains=held_out.train_gains(model, sample, speech, seed))
+    names = phone_names(vocabulary)
+    said = np.vstack([phones_in_context(marks, names) for marks in training])
+    text = np.insert(said[:, 1], 1 + np.flatnonzero(said[:, 2] == EDGE), EDGE).astype(np.uint8)
+    table = Confusability(text, held_out.confusions(speech))
+    queries = [*sample, *(word._replace(bounded=False) for word in sample)]
+    pools = held_out.measure_pools(model, queries, speech, table)
+    return {
+        **front_end.network.to_arrays(),
+        stored.GAINS: model.gains,
+        **to_arrays(table, stored.CONFUSABILITY),
+        **to_arrays(pools, stored.POOLS[model.name]),
+    }
