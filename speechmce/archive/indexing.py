@@ -82,7 +82,7 @@ def _add(database: sqlite3.Connection, out: Path, path: Path) -> Entry:
     if holds_features(path) or path == _absolute("-") or is_stream(path):
         raise SpeechMCEError(f"{path} is not a file of audio, and an index is made from those.")
     stamp, (length, rate) = stamp_of(path) or (0, 0), audio_size(path)
-    names = map(os.fsencode, (os.path.relpath(path, _absolute(out).parent), path))
+    names = os.fsencode(os.path.relpath(path, _absolute(out).parent)), os.fsencode(path)
     row = *names, *stamp, length / rate, _chunk_count(length / rate)
     added = database.execute("INSERT INTO recordings VALUES (NULL, ?, ?, ?, ?, ?, ?)", row)
     return Entry(added.lastrowid or 0, path, stamp, length / rate, row[-1])

@@ -82,7 +82,7 @@ class PhoneNetwork:
 
         The first and last `REACH` frames of a chunk are only context.
         """
-        inputs, signal = [], chunks
+        inputs, signal = list[Floats](), chunks
         for layer, taps in zip(self.layers, TAPS, strict=True):
             if inputs:
                 np.maximum(signal, 0, out=signal)

@@ -63,7 +63,7 @@ def _template(word: Word, front_end: PhoneMargins) -> Floats:
     count, hiss = max(1, round(len(said) / front_end.shift)), np.random.default_rng(0).normal
     forwards, backwards = np.resize(said, length), np.resize(said[::-1], length)
     contexts = [
-        hiss(0, said.std() / 100, (2, length)),
+        tuple(hiss(0, said.std() / 100, (2, length))),
         (backwards[::-1], forwards),  # The word itself, again and again.
         (forwards[::-1], backwards),  # Likewise, but played backwards.
     ]

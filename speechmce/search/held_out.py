@@ -188,7 +188,8 @@ def measure_pools(
     model: PhoneModel, queries: Sequence[Query], speech: Speech, table: Confusability | None = None
 ) -> Pools | None:
     """For the queries and for every phoneme. None if the speech is too short to show any."""
-    phonemes = [Query([[[unit]]], False) for unit in np.unique(model.vocabulary.shared)[1:]]
+    units = np.unique(model.vocabulary.shared)[1:].tolist() if model.vocabulary.has_phones else []
+    phonemes = [Query([[[unit]]], False) for unit in units]
     queries = sorted([*queries, *phonemes], key=lambda query: pool_of(query, model))
     found = search_for(model, model.keywords(queries), queries, speech)
     trials = [

@@ -4,12 +4,14 @@ import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
 from speechmce.archive.phone_network import EDGE, PhoneMargins
 from speechmce.arrays import Arrays
 from speechmce.decoding.transcriber import Transcriber
+from speechmce.decoding.vocabulary import Vocabulary
 from speechmce.errors import until_fault
 from speechmce.io.audio import audio_size
 from speechmce.io.clips import Clip
@@ -36,6 +38,21 @@ def _quietly() -> Iterator[None]:
         package.setLevel(level)
 
 
+def _with_parts(marks: Alignment, vocabulary: Vocabulary) -> Alignment:
+    """In a model of whole words, each word's parts stand in for phones, and share its time."""
+    if vocabulary.has_phones:
+        return marks
+    parts = []
+    for word in marks.words:
+        for names in vocabulary.lexicon.get(vocabulary.headword(word.label) or "", [])[:1]:
+            times = pairwise(np.linspace(word.start, word.end, len(names) + 1).tolist())
+            parts += [
+                word._replace(label=name, start=start, end=end)
+                for name, (start, end) in zip(names, times, strict=True)
+            ]
+    return marks._replace(phones=parts)
+
+
 def hmm_extras(
     transcriber: Transcriber, speech: Sequence[Alignment], seed: int, jobs: int | None
 ) -> Arrays:
@@ -57,7 +74,8 @@ def with_budgets(
             seconds += chosen[-1].seconds(audio_size(chosen[-1].path))
     with _quietly():
         aligned = until_fault(transcriber.align_each(chosen, jobs=jobs), [])
-        speech = [marks for marks in aligned if marks.phones]
+        speech = [_with_parts(marks, transcriber.vocabulary) for marks in aligned]
+    speech = [marks for marks in speech if marks.phones]
     kept = {n: own for n, own in transcriber.extras.items() if stored.POOLS["mfcc"] not in n}
     measured = hmm_extras(transcriber, speech, seed, jobs) if speech else {}
     return replace(transcriber, extras=kept | measured)

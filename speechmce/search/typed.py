@@ -199,14 +199,15 @@ def spelled_spotter(
 
     Example:
         >>> spotter = spelled_spotter("english", phones=["S EH V AH N"], front_end="mfcc")
-        >>> spotter.labels, spotter.fa_per_hour
-        (['S EH V AH N'], 1.0)
+        >>> spotter.labels
+        ['S EH V AH N']
     """
     if fa_per_hour is not None:
         check_budget(fa_per_hour)
-    loaded = isinstance(model, Transcriber)
-    transcriber = model if isinstance(model, Transcriber) else Transcriber.load(model)
-    name = "The model" if loaded else model
+    name = "The model" if isinstance(model, Transcriber) else model
+    # Phones need no dictionary, and only the subclass's `load` fetches one.
+    load = Transcriber.load if words else super(Transcriber, Transcriber).load
+    transcriber = model if isinstance(model, Transcriber) else load(model)
     words, phones = ([own] if isinstance(own, str) else own for own in (words, phones))
     queries = _queries(transcriber.using(lexicon).vocabulary, words, phones)
     phone_model = _phone_model(transcriber, name, front_end, encoder)
@@ -218,8 +219,7 @@ def spelled_spotter(
         if calibration is None and fa_per_hour:
             raise SpeechMCEError(
                 f'{name} has no record of false alarms for a keyword like "{label}", so it cannot '
-                "keep to a budget. Train it again with this release and a --lexicon, or leave out "
-                "--fa-per-hour."
+                "keep to a budget. Train it again with this release, or leave out --fa-per-hour."
             )
         if calibration is None:
             thresholds.append(_UNCALIBRATED_THRESHOLD)

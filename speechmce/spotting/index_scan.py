@@ -26,7 +26,7 @@ _SECONDS_A_JOB = 1800
 
 
 class _Job(NamedTuple):
-    index: Path
+    file: Path
     codec: Codec
     entries: Sequence[Entry]
 
@@ -50,8 +50,8 @@ def _search(spotter: Detector, top: int, job: _Job) -> tuple[list[Found], list[F
     margins = isinstance(spotter.front_end, PhoneMargins)
     column, unpack = ("margins", job.codec.margins) if margins else ("directions", job.codec.frames)
     query = f"SELECT {column} FROM chunks WHERE recording = ? ORDER BY number"
-    detections, best = [], BestNearMisses(spotter.labels, top)
-    with opened(job.index) as database:
+    detections, best = list[Found](), BestNearMisses(spotter.labels, top)
+    with opened(job.file) as database:
         for entry in job.entries:
             listener, heard = spotter.listen_frames(), []
             listener.floors = best.floors

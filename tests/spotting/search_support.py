@@ -16,14 +16,19 @@ from speechmce.search.phone_models import phone_names
 from speechmce.search.training import network_extras
 from tests.spotting.support import RATE, speak_words
 
-_QUICK = ["augmentation.copies=0", "units.gaussians=2", "units.rounds=4", "mce.descent.epochs=0"]
+QUICK_STRINGS = [
+    "augmentation.copies=0",
+    "units.gaussians=2",
+    "units.rounds=4",
+    "mce.descent.epochs=0",
+]
 
 
 _WORDS = ["GO", "FIVE", "REPEAT", "NINE", "A", "ONE", "HELP", "STOP"]
 
 
 @cache
-def _clips(root):
+def clips_in(root):
     clips = []
     for voice in range(500, 550):
         words = np.random.default_rng(voice).choice(_WORDS, 6)
@@ -34,15 +39,17 @@ def _clips(root):
 
 def train_hmms(root):
     lines = (f"{word} {demo.LEXICON[word]}\n" for word in _WORDS)
-    clips = _clips(root)
+    clips = clips_in(root)
     (root / "words.dic").write_text("".join(lines))
-    speechmce.train_strings(clips, lexicon=root / "words.dic", settings=_QUICK).save(root / "model")
+    speechmce.train_strings(clips, lexicon=root / "words.dic", settings=QUICK_STRINGS).save(
+        root / "model"
+    )
     return root / "model"
 
 
 def add_network(model):
     transcriber, encoder = speechmce.Transcriber.load(model), speechmce.load_encoder()
-    marks, phones = transcriber.align(_clips(model.parent)), phone_names(transcriber.vocabulary)
+    marks, phones = transcriber.align(clips_in(model.parent)), phone_names(transcriber.vocabulary)
     training, unseen = marks[:-15], marks[-15:]
     frames, targets = network_training.labelled_frames(training, encoder, phones, Augmentation())
     settings = network_training.PhoneNetworkSettings(hidden=48, epochs=80, step=0.01, dropout=0)

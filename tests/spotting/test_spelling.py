@@ -12,6 +12,7 @@ from speechmce.io.audio import read_audio
 from speechmce.search.budgets import occurrences
 from speechmce.sequences import Sequences
 from speechmce.spotting.mspe import Blocks, BlockSpotter
+from tests.spotting.search_support import QUICK_STRINGS, clips_in
 from tests.spotting.support import RATE, assert_found, assert_gradient, chatter, disturbances
 from tests.tiny_encoder import random_phone_network
 
@@ -136,3 +137,9 @@ def test_the_gradient_of_the_gains(network_model):
     blocks = Blocks(Sequences.of(list(frames.astype("f4"))), np.arange(8) // 4)
     model = BlockSpotter(keywords, np.full(2, -1.5), 4.0)
     assert_gradient(model, mce.Examples(blocks, np.arange(8) % 2))
+
+
+def test_a_model_of_whole_words_keeps_a_budget_too(hmm_model, talk):
+    model = speechmce.train_strings(clips_in(hmm_model.parent)[:15], settings=QUICK_STRINGS)
+    found = speechmce.spelled_spotter(model, ["repeat"], fa_per_hour=100).spot(talk[0])
+    assert_found(found, [("repeat", *mark[1:]) for mark in talk[1] if mark[0] == "REPEAT"])
