@@ -31,8 +31,8 @@ from speechmce.io.guesses import save_guesses
 from speechmce.io.lexicon import LexiconPaths, lexicon_files, read_lexicon
 from speechmce.io.outputs.guard import OutputGuard
 from speechmce.io.paths import PathLike
-from speechmce.text.words import folded, plain_words
 from speechmce.search.training import with_budgets
+from speechmce.text.words import folded, plain_words
 
 logger = logging.getLogger(__name__)
 

@@ -1,7 +1,7 @@
 """Preparing a transcriber for typed search: its budgets, and for `english` a phone network."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import pairwise
@@ -53,6 +53,16 @@ def _with_parts(marks: Alignment, vocabulary: Vocabulary) -> Alignment:
     return marks._replace(phones=parts)
 
 
+def fully_aligned(utterances: Iterable[Alignment], vocabulary: Vocabulary) -> list[Alignment]:
+    """Those whose every word has its phones."""
+    known = set(phone_names(vocabulary))
+    return [
+        marks
+        for marks in utterances
+        if marks.phones and not marks.flagged and all(own.label in known for own in marks.phones)
+    ]
+
+
 def hmm_extras(
     transcriber: Transcriber, speech: Sequence[Alignment], seed: int, jobs: int | None
 ) -> Arrays:
@@ -73,9 +83,9 @@ def with_budgets(
             chosen.append(clips[number])
             seconds += chosen[-1].seconds(audio_size(chosen[-1].path))
     with _quietly():
-        aligned = until_fault(transcriber.align_each(chosen, jobs=jobs), [])
+        aligned = until_fault(transcriber.aligner(chosen).align_each(chosen, jobs=jobs), [])
         speech = [_with_parts(marks, transcriber.vocabulary) for marks in aligned]
-    speech = [marks for marks in speech if marks.phones]
+    speech = fully_aligned(speech, transcriber.vocabulary)
     kept = {n: own for n, own in transcriber.extras.items() if stored.POOLS["mfcc"] not in n}
     measured = hmm_extras(transcriber, speech, seed, jobs) if speech else {}
     return replace(transcriber, extras=kept | measured)
