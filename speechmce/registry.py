@@ -38,6 +38,7 @@ BUILT_IN: dict[Role, dict[str, str]] = {
     "front end": {
         "cepstra": "speechmce.features.cepstra:FrontEnd",
         "encoder": "speechmce.features.encoder:Encoder",
+        "clip-encoder": "speechmce.words.clip_encoder:ClipEncoder",
         "sliding-cepstra": "speechmce.features.sliding_cepstra:SlidingCepstra",
     },
 }

@@ -58,7 +58,7 @@ def unseen_clips(tmp_path_factory):
 @pytest.fixture(scope="session")
 def words_model(training_clips, tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "words.model"
-    speechmce.train(training_clips).save(path)
+    speechmce.train(training_clips, front_end="mfcc").save(path)
     return path
 
 

@@ -139,7 +139,7 @@ class Plan(Experiment):
 @pytest.mark.parametrize(
     ("recipe", "corpus"),
     [
-        *((name, "demo") for name in ("eset", "vowel", "tables", "connected")),
+        *((name, "demo") for name in ("eset", "vowel", "tables", "connected", "commands")),
         *((name, "demo") for name in ("spot_words", "spot_phones")),
         ("tables", "isolet"),
     ],

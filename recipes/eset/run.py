@@ -12,10 +12,12 @@ from speechmce.models import DTWSettings, HMMSettings, PBMECSettings
 from speechmce.models.metric_hmm import Sharing
 from speechmce.pipeline.experiment import Experiment, Output
 from speechmce.pipeline.report import report
+from speechmce.pipeline.stages.best import combine, train_encoder
 from speechmce.pipeline.stages.eset import measure_distortions, train_hybrid, train_metrics
 from speechmce.pipeline.stages.strings import marked_corpus
 from speechmce.pipeline.word_stages import cut_words, extract_features, train_baseline, train_mce
 from speechmce.words.pronunciations import pronunciations_of
+from speechmce.words.whitened_training import WhitenedSettings
 
 ABOUT = {
     "dtw": "Templates of each word, matched by dynamic time warping.",
@@ -28,6 +30,8 @@ ABOUT = {
     "hybrid-mce": "The same perceptron, trained by MCE.",
     "hmm-dmd-shared": "The HMMs after MCE, with one learned rotation for all the states.",
     "hmm-dmd-state": "The HMMs after MCE, with a learned rotation for each state.",
+    "encoder-mce": "HMMs of a pretrained encoder's frames, after MCE.",
+    "best": "A sum of the systems in `combine`, weighted by MCE on validation speakers.",
 }
 # Error percentages from sections 4.1 to 4.3 of the review.
 REVIEW = {
@@ -57,6 +61,11 @@ class Config(Settings, frozen=True):
     squared_descent: Descent = Descent()
     metrics: tuple[Sharing, ...] = ()
     angle_rate: Positive = 0.05
+    combine: tuple[Literal["dtw", "hmm", "pbmec", "encoder"], ...] = ()
+    encoder: str = ""
+    encoder_hmm: WhitenedSettings = WhitenedSettings(
+        states=6, background=False, ridge=0.05, descent=Descent(epochs=4, prune=0.02)
+    )
 
 
 def run(exp: Experiment, conf: Config) -> None:
@@ -87,4 +96,13 @@ def run(exp: Experiment, conf: Config) -> None:
     for metric in conf.metrics:
         training = features, hmm, metric, conf.angle_rate, conf.mce, conf.descent, folds
         pairs[exp.stage(f"hmm-dmd-{metric}", train_metrics, *training)] = hmm_mce
+    systems = {"dtw": dtw_mce, "hmm": hmm_mce, "pbmec": pbmec_mce}
+    if "encoder" in conf.combine and (conf.encoder or not exp.synthetic):
+        listening = conf.encoder, conf.front_end, conf.augmentation, conf.encoder_hmm
+        systems["encoder"] = exp.stage("encoder-mce", train_encoder, tokens, *listening, folds)
+        pairs[systems["encoder"]] = hmm_mce
+    else:  # The demo downloads nothing.
+        exp.ignores("encoder", "encoder_hmm", since="this run has no encoder")
+    if combined := [systems[name] for name in systems if name in conf.combine]:
+        pairs[exp.stage("best", combine, features, folds, *combined)] = hmm_mce
     report(exp, conf, pairs, about=ABOUT, published=REVIEW, note=NOTE)

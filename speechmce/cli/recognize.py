@@ -37,7 +37,9 @@ def _recognize_strings(
         return
     if nbest != 1:
         raise SpeechMCEError(f"A {chosen} file holds one string. For more, use text, jsonl or csv.")
-    write_alignments(transcriber.recognize_marks(files, jobs=jobs), files, form, out, force=force)
+    write_alignments(
+        transcriber.recognize_marks(files, jobs=jobs), files, form, out, force=force, guessed=True
+    )
 
 
 def _recognize_tables(model: Path, tables: list[Path], form: str, out: Path | None) -> None:
@@ -59,6 +61,13 @@ def recognize(
     out: options.Out = None,
     force: options.Force = False,
     nbest: Annotated[int, Option(min=1, help="Strings of words to list for each file.")] = 1,
+    reject: Annotated[
+        bool, Option("--reject", help="Label a clip <none> if it is probably none of the words.")
+    ] = False,
+    min_confidence: Annotated[
+        float | None,
+        Option(min=0, max=1, help="Reject below this confidence, in place of the model's own."),
+    ] = None,
     channel: options.Channel = None,
     jobs: options.Jobs = None,
 ) -> None:
@@ -68,6 +77,9 @@ def recognize(
     task = task_of(model)
     files = audio if task == "table" else find_audio(audio, channel)
     check_destination(OutputGuard(model, force=force), files, form, out)
+    if task != "words":
+        chosen = min_confidence is not None
+        refuse(f"{model} is not for single words", reject=reject, min_confidence=chosen)
     if task == "strings":
         _recognize_strings(model, files, form, out, nbest, force, jobs)
         return
@@ -78,5 +90,7 @@ def recognize(
         _recognize_tables(model, audio, chosen_format(form, out), out)
     else:
         recognizer = speechmce.Recognizer.load(model)
-        labels = recognizer.recognize_each(files, jobs=jobs)
+        labels = recognizer.recognize_each(
+            files, reject=reject, min_confidence=min_confidence, jobs=jobs
+        )
         write_hypotheses(labels, form, out, files=files, force=force)

@@ -19,12 +19,21 @@ _MODELS = (
     "For clips, hmm (the default), dtw or pbmec. For a table, dmd (the default), dmd-shared, "
     "dmd-plain, mahalanobis, lvq, linear or mlp."
 )
+_FRONT_ENDS = (
+    "For clips. encoder combines a pretrained encoder with cepstra, and is the default for hmm. "
+    "mfcc uses cepstra alone, and needs no download."
+)
 
 
 def train(
     data: options.Data,
     out: options.ModelOut,
     model: Annotated[str | None, Option(help=_MODELS)] = None,
+    front_end: Annotated[str | None, Option(help=_FRONT_ENDS)] = None,
+    encoder: Annotated[
+        str | None,
+        Option(metavar="NAME|FOLDER", help="A Whisper model. [default: openai/whisper-tiny]"),
+    ] = None,
     init: Annotated[Path | None, Option(help='A model to go on training, or "english".')] = None,
     lexicon: options.Lexicon = None,
     guesses: options.Guesses = None,
@@ -58,11 +67,13 @@ def train(
     guard.check(out, MODEL)
     shared: dict[str, Any] = {"settings": assignments or (), "seed": seed}
     reading: dict[str, Any] = {"tier": tier, "channel": channel, "run_commands": run_commands}
+    listening: dict[str, Any] = {"front_end": front_end, "encoder": encoder}
     if ignore or is_table(data):
         from speechmce.patterns import train_table
 
         audio_only = {"init": init, "lexicon": lexicon, "lm": lm, "test": test, "marks": marks}
         audio_only["guesses"] = guesses
+        audio_only |= listening
         refuse(f"{data} is read as a table", **audio_only, **reading, allow_overlap=allow_overlap)
         options.refuse_jobs(f"{data} is read as a table", jobs)
         table: dict[str, Any] = {"label": label, "speaker": speaker, "ignore": ignore or ()}
@@ -88,13 +99,18 @@ def train(
             f"{data} has strings of words, which an HMM learns", model=model not in (None, "hmm")
         )
         guesses = guesses or guesses_path(out.with_name(f"{out.stem}.model"))
+        refuse(
+            f"{data} has strings of words, which are learned from cepstra",
+            front_end=front_end not in (None, "mfcc"),
+            encoder=encoder,
+        )
         trained: Any = speechmce.train_strings(
             clips, lexicon=lexicon, lm=lm, init=init, guesses=guesses, jobs=jobs, **shared
         )
     else:
         refuse(f"{data} is read as single words", lm=lm, guesses=guesses)
         trained = speechmce.train(
-            clips, model=model, lexicon=lexicon, init=init, jobs=jobs, **shared
+            clips, model=model, lexicon=lexicon, init=init, jobs=jobs, **listening, **shared
         )
     trained.save(out, force=force)
     logger.info("Wrote %s", out)

@@ -7,6 +7,7 @@ for by the model that never saw its speaker.
 import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -118,6 +119,9 @@ def train_mce(
         start, other = (baseline / f"{name}{fold}.model" for name in ("fold", "validation"))
         validation = convert(Recognizer.load(other)) if other.exists() else None
         final = convert(Recognizer.load(start))
-        return refine(final, validation, training, criterion, descent, seed=job.seed)
+        save = partial(Recognizer.save, path=job.folder / other.name)
+        return refine(
+            final, validation, training, criterion, descent, seed=job.seed, on_validated=save
+        )
 
     _train_folds(job, FeatureSet.load(features), folds, train)

@@ -1,6 +1,7 @@
 """The two steps of training a recogniser: a conventional baseline, then MCE."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -53,10 +54,12 @@ def refine(
     *,
     seed: int = 0,
     jobs: int | None = 1,
+    on_validated: Callable[[Recognizer], object] = lambda _: None,
 ) -> Recognizer:
     """Train `baseline` on all of `features`.
 
     `validation_baseline` has not seen the `validation_clips`, which choose the count of epochs.
+    `on_validated` is given that model as it is after those epochs.
     """
     validation = None
     if (start := validation_baseline) is not None:
@@ -64,6 +67,10 @@ def refine(
         parts = features.of_clips(~held_out), features.of_clips(held_out).originals()
         validation = Run(start.model, start.examples(parts[0]), start.examples(parts[1]))
     final = Run(baseline.model, baseline.examples(features))
-    model, _, curves = select_and_refit(final, validation, criterion, descent, seed=seed, jobs=jobs)
+    model, validated, curves = select_and_refit(
+        final, validation, criterion, descent, seed=seed, jobs=jobs
+    )
+    if start is not None and validated is not None:
+        on_validated(replace(start, model=validated))
     record = {"criterion": plain(criterion), "descent": plain(descent), "curves": asdict(curves)}
     return replace(baseline, model=model, history=baseline.history | _summary(features) | record)

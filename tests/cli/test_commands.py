@@ -41,7 +41,8 @@ def test_results_are_utf8_in_any_locale(training_clips, tmp_path):
 
 def test_train_evaluate_and_info(cli, training_clips, unseen_clips, tmp_path):
     model = tmp_path / "new" / "words.model"
-    assert cli("train", training_clips, "-o", model, "--set", "hmm.states=9")[:2] == (0, "")
+    options = "--set", "hmm.states=9", "--front-end", "mfcc"
+    assert cli("train", training_clips, "-o", model, *options)[:2] == (0, "")
     result = json.loads(cli("evaluate", model, unseen_clips, "--json")[1])
     assert (result["errors"], result["total"]) == (0, 24)
     assert "0 errors in 24 clips" in cli("evaluate", model, unseen_clips)[1]

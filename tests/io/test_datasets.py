@@ -156,7 +156,15 @@ def test_check_sums_up_and_reads_the_audio(cli, tmp_path):
 def test_training_refuses_a_split_that_leaks(cli, training_clips, unseen_clips, tmp_path):
     shutil.copytree(unseen_clips, tmp_path / "test")
     shutil.copy(training_clips / "GO/0.wav", tmp_path / "test/GO/renamed.wav")
-    arguments = "train", training_clips, "-o", tmp_path / "m", "--test", tmp_path / "test"
+    arguments = (
+        "train",
+        training_clips,
+        "--front-end=mfcc",
+        "-o",
+        tmp_path / "m",
+        "--test",
+        tmp_path / "test",
+    )
     status, _, err = cli(*arguments)
     assert (status, "share recordings" in err, (tmp_path / "m").exists()) == (1, True, False)
     assert "0 errors in 25 clips" in cli(*arguments, "--allow-overlap")[1]
@@ -170,7 +178,7 @@ def test_a_manifest_has_its_own_split(cli, training_clips, unseen_clips, tmp_pat
         for path in root.glob("*/*.wav")
     ]
     (manifest := tmp_path / "list.csv").write_text("file,label,speaker,split\n" + "".join(rows))
-    assert "in 24 clips" in cli("train", manifest, "-o", tmp_path / "m")[1]
+    assert "in 24 clips" in cli("train", manifest, "--front-end=mfcc", "-o", tmp_path / "m")[1]
     recognizer = speechmce.Recognizer.load(tmp_path / "m")
     assert (recognizer.history["speakers"], recognizer.evaluate(manifest).total) == (3, 24)
     manifest.write_text(manifest.read_text().replace(",100,", ",0,"))
@@ -184,4 +192,4 @@ def test_training_from_one_marked_recording(unseen_clips, tmp_path):
     soundfile.write(tmp_path / "all.flac", np.concatenate([s for _, s in takes]), 16_000)
     lines = (f"{b - len(s) / 16_000}\t{b}\t{w}\n" for (w, s), b in zip(takes, ends, strict=True))
     (tmp_path / "all.txt").write_text("".join(lines))
-    assert speechmce.train(tmp_path).evaluate(unseen_clips).errors == 0
+    assert speechmce.train(tmp_path, front_end="mfcc").evaluate(unseen_clips).errors == 0

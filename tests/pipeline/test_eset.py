@@ -30,13 +30,14 @@ def test_results_follow_the_contract(finished):
     systems = results["systems"]
     assert list(systems) == [
         "dtw", "dtw-mce", "hmm", "hmm-mce", "pbmec", "pbmec-mce", "hybrid-squared", "hybrid-mce",
-        "hmm-dmd-shared",
+        "hmm-dmd-shared", "best",
     ]  # fmt: skip
     assert {system["total"] for system in systems.values()} == {720}
     for name in "dtw", "hmm", "pbmec":
         assert systems[f"{name}-mce"]["errors"] < systems[name]["errors"]
     assert systems["hybrid-mce"]["errors"] < systems["dtw"]["errors"]
     assert systems["hmm-dmd-shared"]["errors"] < systems["hmm"]["errors"]
+    assert systems["best"]["errors"] <= systems["hmm-mce"]["errors"]
 
 
 def test_report_stands_alone(finished):
@@ -49,7 +50,7 @@ def test_report_stands_alone(finished):
     assert all(said != heard for said, heard in captions)
     sound = re.search(r'<audio [^>]*base64,([^"]*)', page)[1]
     assert 0.1 < soundfile.info(io.BytesIO(base64.b64decode(sound))).duration < 1
-    assert (page.count('<img src="data:'), page.count('<table class="matrix">')) == (6, 9)
+    assert (page.count('<img src="data:'), page.count('<table class="matrix">')) == (6, 10)
     assert not re.search(r"https?://|<script|<link", page)
 
 
@@ -72,7 +73,7 @@ def test_a_resumed_run_on_one_core_gives_the_same_models(finished, tmp_path):
 def test_command_prints_the_table_without_redoing_work(finished, cli):
     options = [word for setting in SMALL for word in ("--set", setting)]
     status, out, err = cli("run", "eset", "--exp", finished[0], *options)
-    assert (status, err.count("up to date")) == (0, 14)
+    assert (status, err.count("up to date")) == (0, 15)
     assert re.search(r"synthetic(.|\n)*hmm-mce +\d+ +720 .* to .*%", out)
 
 
@@ -109,7 +110,7 @@ def test_a_word_of_one_speaker_is_named(tmp_path):
         (["eest"], 'Did you mean "eset"'),
         (["eset", "--corpus", "an5"], 'Did you mean "an4"'),
         (["eset", "--set", "hmm.state=3"], 'Did you mean "hmm.states"'),
-        (["eset", "--stop-stage", "22"], "13 report"),
+        (["eset", "--stop-stage", "22"], "14 report"),
         (["eset", "--config", "absent.toml"], "absent.toml"),
     ],
 )
@@ -121,7 +122,10 @@ def test_mistakes_are_caught_before_any_work(cli, tmp_path, arguments, message):
 
 
 def test_error_on_an4_does_not_regress(corpora, tmp_path):
-    systems = run_recipe("eset", corpus="an4", corpora=corpora("an4"), exp=tmp_path)["systems"]
+    options = {"corpora": corpora("an4"), "exp": tmp_path}
+    cepstral = ['combine=["dtw", "hmm", "pbmec"]']  # The encoder would double the time.
+    systems = run_recipe("eset", corpus="an4", settings=cepstral, **options)["systems"]
+    assert systems["best"]["errors"] <= systems["hmm-mce"]["errors"]
     assert systems["hmm-mce"]["total"] == 1227
     assert systems["hmm-mce"]["error_percent"] <= 4.5
     assert systems["dtw-mce"]["error_percent"] <= 5.5

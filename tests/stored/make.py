@@ -18,6 +18,7 @@ from speechmce.models.metric_hmm import MetricHMMSettings
 from speechmce.patterns import TableClassifier, train_table
 from speechmce.words.training import fit_baseline
 from tests.support import WORDS, say, write_words
+from tests.tiny_encoder import write_tiny_encoder
 
 HERE = Path(__file__).parent
 SPEECH = HERE / "seven.flac"
@@ -56,7 +57,11 @@ def _makers(scratch):
         return fit_baseline(features, MetricHMMSettings())
 
     def words(kind):
-        return speechmce.train(clips, model=kind, settings=narrow)
+        return speechmce.train(clips, model=kind, front_end="mfcc", settings=narrow)
+
+    def combined(_):
+        encoder = write_tiny_encoder(scratch / "encoder")
+        return speechmce.train(clips, encoder=encoder, settings=[*narrow, "encoder.states=2"])
 
     def keywords(kind):
         settings = [*live, "hmm.gaussians=1", "hmm.background=4", "neural.hidden=[16]", "rounds=1"]
@@ -72,7 +77,13 @@ def _makers(scratch):
         return speechmce.train_strings(clips, lexicon=lexicon, settings=settings)
 
     return {
-        "words": {"hmm": words, "dtw": words, "pbmec": words, "metric-hmm": lambda _: metric_hmm()},
+        "words": {
+            "hmm": words,
+            "dtw": words,
+            "pbmec": words,
+            "metric-hmm": lambda _: metric_hmm(),
+            "combined": combined,
+        },
         "strings": {"hmm": strings},
         "spotter": {
             "neural": keywords,

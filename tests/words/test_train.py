@@ -1,4 +1,5 @@
 import shutil
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,9 @@ from speechmce.io.clips import Clip
 from speechmce.training.splits import hold_out, speaker_folds
 from tests.support import say, write_words
 
+# test_combination.py tests the default, which adds the encoder.
+train = partial(speechmce.train, front_end="mfcc")
+
 
 def in_a_room(samples):
     padded = np.pad(samples, (7000, 12000))
@@ -20,7 +24,7 @@ def in_a_room(samples):
 
 @pytest.mark.parametrize(("model", "allowed"), [("hmm", 0), ("dtw", 0), ("pbmec", 1)])
 def test_three_clips_a_label_are_enough(model, allowed, training_clips, unseen_clips):
-    result = speechmce.train(training_clips, model=model).evaluate(unseen_clips)
+    result = train(training_clips, model=model).evaluate(unseen_clips)
     assert result.errors <= allowed
     assert result.total == 24
 
@@ -34,25 +38,25 @@ def test_silence_rate_and_offset_may_differ_from_training(
 ):
     changed = write_words(tmp_path, range(3, 9), **recording)
     assert Recognizer.load(words_model).evaluate(changed).errors == 0
-    assert speechmce.train(changed).evaluate(unseen_clips).errors == 0
+    assert train(changed).evaluate(unseen_clips).errors == 0
 
 
 def test_the_lowest_rate_sets_the_band(unseen_clips, tmp_path):
     write_words(tmp_path, range(2), rate=8000)
-    recognizer = speechmce.train(write_words(tmp_path, range(2, 4), rate=22050))
+    recognizer = train(write_words(tmp_path, range(2, 4), rate=22050))
     assert recognizer.front_end.rate == 8000
     assert recognizer.evaluate(unseen_clips).errors == 0
 
 
 def test_a_rehearsal_beside_the_training_changes_nothing(tmp_path):
     clips, few = write_words(tmp_path, range(80), ["GO", "ONE"]), ["augmentation.copies=0"]
-    alone, beside = (speechmce.train(clips, settings=few, jobs=jobs) for jobs in (1, 2))
+    alone, beside = (train(clips, settings=few, jobs=jobs) for jobs in (1, 2))
     assert alone.history["curves"]["validation_errors"]
     np.testing.assert_equal(alone.model.parameters(), beside.model.parameters())
 
 
 def test_jobs_do_not_change_the_model(training_clips, words_model, tmp_path):
-    speechmce.train(training_clips, jobs=1).save(tmp_path / "again")
+    train(training_clips, jobs=1).save(tmp_path / "again")
     assert (tmp_path / "again").read_bytes() == words_model.read_bytes()
 
 
@@ -64,11 +68,11 @@ def test_samples_and_files_agree(words_model, unseen_clips):
 
 
 def test_init_goes_on_from_a_model(words_model, unseen_clips):
-    start, refined = Recognizer.load(words_model), speechmce.train(unseen_clips, init=words_model)
+    start, refined = Recognizer.load(words_model), train(unseen_clips, init=words_model)
     assert refined.model.means.shape == start.model.means.shape
     assert refined.history["curves"]["cost"][-1] < refined.history["curves"]["cost"][0]
     with pytest.raises(SpeechMCEError, match="new model"):
-        speechmce.train(unseen_clips, init=start, settings=["front_end.deltas=0"])
+        train(unseen_clips, init=start, settings=["front_end.deltas=0"])
 
 
 FAULTS = {
@@ -89,7 +93,7 @@ FAULTS = {
 def test_faulty_folders_get_a_clear_message(message, training_clips, tmp_path):
     FAULTS[message](shutil.copytree(training_clips, tmp_path / "clips"))
     with pytest.raises(SpeechMCEError, match=message):
-        speechmce.train(tmp_path / "clips")
+        train(tmp_path / "clips")
 
 
 def test_validation_takes_whole_speakers_and_spares_rare_labels():
@@ -113,7 +117,7 @@ def test_real_digits_from_unseen_speakers(corpora, per_label, most_percent):
     unseen = speaker_folds([clip.speaker for clip in clips], 3) == 0
     pool = [clips[n] for n in np.random.default_rng(0).permutation(np.flatnonzero(~unseen))]
     chosen = [[clip for clip in pool if clip.label == digit][:per_label] for digit in digits]
-    recognizer = speechmce.train(clip for own in chosen for clip in own)
+    recognizer = train(clip for own in chosen for clip in own)
     assert (
         recognizer.evaluate(clips[n] for n in np.flatnonzero(unseen)).error_percent < most_percent
     )
