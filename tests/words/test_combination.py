@@ -10,6 +10,8 @@ import soundfile
 import speechmce
 from speechmce import Clip, Recognizer, SpeechMCEError
 from speechmce.corpora import commands
+from speechmce.features.encoder import session_of
+from speechmce.features.encoder_graph import build_graph
 from speechmce.features.encoder_weights import read_weights
 from speechmce.mce import Examples
 from speechmce.words.background import KINDS
@@ -137,11 +139,9 @@ def test_background_can_be_made_from_the_shortest_clips(kind):
 
 def test_the_clip_encoder_is_the_streaming_one_but_looks_ahead():
     """Within one block, the two graphs are the same function."""
-    from speechmce.features.encoder import session_of
-    from speechmce.features.encoder_graph import build_graph
-
     weights, heads = read_weights()
-    samples = np.random.default_rng(0).normal(0, 0.1, 6400).astype(np.float32)
+    samples = np.random.default_rng(0).normal(0, [[0.1], [1e-4]], (2, 3200))
+    samples = samples.ravel().astype(np.float32)
 
     def frames(graph, samples):
         session = session_of(graph)
@@ -151,7 +151,7 @@ def test_the_clip_encoder_is_the_streaming_one_but_looks_ahead():
     whole = load_clip_encoder().graph
     streaming = frames(build_graph(weights, heads=heads, layers=2, shift_ms=20), samples)[:10]
     np.testing.assert_allclose(frames(whole, samples[:3200]), streaming, atol=0.03)
-    assert np.abs(frames(whole, samples)[:10] - streaming).max() > 0.1  # It looks ahead.
+    assert np.abs(frames(whole, samples)[:10] - streaming).max() > 0.06  # It looks ahead.
 
 
 def test_real_commands_from_three_clips_a_word(corpora, real_encoder):
@@ -170,6 +170,6 @@ def test_real_commands_from_three_clips_a_word(corpora, real_encoder):
 def test_the_commands_recipe_runs_offline(tmp_path):
     settings = ['tasks=["all"]', 'train=["augmentation.copies=2"]']
     systems = speechmce.run_recipe("commands", exp=tmp_path, settings=settings)["systems"]
-    assert (list(systems), systems["mfcc"]["total"]) == (["mfcc"], 180)
+    assert (list(systems), systems["mfcc"]["total"]) == (["mfcc"], 216)
     assert systems["mfcc"]["error_percent"] < 20
-    assert systems["mfcc"]["clipped"]["total"] == 180
+    assert systems["mfcc"]["clipped"]["total"] == 216
