@@ -39,6 +39,7 @@ BUILT_IN: dict[Role, dict[str, str]] = {
         "cepstra": "speechmce.features.cepstra:FrontEnd",
         "encoder": "speechmce.features.encoder:Encoder",
         "clip-encoder": "speechmce.words.clip_encoder:ClipEncoder",
+        "joined": "speechmce.features.joined:Joined",
         "sliding-cepstra": "speechmce.features.sliding_cepstra:SlidingCepstra",
     },
 }

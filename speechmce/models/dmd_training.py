@@ -15,7 +15,7 @@ from speechmce.models.rotations import angle_count, angle_rates
 _LEAST_EIGENVALUE = 1e-8  # As a share of the mean variance. It only keeps distances finite.
 _METRIC_RATE = 0.1  # Metrics overfit sooner than references, so they step more slowly.
 # What "auto" may become. The first is used where there is no validation to choose.
-POOLINGS, RIDGES = (0.4, 0.05, 0.9), (0.03, 0.001, 0.2)
+POOLINGS, RIDGES = (0.4, 0.1, 0.9), (0.03, 0.001, 0.15)
 
 
 class DMDSettings(ModelSettings, frozen=True):

@@ -55,5 +55,10 @@ class Calibration(NamedTuple):
         """The cross-entropy of the scores at their best sharpness, which compares models."""
         return _fit_sharpness(_gaps(scores) ** _POWERS[1], targets)[0]
 
+    @staticmethod
+    def nat(scores: Floats, targets: Ints) -> float:
+        """The difference in these scores that is worth one nat of calibrated log odds."""
+        return 1 / _fit_sharpness(_gaps(scores), targets)[1]
+
     def __call__(self, scores: Floats) -> Floats:
         return soft_maximum(-self.sharpness * _gaps(scores) ** self.power, 1, 1.0)[1]

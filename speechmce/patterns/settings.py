@@ -21,7 +21,7 @@ class PatternSettings(Settings, frozen=True):
     criterion: "polished" is squared error and then MCE. Only networks take any but "mce".
     descent: for the criterion. `polish` is for the MCE that follows squared error.
     unit: the difference in scores that `mce` counts as one. "median" is the median margin before
-        training, which suits scores of any scale.
+        training, and "nat" is one nat of the start's log odds, once those are calibrated.
     validate: first train without a fifth of the speakers, who then choose the epoch to stop at,
         settle every "auto" and calibrate the probabilities.
     """
@@ -37,7 +37,7 @@ class PatternSettings(Settings, frozen=True):
     descent: Descent = Descent()
     polish: Descent = Descent(epochs=10, batch=128, step=0.05, adaptive=True)
     validate: bool = True
-    unit: Positive | Literal["median"] = "median"
+    unit: Positive | Literal["median", "nat"] = "median"
 
     def check(self) -> None:
         if self.kind != "network" and self.criterion != "mce":
@@ -68,13 +68,13 @@ class PatternSettings(Settings, frozen=True):
 
 
 # An update of DMD costs the cube of the dimensions, so it keeps a bounded number.
-# Its distances are twice the negated log-likelihoods, so its unit is 3 nats. The median margin
-# shrinks as classes overlap, and in its units the loss would heed only the few closest patterns.
+# Its start is regularised, and without the jitter, training would unlearn that.
 _DMD = PatternSettings(
     scaling=ScalingSettings(components=128),
-    mce=MCE(eta=2, slope=1, margin=0.5),
-    descent=Descent(4, 256, 0.2, pull=2),
-    unit=6,
+    hardening=Hardening(jitter=0.5),
+    mce=MCE(eta=2, slope=1, margin=0.25),
+    descent=Descent(4, 256, 0.25, pull=2),
+    unit="nat",
 )
 _PAPER = PatternSettings(scaling=_DMD.scaling.replace(scale="each"), dmd=MAHALANOBIS)
 _MLP = PatternSettings(

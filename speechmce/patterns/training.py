@@ -41,11 +41,18 @@ class _Rows(NamedTuple):
         return mce.Examples(scaling(self.values), self.targets)
 
 
-def _stages(settings: PatternSettings) -> list[tuple[mce.Criterion, mce.Descent]]:
+def _tested(run: Run[Model]) -> tuple[Floats, Ints]:
+    """The start's scores and the targets, on the held-out rows if there are any."""
+    data = run.held_out or run.data
+    return run.start.scores(data.patterns), data.targets
+
+
+def _stages(settings: PatternSettings, run: Run[Model]) -> list[tuple[mce.Criterion, mce.Descent]]:
     descent, deep = settings.descent, bool(settings.network.hidden)
     # Squared error never lets go of a pattern, and at the full step it kills hidden units.
     squared = mce.SquaredError(squashed=deep), descent.replace(step=descent.step / (1 + deep))
-    smooth = settings.mce if settings.unit == "median" else MCELoss(settings.mce, settings.unit)
+    unit = Calibration.nat(*_tested(run)) if settings.unit == "nat" else settings.unit
+    smooth = settings.mce if unit == "median" else MCELoss(settings.mce, unit)
     stages: dict[str, list[tuple[mce.Criterion, mce.Descent]]] = {
         "mce": [(smooth, descent)],
         "cross-entropy": [(mce.CrossEntropy(), descent)],
@@ -148,7 +155,7 @@ def fit_table(
         validation = _run(training.scaled(scaling), unseen.scaled(scaling), settings, seed)
     scaling = Scaling.fit(rows.values, settings.scaling)
     final = _run(rows.scaled(scaling), None, settings, seed)
-    for criterion, descent in _stages(settings):
+    for criterion, descent in _stages(settings, validation or final):
         if validation is None and settings.validate and settings.kind != "network":
             descent = descent.replace(epochs=0)  # Nothing could show that training beats the start.
         batch = min(descent.batch, max(_LEAST_BATCH, len(table) // _LEAST_UPDATES))
@@ -157,14 +164,13 @@ def fit_table(
             validation,
             criterion,
             descent.replace(batch=batch),
-            least_gain=_LEAST_GAIN,
+            # DMD's start won its place on the held-out rows, so their errors flatter it.
+            least_gain=None if settings.kind == "dmd" else _LEAST_GAIN,
             seed=seed,
         )
         final = final._replace(start=model)
         validation = validation._replace(start=validated) if validation and validated else None
-    tested = validation or final
-    data = tested.held_out or tested.data
-    calibration = Calibration.fit(tested.start.scores(data.patterns), data.targets)
+    calibration = Calibration.fit(*_tested(validation or final))
     history = {
         "speechmce": __version__,
         "rows": int((~table.augmented).sum()),

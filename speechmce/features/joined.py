@@ -1,0 +1,81 @@
+"""Two front ends side by side, such as cepstra with their sharp edges and an encoder's frames."""
+
+import numpy as np
+
+from speechmce.arrays import Floats, Ints
+from speechmce.errors import SpeechMCEError
+from speechmce.features.extractor import Extractor, Stream
+
+
+class Joined(Extractor, frozen=True):
+    """Each frame of one front end, followed by the frame of another that is nearest in time.
+
+    Args:
+        fine: Gives the frames their times.
+        coarse: Its frames repeat, if its shift is longer.
+
+    Example:
+        >>> from speechmce.features import FrontEnd
+        >>> both = Joined(FrontEnd(deltas=0), FrontEnd(deltas=0, shift_ms=20))
+        >>> both.extract(np.ones(16_000, np.float32)).shape
+        (98, 26)
+    """
+
+    fine: Extractor
+    coarse: Extractor
+
+    rate = property(lambda self: self.fine.rate)
+    shift_ms = property(lambda self: self.fine.shift_ms)
+    window_ms = property(lambda self: self.fine.window_ms)
+    top_hz = property(lambda self: self.fine.top_hz)
+    energy_column = property(lambda self: self.fine.energy_column)
+    dimensions = property(lambda self: self.fine.dimensions + self.coarse.dimensions)
+
+    def check(self) -> None:
+        fine, coarse = self.fine, self.coarse
+        if not (fine.takes_audio and coarse.takes_audio) or fine.rate != coarse.rate:
+            raise SpeechMCEError(
+                f"Joined front ends must both take audio at one rate, and these have {fine.rate} "
+                f"and {coarse.rate} Hz. Change the rate of one, or use one alone."
+            )
+
+    @property
+    def context_frames(self) -> tuple[int, int]:
+        coarse, (past, future) = self.coarse, self.fine.context_frames
+        earlier, later = (
+            -(-(frames * coarse.shift + coarse.window_length) // self.shift)
+            for frames in coarse.context_frames
+        )
+        return max(past, earlier), max(future, later)
+
+    def nearest(self, frames: Ints) -> Ints:
+        """For each of these frames, the number of the coarse one whose middle is nearest."""
+        twice_offset = 2 * frames * self.shift + self.window_length - self.coarse.window_length
+        return np.maximum((twice_offset + self.coarse.shift) // (2 * self.coarse.shift), 0)
+
+    def stream(self) -> Stream:
+        return JoinedStream(self, self.fine.stream(), self.coarse.stream())
+
+    def extract(self, samples: Floats) -> Floats:
+        return self.stream().push(samples, last=True)
+
+
+class JoinedStream:
+    """Holds back each fine frame until its coarse one has come."""
+
+    def __init__(self, front_end: Joined, fine: Stream, coarse: Stream) -> None:
+        self._front_end, self._fine_stream, self._coarse_stream = front_end, fine, coarse
+        self._fine = np.empty((0, front_end.fine.dimensions), np.float32)
+        self._coarse = np.empty((0, front_end.coarse.dimensions), np.float32)
+        self._fine_done = self._coarse_done = 0
+
+    def push(self, samples: Floats, *, last: bool = False) -> Floats:
+        fine = np.concatenate([self._fine, self._fine_stream.push(samples, last=last)])
+        coarse = np.concatenate([self._coarse, self._coarse_stream.push(samples, last=last)])
+        rows = self._front_end.nearest(self._fine_done + np.arange(len(fine))) - self._coarse_done
+        rows = rows.clip(max=len(coarse) - 1) if last and len(coarse) else rows[rows < len(coarse)]
+        used = int(rows.max(initial=0))  # That one may serve the next frame too.
+        self._fine, self._coarse = fine[len(rows) :], coarse[used:]
+        self._fine_done += len(rows)
+        self._coarse_done += used
+        return np.concatenate([fine[: len(rows)], coarse[rows]], axis=1, dtype=np.float32)
