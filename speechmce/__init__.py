@@ -4,7 +4,7 @@ import os
 
 import lazy_loader
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # ONNX Runtime would otherwise store a device identifier and report each model to its makers.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

@@ -40,14 +40,16 @@ def _training_set(history: dict[str, Any]) -> str:
 def _summary(metadata: dict[str, Any], size: int) -> dict[str, Any]:
     labels, budget = metadata.get("labels", []), metadata.get("fa_per_hour")
     more = [f"and {len(labels) - _MOST_LABELS} more"] * (len(labels) > _MOST_LABELS)
+    front_end = "front_end" in metadata and _front_end(metadata["front_end"])
     summary = {
         "task": metadata["task"],
         "kind": metadata.get("kind"),
         "labels": labels[:_MOST_LABELS] + more,
-        "front end": "front_end" in metadata and _front_end(metadata["front_end"]),
+        "front end": f"encoder and {front_end}" if "encoder" in metadata else front_end,
         "trained on": _training_set(metadata.get("history", {})),
         "false alarms an hour": budget,
         "thresholds": dict(list(metadata.get("thresholds", {}).items())[:_MOST_LABELS]),
+        "--reject refuses a confidence below": metadata.get("min_confidence"),
         "parameters": metadata.get("parameters"),
         "size": f"{size / 1000:,.0f} kB",
         "format": metadata["format"],
