@@ -102,7 +102,7 @@ def test_a_spotters_front_end(defaults):
         (SpotterSettings.of("hmm"), ("neural.", "dtw.", "variation.augmentation.padding_ms")),
         (SpotterSettings.of("dtw"), ("neural.", "hmm.", "variation.augmentation.padding_ms")),
         (PhonemeSettings.of("network"), ("pbmec.", "augmentation.padding_ms")),
-        (PhonemeSettings.of("pbmec"), ("network.", "augmentation.padding_ms")),
+        (PhonemeSettings.of("pbmec"), ("network.", "jitter", "augmentation.padding_ms")),
         (PRESETS["dmd"], ("lvq.", "network.", "polish.")),
         (PRESETS["lvq"], ("dmd.", "network.", "polish.")),
         (PRESETS["mlp"].replace(criterion="polished"), ("dmd.", "lvq.", "mce.", "unit")),

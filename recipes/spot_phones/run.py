@@ -18,7 +18,7 @@ class Config(Settings, frozen=True):
     phonemes: tuple[str, ...] = ()
     collar: NonNegative = 0.02
     paper: tuple[str, ...] = ()
-    paper_rounds: Whole = 24
+    paper_rounds: Whole = 40
     enroll: tuple[str, ...] = ()
 
     def check(self) -> None:

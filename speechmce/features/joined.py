@@ -1,5 +1,7 @@
 """Two front ends side by side, such as cepstra with their sharp edges and an encoder's frames."""
 
+import math
+
 import numpy as np
 
 from speechmce.arrays import Floats, Ints
@@ -53,8 +55,17 @@ class Joined(Extractor, frozen=True):
         twice_offset = 2 * frames * self.shift + self.window_length - self.coarse.window_length
         return np.maximum((twice_offset + self.coarse.shift) // (2 * self.coarse.shift), 0)
 
+    @property
+    def period(self) -> int:
+        return math.lcm(self.fine.period, self.coarse.period)
+
     def stream(self) -> Stream:
-        return JoinedStream(self, self.fine.stream(), self.coarse.stream())
+        return self.stream_from(0)
+
+    def stream_from(self, first_sample: int) -> Stream:
+        return JoinedStream(
+            self, *(own.stream_from(first_sample) for own in (self.fine, self.coarse))
+        )
 
     def extract(self, samples: Floats) -> Floats:
         return self.stream().push(samples, last=True)

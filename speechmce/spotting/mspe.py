@@ -184,7 +184,7 @@ class MSPELoss(mce.Loss):
 
 def descend(
     model: BlockSpotter,
-    mine: Callable[[Keywords, int], tuple[mce.Examples, Floats]],
+    mine: Callable[[Keywords, int], tuple[mce.Examples, Floats | None]],
     criterion: MSPE,
     descent: mce.Descent,
     rounds: int,
@@ -194,10 +194,11 @@ def descend(
 
     `mine(keywords, round)` gives each its blocks and its first thresholds. Those of the round
     before will not do: fresh false alarms can lie so far above them that the sigmoid is flat.
+    Where it gives None all the same, the thresholds go on descending, as in the paper.
     """
     for done in range(rounds):
         data, thresholds = mine(model.keywords, done)
         slower = descent.replace(step=descent.step * (1 - done / rounds))
-        start = replace(model, thresholds=thresholds)
+        start = model if thresholds is None else replace(model, thresholds=thresholds)
         model, _ = mce.train(start, data, criterion, slower, seed=seed + done)
     return model

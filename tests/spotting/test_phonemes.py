@@ -120,10 +120,20 @@ def test_marks_follow_each_copy_and_held_out_audio_has_none(tmp_path):
 
 def test_the_threshold_makes_the_fewest_weighted_errors():
     tokens, false_alarms = np.array([5, 3, 1, -np.inf]), np.array([4.0, 2, 1.5, 0])
-    costly_misses = PhonemeSettings(mspe=MSPE(miss=Sigmoid(weight=3)))
-    assert phonemes._least_errors(tokens, false_alarms, PhonemeSettings()) == 4.5
-    assert phonemes._least_errors(tokens, false_alarms, costly_misses) == 0.5
-    assert phonemes._least_errors(tokens[2:], false_alarms, PhonemeSettings()) > 4
+    assert phonemes._least_errors(tokens, false_alarms, [1, 1]) == 4.5
+    assert phonemes._least_errors(tokens, false_alarms, [3, 1]) == 0.5
+    assert phonemes._least_errors(tokens[2:], false_alarms, [1, 1]) > 4
+
+
+def test_each_keyword_has_its_own_constants_of_eq_41():
+    measures, targets = np.array([1.0, -1, 10, -10]), np.array([1, 0, 1, 0])
+    scores = np.c_[np.zeros(4), measures, [0, 0, 1, 1]]
+    miss, alarm = Sigmoid((2, 3), (4, 6), (0, 0.25)), Sigmoid(1, (1, 2))
+    losses = MSPE(miss, alarm, own_units=True).scaled_to(scores, targets)(scores, targets)[0]
+    exponents = np.array([4 * 0.5, 1 * 0.5, 6 * (0.5 - 0.25), 2 * 0.5])
+    np.testing.assert_allclose(losses, [2, 1, 3, 1] / (1 + np.exp(exponents)))
+    with pytest.raises(SpeechMCEError, match="3 values, and there are 2 keywords"):
+        MSPE(Sigmoid((1, 2, 3))).scaled_to(scores, targets)
 
 
 @pytest.mark.parametrize("kind", PHONEME_KINDS)

@@ -8,6 +8,7 @@ import numpy as np
 
 from speechmce.arrays import Floats
 from speechmce.features.blocks import input_blocks
+from speechmce.features.extractor import Extractor
 from speechmce.features.feature_set import NO_CLASS, FeatureSet, Token
 from speechmce.features.resampling import resample
 from speechmce.io.audio import audio_sizes
@@ -31,6 +32,14 @@ def _segments(paths: Sequence[Path]) -> tuple[list[Clip], Floats]:
         segments += [Clip(path, "", None, *span) for span in pairwise(edges.tolist())]
     seconds = np.array([segment.seconds(sizes[segment.path]) for segment in segments])
     return segments, (seconds.cumsum() - seconds / 2) / max(seconds.sum(), 1e-9)
+
+
+def _copy_frames(front_end: Extractor, samples: Floats, random: np.random.Generator) -> Floats:
+    """An encoder's frames depend on their place in a stream, so a copy is heard at any place."""
+    if front_end.period == front_end.shift:
+        return front_end.extract(samples)
+    periods = int(random.integers(_SEGMENT_SECONDS * front_end.rate // front_end.period))
+    return front_end.stream_from(periods * front_end.period).push(samples, last=True)
 
 
 def phoneme_features(
@@ -71,7 +80,10 @@ def phoneme_features(
         for copy in range(1 + copies) if len(samples) >= 2 * front_end.window_length else ():
             augmentation = settings.augmentation.replace(padding_ms=0)
             changed = augmentation.apply(samples, front_end.rate, copy, random).astype(np.float32)
-            frames, seconds = front_end.extract(changed), len(changed) / front_end.input_rate
+            frames = (
+                _copy_frames(front_end, changed, random) if copy else front_end.extract(changed)
+            )
+            seconds = len(changed) / front_end.input_rate
             times = shares[inside].clip(0, 1) * seconds - front_end.seconds_at(0)
             edges = np.rint(times / front_end.frame_seconds)
             starts = edges[:, 0].clip(0, len(frames) - 1)

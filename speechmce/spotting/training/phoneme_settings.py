@@ -1,10 +1,11 @@
 """All that `enroll` chooses for phonemes."""
 
-from typing import Annotated
+import math
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from speechmce.config import Count, NonNegative, Settings, Whole, other_kinds
+from speechmce.config import Count, Exponent, NonNegative, Settings, Whole, other_kinds
 from speechmce.features import Augmentation
 from speechmce.features.extractor import Extractor
 from speechmce.features.sliding_cepstra import SlidingCepstra
@@ -33,6 +34,10 @@ class PhonemeSettings(Settings, frozen=True):
 
     parts: the states of a phoneme. Each lasts up to `longest_stay` frames.
     stiffness: the weight of the penalty for an unusual duration, before training.
+    jitter: noise on the network's inputs in its start, as a share of their deviations.
+    xi: ξ of eq. 40. With infinity, a block scores its best frame, as the detector does.
+    thresholds: "descended" keeps those that MSPE trained, as the paper does. "counted" replaces
+        them, in each round and at the end, by those that make the fewest errors.
     mined: false alarms for each mark in each round.
     held_out: the share of the audio that is kept back to test and correct the thresholds.
     collar_ms: a detection whose middle is this near to a mark is a hit.
@@ -49,6 +54,9 @@ class PhonemeSettings(Settings, frozen=True):
     stiffness: NonNegative = 0.1
     mspe: MSPE = MSPE(Sigmoid(slope=8.0), Sigmoid(slope=8.0))
     descent: Descent = Descent(1, 512, 0.02, "constant", momentum=0.9, prune=0.02)
+    jitter: NonNegative = 0.0
+    xi: Exponent = math.inf
+    thresholds: Literal["counted", "descended"] = "counted"
     rounds: Whole = 2
     mined: Count = 1
     held_out: Annotated[float, Meta(ge=0, le=0.5)] = 0.1
@@ -76,4 +84,6 @@ class PhonemeSettings(Settings, frozen=True):
 
     def unused(self) -> dict[str, str]:
         unused = super().unused() | other_kinds(self.model, PHONEME_KINDS)
+        if self.model != "network":
+            unused["jitter"] = f'the model is "{self.model}"'
         return unused | unused_augmentation(self.front_end, "augmentation")

@@ -14,6 +14,7 @@ from speechmce.spotting.training.initialise import fit_frame_classifier, global_
 from speechmce.spotting.training.phoneme_settings import PhonemeSettings
 
 _SAMPLE_FRAMES, _MEASURED_FRAMES = 40_000, 100_000  # For CMVN, and for k-means.
+_NOISE_ROWS = 4096  # Drawing the noise of every frame would cost as much as training on it.
 _MOST_PHONES = 100
 _MARKS_AT_ONCE = 10_000
 
@@ -37,12 +38,12 @@ def _phoneme_scorer(
     rows, wanted = features.tokens.rows(), count * settings.parts
     states = _even_states(features, settings.parts)[rows]
     cmvn = global_cmvn(features.frames_at(rows[:: 1 + len(rows) // _SAMPLE_FRAMES]))
+    random = np.random.default_rng(seed)
 
     def frames_at(chosen: Ints) -> Floats:
         return cmvn.standardised(features.frames_at(rows[chosen]))
 
     if settings.model == "pbmec":
-        random = np.random.default_rng(seed)
         by_state = (random.permutation(np.flatnonzero(states == state)) for state in range(wanted))
         chosen = np.concatenate([own[: _MEASURED_FRAMES // wanted] for own in by_state])
         shape = PBMECSettings(prototypes=settings.pbmec.prototypes, window=1, lvq_steps=0)
@@ -52,7 +53,12 @@ def _phoneme_scorer(
     # Phones that are not to be spotted get outputs too, which teaches the network more.
     other = min(features.marks[:, 2].max() + 1, _MOST_PHONES) * settings.parts
     states[(states == NO_CLASS) | (states > other)] = other
-    network = fit_frame_classifier(frames_at, states, other + 1, settings.network, seed)
+    noise = settings.jitter * random.standard_normal((_NOISE_ROWS, cmvn.dimensions), np.float32)
+
+    def jittered(chosen: Ints) -> Floats:
+        return frames_at(chosen) + noise[random.integers(_NOISE_ROWS, size=len(chosen))]
+
+    network = fit_frame_classifier(jittered, states, other + 1, settings.network, seed)
     return PosteriorScorer(cmvn.standardiser, network.sizes, network.weights, wanted)
 
 

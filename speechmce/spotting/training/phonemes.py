@@ -20,11 +20,11 @@ _FEW_MARKS = 100
 _EVEN_SHARE = 0.8  # Of the rounds.
 
 
-def _least_errors(tokens: Floats, false_alarms: Floats, settings: PhonemeSettings) -> float:
-    """The threshold at which misses and false alarms, with their weights, cost the least."""
+def _least_errors(tokens: Floats, false_alarms: Floats, costs: Floats) -> float:
+    """The threshold of the least cost. `costs` are those of a miss and of a false alarm."""
     scores = np.concatenate([tokens[np.isfinite(tokens)], false_alarms])
-    gains = np.full(len(scores), -settings.mspe.false_alarm.weight)
-    gains[: len(scores) - len(false_alarms)] = settings.mspe.miss.weight
+    gains = np.full(len(scores), -float(costs[1]))
+    gains[: len(scores) - len(false_alarms)] = costs[0]
     order = np.argsort(-scores, kind="stable")
     edges = np.r_[scores.max(initial=0) + 1e-3, scores[order], scores.min(initial=0) - 1e-3]
     accepted = int(np.r_[0, gains[order].cumsum()].argmax())
@@ -54,19 +54,18 @@ def _examples(mined: list[Mined], features: FeatureSet, settings: PhonemeSetting
     return mce.Examples(blocks, (np.arange(len(owners)) < len(spans[0])).astype(int))
 
 
-def _corrected(thresholds: Floats, mined: list[Mined], settings: PhonemeSettings) -> Floats:
+def _corrected(thresholds: Floats, mined: list[Mined], costs: Floats) -> Floats:
     """Thresholds drawn together and moved as one, by as much as suits held-out audio.
 
     A model is surer of its own training audio, and surest of the rare phonemes in it.
     """
-    options, mspe = [], settings.mspe
+    options = []
     for kept in 1, 0.5, 0:
         shrunk = kept * thresholds + (1 - kept) * thresholds.mean()
         hits = np.concatenate([found.hits - h for found, h in zip(mined, shrunk, strict=True)])
         alarms = np.concatenate([_wrong(found) - h for found, h in zip(mined, shrunk, strict=True)])
-        shift = _least_errors(hits, alarms, settings)
-        cost = mspe.miss.weight * np.sum(hits < shift)
-        options.append((cost + mspe.false_alarm.weight * np.sum(alarms >= shift), shrunk + shift))
+        shift = _least_errors(hits, alarms, costs)
+        options.append((costs @ [np.sum(hits < shift), np.sum(alarms >= shift)], shrunk + shift))
     return min(options, key=lambda option: option[0])[1]
 
 
@@ -80,8 +79,8 @@ def train_phonemes(
 ) -> tuple[Keywords, Floats, list[Calibration]]:
     """Models, their thresholds, and how they did on the held-out audio.
 
-    Thresholds descend with the models, and end at the exact minimum of the count that the loss
-    smooths. Then the held-out audio corrects them.
+    Thresholds descend with the models. Unless they are to be kept so, they end at the exact minimum
+    of the count that the loss smooths, and then the held-out audio corrects them.
     """
     training, held_out = features[features.folds != HELD_OUT], features[features.folds == HELD_OUT]
     raise_together([
@@ -91,25 +90,35 @@ def train_phonemes(
     ])  # fmt: skip
     start = start or fit_phonemes(training, len(labels), settings, seed)
     wait, collar = map(settings.front_end.frames_in, (settings.wait_ms, settings.collar_ms))
+    sides, counted = (
+        (settings.mspe.miss, settings.mspe.false_alarm),
+        settings.thresholds == "counted",
+    )
+    costs = np.column_stack([side.by_keyword(len(labels))[0] for side in sides])
 
     def best(mined: list[Mined]) -> Floats:
-        return np.array([_least_errors(found.hits, _wrong(found), settings) for found in mined])
+        pairs = zip(mined, costs, strict=True)
+        return np.array([_least_errors(found.hits, _wrong(found), own) for found, own in pairs])
 
-    def examples(keywords: Keywords, done: int) -> tuple[mce.Examples, Floats]:
+    def examples(keywords: Keywords, done: int) -> tuple[mce.Examples, Floats | None]:
         mined = mine(keywords, training, wait, collar=collar)
+        data = _examples(mined, training, settings)
         # A poor model errs least by never firing, and at that threshold it would learn nothing.
-        early = done + 1 <= _EVEN_SHARE * settings.rounds
-        thresholds = np.array(list(map(_equal_errors, mined))) if early else best(mined)
-        return _examples(mined, training, settings), thresholds
+        if done + 1 <= (_EVEN_SHARE * settings.rounds if counted else 1):
+            return data, np.array(list(map(_equal_errors, mined)))
+        return data, best(mined) if counted else None
 
-    # With ξ infinite, a block scores what the detector does, so their thresholds are the same.
-    model = BlockSpotter(start, np.zeros(start.count), np.inf)
+    model = BlockSpotter(start, np.zeros(start.count), settings.xi)
     model = descend(model, examples, settings.mspe, settings.descent, settings.rounds, seed)
-    thresholds = best(mine(model.keywords, training, wait, collar=collar))
+    thresholds = model.thresholds
+    if counted or not settings.rounds:
+        thresholds = best(mine(model.keywords, training, wait, collar=collar))
     if not len(held_out.tokens):
         return model.keywords, thresholds, []
     mined = mine(model.keywords, held_out, wait, collar=collar)
     if min(len(_wrong(found)) for found in mined) < LEAST_PEAKS:
         raise SpeechMCEError("Too little audio is held out to test the thresholds. Mark more.")
     calibrations = [Calibration.of(_wrong(found), held_out.hours(), found.hits) for found in mined]
-    return model.keywords, _corrected(thresholds, mined, settings), calibrations
+    if counted:
+        thresholds = _corrected(thresholds, mined, costs.mean(axis=0))
+    return model.keywords, thresholds, calibrations
