@@ -6,7 +6,8 @@ from speechmce.features import Augmentation, FrontEnd
 from speechmce.mce import MCE, Descent
 from speechmce.pipeline.experiment import Experiment
 from speechmce.pipeline.report import report
-from speechmce.pipeline.stages import english, english_scoring
+from speechmce.pipeline.stages import english, english_scoring, english_search
+from speechmce.search.network_training import PhoneNetworkSettings
 
 ABOUT = {
     "hmm": "Phone HMMs, trained by maximum likelihood from a flat start.",
@@ -22,6 +23,7 @@ class Config(Settings, frozen=True):
     units: UnitSettings = UnitSettings(most_units=1, speaker_adaptive=False)
     criterion: MCE = MCE()
     descent: Descent = Descent()
+    network: PhoneNetworkSettings = PhoneNetworkSettings()
 
 
 def run(exp: Experiment, conf: Config) -> None:
@@ -35,7 +37,14 @@ def run(exp: Experiment, conf: Config) -> None:
     training = conf.criterion, conf.descent
     hmm_mce = exp.stage("hmm-mce", english.train_phone_mce, features, hmm, *training)
     exp.stage("alignments", english.align_training_set, data, hmm_mce)
-    exp.stage("built-in", english.package, hmm_mce)
+    network = None
+    if exp.synthetic:
+        exp.ignores("network", since="the demo uses no pretrained encoder")
+    else:
+        sources = data, hmm_mce, exp.locate("arctic-slt"), exp.locate("esc10"), conf.network
+        network = exp.stage("phone-network", english_search.train_network, *sources)
+    searching = exp.stage("search", english_search.add_search, data, hmm_mce, network)
+    exp.stage("built-in", english.package, searching)
 
     tests = [exp.stage("test-readers", english_scoring.score_readers, data, hmm, hmm_mce)]
     if not exp.synthetic:

@@ -3,7 +3,13 @@
 from speechmce.config import Count, Positive, Settings
 from speechmce.pipeline.experiment import Experiment
 from speechmce.pipeline.report import report
-from speechmce.pipeline.stages.search import make_index, prepare, search_examples, search_typed
+from speechmce.pipeline.stages.search import (
+    english_digest,
+    make_index,
+    prepare,
+    search_examples,
+    search_typed,
+)
 
 ABOUT = {
     "typed": "`spot english --word`, at its own thresholds.",
@@ -21,7 +27,8 @@ class Config(Settings, frozen=True):
 
 
 def run(exp: Experiment, conf: Config) -> None:
-    data = exp.stage("data", prepare, exp.corpus("librispeech"), exp.synthetic)
+    english = None if exp.synthetic else english_digest()
+    data = exp.stage("data", prepare, exp.corpus("librispeech"), english)
     budget, every, results = conf.fa_per_hour, conf.baseline_every, []
     if exp.synthetic:
         exp.ignores("baseline_every", since="the demo has few words")

@@ -104,7 +104,7 @@ def spot(
 
     guard = OutputGuard(model, *audio, *lexicon or (), *find_audio(example or ()), force=force)
     check_destination(guard, search.paths, form, out)
-    found = matches(search) if example else iter(search)
+    found = matches(search, spotter) if example else iter(search)
     if clips or report:
         from speechmce.pipeline.reports.detections import PAGE, saving_clips, writing_page
 

@@ -26,7 +26,7 @@ from speechmce.spotting.spotter import Spotter
 
 DEFAULT_MATCHES = 10
 _UNREACHABLE = 2.0  # A score is a mean of cosines, so every match is a near miss.
-_LEAST_SCORE = 0.35  # Silence, clicks and noise score less.
+_LEAST_SCORES = {True: 0.55, False: 0.35}  # With the encoder or not. Silence and noise score less.
 _WAIT_MS = 300
 _TELLING_CEPSTRA = 9  # Higher ones tell more of the voice than of the word.
 _LEVEL_WEIGHT = 0.7  # Any burst of noise rises and falls as a word does.
@@ -126,14 +126,15 @@ def example_spotter(
     return Spotter(extractor, keywords, labels.tolist(), thresholds, extractor.frames_in(_WAIT_MS))
 
 
-def matches(near_misses: Iterable[Found]) -> Iterator[Found]:
-    """From a scan by `example_spotter`: those that resemble the example, each only once."""
+def matches(near_misses: Iterable[Found], spotter: Spotter) -> Iterator[Found]:
+    """From a scan by an `example_spotter`: those that resemble the example, each only once."""
+    least = _LEAST_SCORES[isinstance(spotter.front_end, PhoneMargins)]
     given: dict[tuple[Path, str], list[Hypothesis]] = {}
     for found in near_misses:
         heard = found.hypothesis._replace(near_miss=False)
         better = given.setdefault((heard.file, heard.label), [])
         shared = (min(heard.end, other.end) - max(heard.start, other.start) for other in better)
-        if heard.score >= _LEAST_SCORE and max(shared, default=0) <= (heard.end - heard.start) / 4:
+        if heard.score >= least and max(shared, default=0) <= (heard.end - heard.start) / 4:
             better.append(heard)
             yield found._replace(hypothesis=heard)
 
@@ -164,4 +165,5 @@ def search_by_example(
         ('query', 'SEVEN')
     """
     spotter = example_spotter(examples, front_end=front_end, encoder=encoder)
-    return [found.hypothesis for found in matches(scan(spotter, audio, top=top, jobs=jobs))]
+    near_misses = scan(spotter, audio, top=top, jobs=jobs)
+    return [found.hypothesis for found in matches(near_misses, spotter)]

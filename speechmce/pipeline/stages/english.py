@@ -29,7 +29,9 @@ from speechmce.pipeline.experiment import Job
 
 _CARD = (
     "Trained on LibriSpeech (Panayotov, Chen, Povey and Khudanpur; CC BY 4.0) and AN4 (Carnegie "
-    "Mellon University; BSD-style). It uses CMUdict (the same; BSD-style) and does not hold it."
+    "Mellon University; BSD-style). It uses CMUdict (the same; BSD-style) and does not hold it. "
+    "Its phone network also learned from CMU ARCTIC (the same; BSD-style) and ESC-10 (Piczak; "
+    "CC BY 3.0), as heard by whisper-tiny (OpenAI; MIT), whose weights it does not hold."
 )
 
 

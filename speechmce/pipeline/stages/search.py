@@ -1,5 +1,6 @@
 """The search benchmark: which utterances hold a word, given its spelling or one example of it."""
 
+import hashlib
 import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -42,9 +43,16 @@ def _write_examples(job: Job, model: Transcriber, words: Iterable[str], clips: l
         soundfile.write(job.folder / "examples" / f"{word}.wav", cut, rate)
 
 
-def prepare(job: Job, corpus: Path, synthetic: bool) -> None:
-    """Writes the test clips, `words.json`, `examples`, and the `final.model` to search with."""
-    if synthetic:
+def english_digest() -> str:
+    return hashlib.sha256(model_path(Path("english")).read_bytes()).hexdigest()
+
+
+def prepare(job: Job, corpus: Path, english: str | None) -> None:
+    """Writes the test clips, `words.json`, `examples`, and the `final.model` to search with.
+
+    english: `english_digest`, so that a new model is tested anew. The demo trains its own.
+    """
+    if english is None:
         training, test = (sphinx.utterances(corpus, part) for part in ("train", "test"))
         lexicon = sphinx.etc_file(corpus, ".dic")
         trained = train_strings(training, lexicon=lexicon, settings=_DEMO_SETTINGS, jobs=job.jobs)
