@@ -18,7 +18,7 @@ from speechmce.io.clips import Clip
 from speechmce.io.codec import to_arrays
 from speechmce.io.outputs.alignments import Alignment
 from speechmce.search import held_out, stored
-from speechmce.search.budgets import Confusability
+from speechmce.search.budgets import Confusability, pool_of
 from speechmce.search.network_training import phones_in_context
 from speechmce.search.phone_models import FIRST_GAINS, HMMPhones, NetworkPhones, phone_names
 
@@ -117,8 +117,8 @@ def network_extras(
     said = np.vstack([phones_in_context(marks, names) for marks in training])
     text = np.insert(said[:, 1], 1 + np.flatnonzero(said[:, 2] == EDGE), EDGE).astype(np.uint8)
     table = Confusability(text, held_out.confusions(speech))
-    queries = [*sample, *(word._replace(bounded=False) for word in sample)]
-    pools = held_out.measure_pools(model, queries, speech, table)
+    strings = [word._replace(bounded=False) for word in sample if pool_of(word, model)[1] > 1]
+    pools = held_out.measure_pools(model, sample + strings, speech, table)
     return {
         **front_end.network.to_arrays(),
         stored.GAINS: model.gains,
