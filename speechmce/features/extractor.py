@@ -133,6 +133,15 @@ class Extractor(Settings, frozen=True):
         framing = self.shift, self.window_length
         return OverlapStream(self.extract, self.dimensions, self.context_frames, framing)
 
+    @property
+    def period(self) -> int:
+        """`stream_from` can start at any multiple of so many samples."""
+        return self.shift
+
+    def stream_from(self, first_sample: int) -> Stream:
+        """A stream that joins a recording part-way. After its context, its frames are the same."""
+        return self.stream()
+
     def extract_blocks(self, read: Callable[[], Iterator[Floats]]) -> Iterator[Floats]:
         """`extract` in constant memory. Each call of `read` gives the samples, block by block."""
         stream = self.stream()
