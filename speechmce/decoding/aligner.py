@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from speechmce.arrays import Floats, Ints
-from speechmce.decoding.graphs import Filler, transcript_graph
-from speechmce.decoding.search import AcousticModel, UnitPath, check_length, transcript_path
+from speechmce.decoding.graphs import Filler, Graph, transcript_graph, unit_loop
+from speechmce.decoding.search import AcousticModel, Scored, UnitPath, check_length, transcript_path
 from speechmce.decoding.speakers import by_speaker
 from speechmce.decoding.time_marks import time_marks
 from speechmce.decoding.transforms import model_frames
@@ -30,9 +30,12 @@ logger = logging.getLogger(__name__)
 LONGEST_RECORDING = 4 * 3600.0  # Seconds.
 LEAST_CONFIDENCE = 0.5  # Below this, a transcript is flagged.
 _SPREAD = 25.0  # Nats from a frame's best state to its average one, as is usual for Gaussians.
-# Costs a frame, as shares of that spread. The filler lies between a right phone and a wrong one.
+# A frame, as a share of that spread. It lies between the costs of a right phone and a wrong one.
 _FILLER_COST = 0.2
-_EVEN_ODDS_COST, _CONFIDENCE_SLOPE = 0.29, 20.0
+# The transcript's cost over that of a free phone loop, at which the confidence is one half.
+_EVEN_RATIO, _CONFIDENCE_SLOPE = 3.2, 8.0
+_LOOP_BEAM = 25.0  # Nats. A loop can change course at once, so it needs no wide beam.
+_MOST_HELD = 1 << 22  # Scores. Those of a longer recording are computed again for each search.
 _FILLER_ENTRY = 50.0  # Nats. It keeps the filler from taking the edges of words.
 _FLAGS_LISTED = 20
 
@@ -48,6 +51,7 @@ class RelativeScores:
     """
 
     model: AcousticModel
+    filler_cost: float
 
     @cached_property
     def log_transitions(self) -> Floats:
@@ -58,14 +62,17 @@ class RelativeScores:
         scores = np.empty((len(densities), len(self.log_transitions)), np.float32)
         below = np.subtract(densities, densities.max(axis=1)[:, None], out=scores[:, :-STATES])
         below *= _SPREAD / (1e-6 - below.mean(axis=1)[:, None])
-        scores[:, -STATES:] = -_SPREAD * _FILLER_COST
+        scores[:, -STATES:] = -_SPREAD * self.filler_cost
         return scores if states is None else scores[:, states]
 
 
-def _confidence(costs: Floats) -> float:
-    """From 0 to 1, given the cost a frame of some phones. It is 1/2 if there are none."""
-    excess = costs.mean() - _EVEN_ODDS_COST if len(costs) else 0.0
-    return 0.5 - 0.5 * float(np.tanh(_CONFIDENCE_SLOPE * excess / 2))
+class _Scores(NamedTuple):
+    """The acoustic model of frames that are already their states' scores."""
+
+    log_transitions: Floats
+
+    def log_densities(self, token: Floats, states: Ints | None = None) -> Floats:
+        return token if states is None else token[:, states]
 
 
 @dataclass(frozen=True)
@@ -80,30 +87,45 @@ class Aligner:
     projection: Floats
     model: AcousticModel
     vocabulary: Vocabulary
+    filler_cost: float = _FILLER_COST
 
     @cached_property
-    def _with_filler(self) -> tuple[RelativeScores, Vocabulary]:
+    def _with_filler(self) -> tuple[AcousticModel, Vocabulary]:
         units = [*self.vocabulary.units, UNKNOWN_SPEECH]
-        return RelativeScores(self.model), replace(self.vocabulary, units=units)
+        return RelativeScores(self.model, self.filler_cost), replace(self.vocabulary, units=units)
 
-    def path(self, clip: Clip, frames: Floats) -> UnitPath:
-        """The best path through the transcript, with the filler for any speech that it omits."""
+    @cached_property
+    def _phone_loop(self) -> Graph:
+        return unit_loop(len(self.vocabulary.units))
+
+    def paths(self, clip: Clip, frames: Floats) -> tuple[UnitPath, UnitPath]:
+        """The best path through the transcript and the filler, and that through any phones."""
         model, vocabulary = self._with_filler
         words = vocabulary.words_in(clip.label)
         check_length(clip, len(frames), words, vocabulary)
+        if len(frames) * len(model.log_transitions) < _MOST_HELD:
+            model, frames = _Scores(model.log_transitions), model.log_densities(frames)
         filler = Filler(len(vocabulary.units) - 1, -_FILLER_ENTRY)
         path = transcript_path(model, transcript_graph(words, vocabulary, filler), clip, frames)
-        return path._replace(spans=[span for span in path.spans if span.word])
+        free = Scored(model, frames).best_paths(self._phone_loop, 1, _LOOP_BEAM) or [path]
+        return path._replace(spans=[span for span in path.spans if span.word]), free[0]
 
     def _alignment(self, clip: Clip, frames: Floats, seconds: float) -> Alignment:
-        path, vocabulary = self.path(clip, frames), self._with_filler[1]
-        # This is Witt and Young's goodness of pronunciation. Every phone counts the same, since
-        # a wrong transcript shows most in the phones that the search has squeezed.
-        costs = -np.diff(path.totals) / np.diff(path.bounds) / _SPREAD
+        (path, free), vocabulary = self.paths(clip, frames), self._with_filler[1]
+        # Each phone's cost a frame is its goodness of pronunciation. Every phone counts the same,
+        # since a wrong transcript shows most in those that the search has squeezed. Noise and
+        # accents raise the loop's cost as well, so the ratio hardly depends on them.
         spoken = (path.units != SILENCE) & (path.units != len(vocabulary.units) - 1)
+        totals = path.totals, np.interp(path.bounds, free.bounds, free.totals)
+        costs, free_costs = -np.diff(totals) / np.diff(path.bounds) * spoken
+        ratios = costs / max(free_costs.sum() / max(1, spoken.sum()), 1e-6)
+        sums, counts = (np.append(0, values.cumsum()).tolist() for values in (ratios, spoken))
 
         def confidence(first: int, last: int) -> float:
-            return _confidence(costs[first : last + 1][spoken[first : last + 1]])
+            """One half where there is no phone to judge."""
+            count = counts[last + 1] - counts[first]
+            ratio = (sums[last + 1] - sums[first]) / count if count else _EVEN_RATIO
+            return 1 / (1 + (ratio / _EVEN_RATIO) ** _CONFIDENCE_SLOPE)
 
         marks = time_marks(path, clip, seconds, vocabulary, self.front_end, confidence)
         if not spoken.any():

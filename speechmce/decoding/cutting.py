@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
 from speechmce.decoding.acoustics import UnitSettings
-from speechmce.decoding.aligner import LEAST_CONFIDENCE
+from speechmce.decoding.aligner import LEAST_CONFIDENCE, Aligner
+from speechmce.decoding.borrowing import borrowed_english
 from speechmce.decoding.training import fit_transcriber
 from speechmce.decoding.transcriber import Transcriber
 from speechmce.decoding.vocabulary import Vocabulary
@@ -24,24 +26,10 @@ logger = logging.getLogger(__name__)
 # All in seconds. A flat start cannot find its way through a longer utterance.
 LONGEST_UTTERANCE = 120.0
 _USUAL_UTTERANCE, _FORCED_CUT, _LONG_PAUSE, _MARGIN = 8.0, 30.0, 0.6, 0.3
-_EDGE = 30.0  # At each end of a recording, the words can be guessed from the speaking rate.
 _AMPLE = 1200.0  # Of utterances, for a model that only has to cut.
-_ROUNDS = 4
-_ROUGH = UnitSettings(gaussians=2, rounds=6, most_units=1, speaker_adaptive=False)
-
-
-def _span(clip: Clip, start: float, end: float, words: Sequence[str]) -> Clip:
-    rate, speaker = audio_size(clip.path)[1], clip.speaker or str(clip.path.absolute())
-    return Clip(clip.path, " ".join(words), speaker, round(start * rate), round(end * rate))
-
-
-def _edges(clip: Clip, vocabulary: Vocabulary) -> list[Clip]:
-    """The two ends of a long clip, each with its share of the words."""
-    size, words = audio_size(clip.path), vocabulary.words_in(clip.label)
-    start, seconds = clip.start / size[1], clip.seconds(size)
-    count, end = round(len(words) * _EDGE / seconds), start + seconds
-    head = _span(clip, start, start + _EDGE, words[:count])
-    return [head, _span(clip, end - _EDGE, end, words[len(words) - count :])]
+_ROUNDS = 2
+_DEAR = 0.4  # A filler cost. A weak model would leave much of the speech to a cheaper filler.
+_ROUGH = UnitSettings(gaussians=4, rounds=6, most_units=1, speaker_adaptive=False)
 
 
 def _runs(words: list[Hypothesis]) -> Iterator[tuple[int, int]]:
@@ -58,7 +46,8 @@ def _runs(words: list[Hypothesis]) -> Iterator[tuple[int, int]]:
 
 def _utterances(clip: Clip, aligned: Alignment, least_confidence: float) -> Iterator[Clip]:
     """Long pauses are left out, since they may hold speech that the transcript omits."""
-    words = aligned.words
+    words, rate = aligned.words, audio_size(clip.path)[1]
+    speaker = clip.speaker or str(clip.path.absolute())
     middles = [(word.end + following.start) / 2 for word, following in pairwise(words)]
     limits = [aligned.start, *middles, aligned.end or aligned.duration]
     for first, last in _runs(words):
@@ -67,11 +56,12 @@ def _utterances(clip: Clip, aligned: Alignment, least_confidence: float) -> Iter
         end = min(run[-1].end + _MARGIN, limits[last + 1])
         fits = np.mean([word.score for word in run]) >= least_confidence
         if fits and _MARGIN < end - start < LONGEST_UTTERANCE:
-            yield _span(clip, start, end, [word.label for word in run])
+            text = " ".join(word.label for word in run)
+            yield Clip(clip.path, text, speaker, round(start * rate), round(end * rate))
 
 
-def _cut(model: Transcriber, clips: list[Clip], least: float, jobs: int | None) -> list[Clip]:
-    pairs = model.aligner(clips).alignments(clips, jobs=jobs)
+def _cut(aligner: Aligner, clips: list[Clip], least: float, jobs: int | None) -> list[Clip]:
+    pairs = aligner.alignments(clips, jobs=jobs)
     return [piece for clip, aligned in pairs for piece in _utterances(clip, aligned, least)]
 
 
@@ -99,29 +89,36 @@ def cut_long_clips(
 ) -> list[Clip]:
     """`clips`, with each that is over `LONGEST_UTTERANCE` replaced by its utterances.
 
-    With no `model` to align them, a rough one is trained on the short clips and on the ends of the
-    long ones. It cuts them, is trained again on the pieces, and so on.
+    With no `model` to align them, the built-in English one makes the first cuts. A rough model is
+    then trained on those pieces and on the short clips, and cuts them again.
     """
     sizes = audio_sizes(clip.path for clip in clips)
     long = [clip for clip in clips if clip.seconds(sizes[clip.path]) > LONGEST_UTTERANCE]
     if not long:
         return list(clips)
     logger.info("Cutting %d long recordings into utterances.", len(long))
-    short = [clip for clip in clips if clip not in long]
+    short = [clip for clip in clips if clip.seconds(sizes[clip.path]) <= LONGEST_UTTERANCE]
     if model is None:
-        pieces = [edge for clip in long for edge in _edges(clip, vocabulary)]
+        vocabulary = vocabulary.covering(clips)
+        model = borrowed_english(vocabulary) if front_end.takes_audio else None
         for _ in range(_ROUNDS):
-            model = _rough_model(short + pieces, long, vocabulary, front_end, jobs)
-            pieces = _cut(model, long, 0.0, jobs)
-    assert model is not None
-    pieces = _cut(model, long, LEAST_CONFIDENCE, jobs)
+            pieces = (
+                _cut(replace(model.aligner(long), filler_cost=_DEAR), long, 0, jobs)
+                if model
+                else []
+            )
+            if short or pieces:
+                model = _rough_model(short + pieces, long, vocabulary, front_end, jobs)
+    pieces = _cut(model.aligner(long), long, LEAST_CONFIDENCE, jobs) if model else []
     kept, total = (sum(len(clip.label.split()) for clip in part) for part in (pieces, long))
-    if not pieces and not short:
+    if 2 * kept < total and not short:
         raise SpeechMCEError(
-            f"No part of {long[0]} fits its transcript. Check that it belongs to the recording, "
-            "or give the times of its utterances in a TextGrid or a subtitle file."
+            f"Only {kept} of the {total} words in the long recordings, such as {long[0]}, could be "
+            "placed. Check that the transcripts belong to them, or give the times of some "
+            "utterances in a TextGrid or a subtitle file."
         )
     logger.info(
-        "%d utterances fit their transcripts, with %d of %d words.", len(pieces), kept, total
-    )
+        "They gave %d utterances that fit their transcripts, with %d of their %d words.",
+        len(pieces), kept, total,
+    )  # fmt: skip
     return short + pieces

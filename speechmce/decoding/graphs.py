@@ -90,6 +90,17 @@ def transcript_graph(
     return Graph(builder.network(), [*words, ""] if filler else words)
 
 
+def unit_loop(units: int) -> Graph:
+    """Any unit after any other, all as the one word ""."""
+    builder = GraphBuilder()
+    junction = builder.node()
+    builder.arc(FIRST, junction)
+    builder.arc(junction, LAST)
+    for unit in range(units):
+        builder.arc(junction, *builder.word(0, [[unit]], junction))
+    return Graph(builder.network(), [""])
+
+
 class _WordTree:
     """A binary tree of junctions with a leaf for each word.
 

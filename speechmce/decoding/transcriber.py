@@ -68,13 +68,14 @@ class Transcriber(StoredModel):
     extras: Arrays = field(default_factory=dict)
 
     @classmethod
-    def load(cls, path: PathLike) -> Self:
+    def load(cls, path: PathLike, *, dictionary: bool = True) -> Self:
         """Read a file that `save` wrote, or the built-in model "english".
 
-        That model holds no dictionary, so CMUdict is found or fetched for it.
+        That model holds no dictionary, so CMUdict is found or fetched for it, unless `dictionary`
+        is false. It then knows only the words that `using` gives it.
         """
         loaded = super().load(path)
-        if loaded.vocabulary.lexicon or loaded.history.get("dictionary") != "cmudict":
+        if loaded.vocabulary.lexicon or not (dictionary and "dictionary" in loaded.history):
             return loaded
         return replace(loaded, vocabulary=replace(loaded.vocabulary, lexicon=cmudict.lexicon()))
 
