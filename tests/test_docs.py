@@ -51,6 +51,7 @@ def readers_files(tmp_path_factory, training_clips, unseen_clips):
 
 
 @pytest.mark.parametrize("page", list(filter(blocks, MANUAL)), ids=lambda page: page.name)
+@pytest.mark.usefixtures("small_cmudict")
 def test_the_examples_run(page, readers_files, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(readers_files, tmp_path / "home"))
     names = {}

@@ -26,7 +26,8 @@ def time_marks(
 
     score: that of a mark, from its first and last phone. The default is its log-likelihood a frame.
     """
-    path, start, duration = path.in_phones(vocabulary), 0.0, seconds
+    path = path.in_phones(vocabulary) if vocabulary.has_contexts else path
+    start, duration = 0.0, seconds
     if is_span := bool(clip.start or clip.stop is not None):
         length, rate = audio_size(clip.path)
         start, duration = clip.start / rate, length / rate

@@ -107,10 +107,11 @@ class Transcriber(StoredModel):
         It has just the context-independent phones. These give the best boundaries, since a unit
         for one context learns to take in some of its neighbours.
         """
-        shared = np.unique(self.vocabulary.shared)
-        vocabulary = self.vocabulary.covering(clips)
-        vocabulary = replace(vocabulary, units=[vocabulary.units[unit] for unit in shared])
-        model = SomeStates(self.model, states_of(shared))
+        model, vocabulary = self.model, self.vocabulary.covering(clips)
+        if vocabulary.has_contexts:
+            shared = np.unique(vocabulary.shared)
+            vocabulary = replace(vocabulary, units=[vocabulary.units[unit] for unit in shared])
+            model = SomeStates(model, states_of(shared))
         return Aligner(self.front_end, self.moments, self.projection, model, vocabulary)
 
     def using(self, lexicon: LexiconPaths | None = None, lm: PathLike | None = None) -> Self:

@@ -111,12 +111,16 @@ class Vocabulary:
         return np.array([self.numbers[name.partition(" ")[0]] for name in self.units])
 
     @cached_property
+    def has_contexts(self) -> bool:
+        return any(" " in name for name in self.units)
+
+    @cached_property
     def begins_phone(self) -> Bools:
         return np.array([" " not in name or name.endswith(" 0") for name in self.units])
 
     def _units_of(self, word: str, phones: tuple[str, ...], place: int) -> list[int]:
         """The parts of a phone, in the narrowest context that has units."""
-        for context in contexts(word, phones, place):
+        for context in contexts(word, phones, place) if self.has_contexts else ():
             names = (f"{context} {part}" for part in itertools.count())
             if own := list(itertools.takewhile(self.numbers.__contains__, names)):
                 return [self.numbers[name] for name in own]
