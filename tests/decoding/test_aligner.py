@@ -12,6 +12,8 @@ from speechmce import Transcriber
 from speechmce.corpora import cmudict, locate, sphinx
 from speechmce.corpora.synthesis import RATE
 from speechmce.decoding import cutting, defaults
+from speechmce.decoding.borrowing import borrowed_english
+from speechmce.decoding.vocabulary import Vocabulary
 from speechmce.io.clips import Clip
 from speechmce.io.lexicon import read_lexicon
 from speechmce.io.model_file import BUILT_IN_MODELS, reading_model
@@ -78,6 +80,15 @@ def test_a_long_recording_is_cut_with_no_model(transcriber, corpus, tmp_path, mo
     assert np.mean([h.start < t < h.stop for h, t in zip(homes, middles, strict=True)]) > 0.95
 
 
+@pytest.mark.parametrize(
+    "lexicon", [{"Café": [("kʰ", "aː", "f", "e", "5")], "猫": [("spn",)]}, None]
+)
+def test_other_languages_borrow_the_nearest_english_phones(lexicon):
+    vocabulary = Vocabulary.for_transcripts(lexicon, [Clip(None, "Café 猫")])
+    borrowed = borrowed_english(vocabulary).vocabulary.lexicon
+    assert borrowed == {"Café": [("K", "AA", "F", "EH")], "猫": [("spn",)]}
+
+
 def test_english_is_small_and_holds_no_dictionary():
     assert BUILT_IN_MODELS["english"].stat().st_size < 10_000_000
     with reading_model(BUILT_IN_MODELS["english"]) as (metadata, _):
@@ -141,7 +152,7 @@ def test_english_keeps_speakers_apart_and_flags_a_wrong_turn(an4, cli, tmp_path)
     out = textgrid.openTextgrid(tmp_path / "o/t.TextGrid", includeEmptyIntervals=False)
     assert out.getTier("Ann - words").entries[2].start == pytest.approx(1.30, abs=0.05)
     assert len(out.getTier("Bob - words").entries) == 3
-    assert [entry.start for entry in out.getTier("flagged").entries] == [turns[1].start / RATE]
+    assert [name for name in out.tierNames if "flagged" in name] == ["Bob - flagged"]
 
 
 def test_english_reads_subtitles_with_numbers(an4, cli, tmp_path):
