@@ -27,7 +27,7 @@ def run(exp: Experiment, conf: Config) -> None:
     data, others = exp.stage("split", split, exp.corpus("commands"), exp.synthetic), None
     if not exp.synthetic:
         others = exp.stage("others", cut_others, exp.locate("librispeech"), exp.locate("esc10"))
-    systems, about = {}, {}
+    systems, about = {}, dict[str, str]()
     for name in conf.tasks:
         (task, words), suffix = TASKS[name], "" if name == "all" else f"-{name}"
         about |= {kind + suffix: f"{text}, {words}." for kind, text in FRONT_ENDS.items()}

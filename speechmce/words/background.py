@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from speechmce.arrays import Floats
-from speechmce.features.augment import change_speed
+from speechmce.features.augment import change_speed, reverberate
 from speechmce.features.signal import loudest_rms, trim
 
 _FADE_SECONDS = 0.01
@@ -39,9 +39,9 @@ def _halves(clips: Sequence[Floats], rate: int, random: np.random.Generator) -> 
 
 def _babble(clips: Sequence[Floats], rate: int, random: np.random.Generator) -> Floats:
     """Pieces about as long as a phone or two, some of them backwards, as running speech."""
-    words, pieces = [_word(clip, rate) for clip in clips], []
+    words, pieces = [_word(clip, rate) for clip in clips], list[Floats]()
     length = random.uniform(0.7, 2) * np.mean([len(word) for word in words])
-    while sum(map(len, pieces)) < length:
+    while sum(len(piece) for piece in pieces) < length:
         word = words[random.integers(len(words))]
         size = min(len(word), int(random.uniform(0.06, 0.18) * rate))
         piece = word[random.integers(len(word) - size + 1) :][:size]
@@ -67,17 +67,36 @@ def _noise(clips: Sequence[Floats], rate: int, random: np.random.Generator) -> F
     return 0.05 * noise / noise.std()
 
 
+def _vowel(clip: Floats, rate: int, random: np.random.Generator) -> Floats:
+    """The part of a word around its peak."""
+    word = _word(clip, rate)
+    size = min(len(word), int(random.uniform(0.1, 0.4) * rate))
+    return word[max(0, min(int(np.abs(word).argmax()) - size // 2, len(word) - size)) :][:size]
+
+
 def _cry(clips: Sequence[Floats], rate: int, random: np.random.Generator) -> Floats:
     """A vowel that is far too high, held or repeated, as an animal's call or a baby's."""
-    word = _word(clips[0], rate)
-    size = min(len(word), int(random.uniform(0.1, 0.4) * rate))
-    loudest = int(np.abs(word).argmax())
-    vowel = word[max(0, min(loudest - size // 2, len(word) - size)) :][:size]
-    call = change_speed(vowel, random.uniform(1.8, 3.5))
+    call = change_speed(_vowel(clips[0], rate, random), random.uniform(1.8, 3.5))
     if random.random() < 0.5:
         return np.tile(np.concatenate([call, call[::-1]]), random.integers(2, 5))
     pause = int(random.uniform(0.05, 0.3) * rate)
     return np.tile(np.pad(_faded(call, rate), (0, pause)), random.integers(1, 4))
+
+
+def _barks(clips: Sequence[Floats], rate: int, random: np.random.Generator) -> Floats:
+    """A vowel that is too high or too low, and often hoarse, which dies away in an echo."""
+    speed = random.uniform(1.3, 2.2) if random.random() < 0.7 else random.uniform(0.5, 0.75)
+    bark = change_speed(_vowel(clips[0], rate, random), speed)
+    seconds = np.arange(len(bark)) / rate
+    if random.random() < 0.6:
+        knots = np.arange(0, seconds[-1] + 0.01, 0.003)
+        bark = bark * np.interp(
+            seconds, knots, random.normal(random.uniform(0, 1.5), 1, len(knots))
+        )
+    bark = _faded(bark * np.exp(-seconds / random.uniform(0.05, 0.3)), rate)
+    pauses = (random.uniform(0.1, 0.4, random.integers(1, 4)) * rate).astype(int)
+    sound = np.concatenate([np.pad(bark * random.uniform(0.4, 1), (0, pause)) for pause in pauses])
+    return reverberate(sound.astype(np.float32), rate, random.uniform(0.1, 0.9), random)
 
 
 def _knocks(clips: Sequence[Floats], rate: int, random: np.random.Generator) -> Floats:
@@ -97,5 +116,6 @@ KINDS: tuple[Callable[[Sequence[Floats], int, np.random.Generator], Floats], ...
     _babble,
     _noise,
     _cry,
+    _barks,
     _knocks,
 )

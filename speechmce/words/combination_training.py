@@ -94,7 +94,8 @@ def _background(
         drawn = random.choice(np.flatnonzero(others if others.any() else pool), SOURCES - 1)
         sources = [read_clip(clips[index], front_ends[0]) for index in (first, *drawn)]
         sound = np.ascontiguousarray(KINDS[kinds[number]](sources, rate, random), np.float32)
-        sound = augmentation.apply(sound, rate, random.integers(1 + augmentation.copies), random)
+        copy = int(random.integers(1 + augmentation.copies))
+        sound = augmentation.apply(sound, rate, copy, random)
         sound = np.pad(sound, (0, max(0, *(own.window_length - len(sound) for own in front_ends))))
         return [extract(sound, rate, front_end) for front_end in front_ends]
 

@@ -60,7 +60,10 @@ class Recognizer(StoredModel):
         if self.combination is None:
             return {}, {}
         settings, arrays = self.combination.encode()
-        return {"encoder": settings, "min_confidence": self.combination.decision.threshold}, arrays
+        models = self.model, self.combination.model.hmm
+        size = sum(np.size(values) for own in models for values in own.parameters().values())
+        threshold = self.combination.decision.threshold
+        return {"parameters": size, "encoder": settings, "min_confidence": threshold}, arrays
 
     @classmethod
     def _decode(cls, metadata: dict[str, Any], arrays: Arrays) -> dict[str, Any]:

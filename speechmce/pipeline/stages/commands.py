@@ -156,7 +156,7 @@ def train_and_test(
     known = [clip for clip in test if clip.label in words]
     found = heard(known)
     evaluation = Evaluation([clip.label for clip in known], [one.label for one in found])
-    conditions, measures, sections = {}, {}, []
+    conditions, measures, sections = {}, dict[str, Any](), []
     if task == Task():
         clipped = load_clips(data / "test-clipped")
         conditions["clipped"] = recognizer.evaluate(clipped, jobs=job.jobs)
