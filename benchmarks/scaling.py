@@ -37,7 +37,9 @@ def rows() -> Iterator[Row]:
         phrases = [" ".join(pair) for pair in permutations([*workspace.KEYWORDS, "HELP"], 2)]
         said = workspace.write_clips(root / "phrases", range(4), phrases)
         two, twenty = (
-            speechmce.enroll(said, speech, keywords=phrases[:count], settings=_QUICK)
+            speechmce.enroll(
+                said, speech, keywords=phrases[:count], front_end="mfcc", settings=_QUICK
+            )
             for count in (2, 20)
         )
 

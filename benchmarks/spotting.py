@@ -45,7 +45,9 @@ def _ten_keywords(folder: Path) -> Iterator[Row]:
     soundfile.write(folder / "negative.wav", _chatter(100, 100), RATE)
     # The model has the default size, whatever it is trained on.
     quick = ["rounds=1", "variation.tokens=100"]
-    spotter = speechmce.enroll(folder / "clips", folder / "negative.wav", settings=quick, jobs=1)
+    spotter = speechmce.enroll(
+        folder / "clips", folder / "negative.wav", front_end="mfcc", settings=quick, jobs=1
+    )
     spotter = spotter.at(30)  # What a few minutes of negatives can show.
     audio = folder / "speech.wav"
     said = [_say(keyword.split(), 0) for keyword in _KEYWORDS]

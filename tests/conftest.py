@@ -1,3 +1,4 @@
+import functools
 import os
 from pathlib import Path
 
@@ -5,7 +6,7 @@ import pytest
 from hypothesis import settings
 
 import speechmce.cli  # Before numpy, so that BLAS has one thread, as in a command.
-from tests.support import write_words
+from tests.support import write_background, write_words
 from tests.tiny_encoder import random_phone_network, write_tiny_encoder
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
@@ -22,6 +23,25 @@ def tiny_encoder(tmp_path_factory):
         # The built-in phone network takes only the real encoder's frames.
         patch.setattr("speechmce.archive.phone_network.english_network", random_phone_network)
         yield home / "tiny"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def small_background(tmp_path_factory):
+    """Puts two minutes of synthetic speech and some noises in place of the default background."""
+
+    @functools.cache
+    def clips():
+        return write_background(tmp_path_factory.mktemp("background"))
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("speechmce.spotting.training.background.default_clips", lambda _: clips())
+        yield
+
+
+@pytest.fixture(scope="session")
+def encoder_spotter(training_clips):
+    """Of the words in `training_clips`, on the tiny encoder."""
+    return speechmce.enroll(training_clips, fa_per_hour=20, settings=["variation.tokens=60"])
 
 
 @pytest.fixture(scope="session")

@@ -5,6 +5,7 @@ import soundfile
 import soxr
 
 from speechmce.corpora import demo, synthesis
+from speechmce.io.clips import Clip
 from speechmce.sequences import Sequences
 
 WORDS = ("GO", "SEVEN", "STOP")
@@ -49,3 +50,13 @@ def write_speech(folder, voices, words):
         soundfile.write(folder / f"{voice}.wav", samples, synthesis.RATE)
         (folder / f"{voice}.txt").write_text(" ".join(said))
     return folder
+
+
+def write_background(folder):
+    """As `default_clips` gives it: speech with transcripts, and other sounds."""
+    paths = sorted(write_speech(folder / "speech", range(500, 540), FILLERS).glob("*.wav"))
+    random, sounds = np.random.default_rng(0), [folder / f"{number}.wav" for number in range(3)]
+    for path in sounds:
+        soundfile.write(path, random.normal(0, 0.05, 20_000), synthesis.RATE)
+    speech = [Clip(path, path.with_suffix(".txt").read_text()) for path in paths]
+    return speech, list(map(Clip, sounds))

@@ -3,12 +3,13 @@
 import json
 import logging
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
 import speechmce
 from speechmce.cli import options
+from speechmce.errors import SpeechMCEError
 from speechmce.io.outputs.guard import OutputGuard
 from speechmce.io.paths import find_audio
 from speechmce.scoring.spotting_tables import expectation_rows
@@ -18,14 +19,18 @@ logger = logging.getLogger(__name__)
 
 
 def enroll(
-    data: Annotated[
-        Path,
-        Argument(help="A sub-folder of clips for each keyword, or recordings with time marks."),
-    ],
     out: options.ModelOut,
+    data: Annotated[
+        Path | None,
+        Argument(help="A sub-folder of clips for each keyword, or recordings with time marks."),
+    ] = None,
+    words: Annotated[
+        list[str] | None,
+        Option("--word", metavar="TEXT", help="A keyword for synthetic voices to say. Repeatable."),
+    ] = None,
     negatives: Annotated[
         list[Path] | None,
-        Option(metavar="PATH...", help="Audio without the keywords: hours of speech, if you can."),
+        Option(metavar="PATH...", help="Your own audio without the keywords."),
     ] = None,
     fa_per_hour: Annotated[
         float | None,
@@ -43,9 +48,25 @@ def enroll(
     model: Annotated[
         str | None,
         Option(
-            help="neural, hmm or dtw for words, network or pbmec for phonemes. [default: neural, "
-            "or network if the marks are as short as phonemes]"
+            help="For words, chain on the encoder, or neural, hmm or dtw on cepstra. For phonemes, "
+            "network or pbmec. [default: what suits the front end and the length of the marks]"
         ),
+    ] = None,
+    front_end: Annotated[
+        Literal["encoder", "mfcc"] | None,
+        Option(help="mfcc needs no pretrained model, and misses more. [default: encoder]"),
+    ] = None,
+    encoder: Annotated[
+        str | None,
+        Option(
+            metavar="NAME|FOLDER",
+            help="A Whisper model on the Hugging Face hub, or its folder. [default: "
+            "$SPEECHMCE_ENCODER or openai/whisper-tiny]",
+        ),
+    ] = None,
+    corpora: Annotated[
+        Path | None,
+        Option(help="Where the background's corpora are kept. [default: $SPEECHMCE_CORPORA]"),
     ] = None,
     init: Annotated[Path | None, Option(help="A spotter to go on training.")] = None,
     false_alarms: Annotated[
@@ -62,17 +83,34 @@ def enroll(
 
     with OutputGuard(data, marks, init, force=force) as guard:
         guard.check(out, MODEL)
-        found = speechmce.read_data(
-            data, marks=marks, tier=tier, channel=channel, label=label, run_commands=run_commands
-        )
+        found = None
+        if data is not None:
+            found = speechmce.read_data(
+                data,
+                marks=marks,
+                tier=tier,
+                channel=channel,
+                label=label,
+                run_commands=run_commands,
+            )
+            guard.add_inputs(*{clip.path for clip in found.clips + found.tested})
+        elif marks or tier or channel is not None or label or run_commands:
+            raise SpeechMCEError(
+                "--marks, --tier, --channel, --label and --run-commands say how to read clips, "
+                "and there are none. Leave them out."
+            )
         others, mistakes = find_audio(negatives or ()), find_audio(false_alarms or ())
-        guard.add_inputs(*{clip.path for clip in found.clips + found.tested}, *others, *mistakes)
+        guard.add_inputs(*others, *mistakes)
     spotter = speechmce.enroll(
         found,
         others,
         fa_per_hour=fa_per_hour,
         keywords=keywords or (),
+        words=words or (),
         model=model,
+        front_end=front_end,
+        encoder=encoder,
+        corpora=corpora,
         init=init,
         false_alarms=mistakes,
         settings=assignments or (),
@@ -88,6 +126,8 @@ def enroll(
         aim = f"at a budget of {budget:g} an hour" if budget else "at the fewest errors"
         print(f"Expected {aim}, from held-out audio:")
         print(aligned(expectation_rows(spotter.expectations())))
-    if init:
+    for caveat in spotter.caveats():
+        logger.info("%s", caveat)
+    if init and spotter.info()["kind"] != "chain":
         logger.info("The miss rates are too low if %s was trained on these clips.", init)
     spotter.warn_of_shortfall()

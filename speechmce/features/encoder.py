@@ -1,6 +1,7 @@
 """A pretrained encoder as a front end. Running it needs only numpy and ONNX Runtime."""
 
 import functools
+from collections.abc import Iterator
 from typing import Any, Literal
 
 import numpy as np
@@ -16,7 +17,7 @@ CONTEXT_BLOCKS, RESTART_BLOCK = 5, 150
 _MOST_BLOCKS = 15  # More in one call would outgrow the processor's cache.
 
 
-@functools.lru_cache(maxsize=8)
+@functools.lru_cache(maxsize=64)
 def session_of(graph: bytes) -> Any:
     """An ONNX Runtime session of one thread, which any number of streams and threads may share."""
     import onnxruntime
@@ -27,34 +28,39 @@ def session_of(graph: bytes) -> Any:
         return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
     except Exception as error:  # Its exceptions share no other base.
         raise SpeechMCEError(
-            f"The model's encoder is damaged ({error}). Copy the model again, or train a new one."
+            f"The model's ONNX graph is damaged ({error}). Copy it again, or train a new one."
         ) from error
 
 
 class GraphStream:
     """Runs a graph with state over a stream. Its first input takes whole blocks of rows.
 
-    Every other input starts as zeros, and its next value is the output of its name after `next_`.
+    A part of the state is an input that starts as zeros, and whose next value is the output of its
+    name after `next_`.
     """
 
-    def __init__(self, graph: bytes, outputs: list[str], block: int = BLOCK) -> None:
-        self._session, self._block, self._outputs = session_of(graph), block, outputs
+    def __init__(
+        self, graph: bytes, outputs: list[str], block: int = BLOCK, most: int = _MOST_BLOCKS
+    ) -> None:
+        self._session, self._block, self._most = session_of(graph), block, most * block
         first, *others = self._session.get_inputs()
-        self.state = {one.name: np.zeros(one.shape, np.float32) for one in others}
-        self.waiting = np.zeros((0, *first.shape[1:]), np.float32)
+        kept = {one.name.removeprefix("next_") for one in self._session.get_outputs()}
+        self.state = {one.name: np.zeros(one.shape, "f4") for one in others if one.name in kept}
+        self._waiting = np.zeros((0, *first.shape[1:]), np.float32)
         self._input, self._names = first.name, [*outputs, *(f"next_{name}" for name in self.state)]
+        self.rows_done = 0
 
-    def push(self, rows: Floats) -> list[list[Floats]]:
+    def push(self, rows: Floats, **inputs: Floats) -> Iterator[Floats]:
         """The outputs of each call of the graph. Rows short of a block wait for the next push."""
-        rows = np.concatenate([self.waiting, rows], dtype=np.float32)
-        whole, most = len(rows) - len(rows) % self._block, _MOST_BLOCKS * self._block
-        self.waiting, calls, count = rows[whole:].copy(), [], len(self._outputs)
-        for start in range(0, whole, most):
-            chunk = rows[start : min(whole, start + most)]
-            results = self._session.run(self._names, {self._input: chunk, **self.state})
+        rows = np.concatenate([self._waiting, rows], dtype=np.float32)
+        whole, count = len(rows) - len(rows) % self._block, len(self._names) - len(self.state)
+        self._waiting = rows[whole:].copy()
+        for start in range(0, whole, self._most):
+            chunk = rows[start : min(whole, start + self._most)]
+            results = self._session.run(self._names, {self._input: chunk, **self.state, **inputs})
             self.state = dict(zip(self.state, results[count:], strict=True))
-            calls.append(results[:count])
-        return calls
+            self.rows_done += len(chunk)
+            yield from results[:count]
 
 
 def position_of(block: int) -> int:
@@ -90,8 +96,6 @@ class Encoder(Extractor, frozen=True):
     dimensions: Count
     normalise: Literal["none", "global", "utterance", "speaker", "causal"] = "none"
 
-    depends_on_position = True
-
     def __repr__(self) -> str:
         return f"Encoder({self.source!r}, layers={self.layers}, shift_ms={self.shift_ms})"
 
@@ -104,9 +108,15 @@ class Encoder(Extractor, frozen=True):
         block = BLOCK // self.shift
         return (CONTEXT_BLOCKS * self.layers + 2) * block, block + LAG // self.shift
 
+    @property
+    def period(self) -> int:
+        return BLOCK
+
     def stream(self, first_block: int = 0) -> "EncoderStream":
-        """With `first_block`, the frames after the context are those of a stream from block 0."""
         return EncoderStream(self, first_block)
+
+    def stream_from(self, first_sample: int) -> "EncoderStream":
+        return self.stream(first_sample // BLOCK)
 
     def extract(self, samples: Floats) -> Floats:
         return self.stream().push(samples, last=True)
@@ -121,9 +131,9 @@ class EncoderStream:
 
     def push(self, samples: Floats, *, last: bool = False) -> Floats:
         self._heard += len(samples)
-        calls = self._graph.push(samples)
+        parts = [self._nothing, *self._graph.push(samples)]
         if last:
-            calls += self._graph.push(np.zeros(LAG + -(self._heard + LAG) % BLOCK))
-        frames, first = np.concatenate([self._nothing, *(call[0] for call in calls)]), self._next
+            parts += self._graph.push(np.zeros(LAG + -(self._heard + LAG) % BLOCK))
+        frames, first = np.concatenate(parts), self._next
         self._next += len(frames)
         return frames[max(0, -first) : self._heard // self._shift - first]

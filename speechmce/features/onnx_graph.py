@@ -1,6 +1,6 @@
 """Writing an ONNX graph as a run of Python calls, one for each operator."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -57,12 +57,25 @@ class Graph:
         self._graph.input.append(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape))
         return name
 
-    def output(self, name: str, tensor: str, shape: Sequence[int | str]) -> None:
-        """Declare an output of float32."""
+    def output(
+        self, name: str, tensor: str, shape: Sequence[int | str], kind: int = onnx.TensorProto.FLOAT
+    ) -> None:
+        """Declare an output, by default of float32."""
         self._graph.node.append(helper.make_node("Identity", [tensor], [name]))
-        self._graph.output.append(
-            helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)
-        )
+        self._graph.output.append(helper.make_tensor_value_info(name, kind, shape))
+
+    def include(
+        self, model: onnx.ModelProto, *, inputs: Mapping[str, str] = {}, outputs: Mapping[str, str]
+    ) -> None:
+        """Add another graph's nodes. Its `inputs` and `outputs` become the tensors named."""
+        names = {**inputs, **outputs}
+        for node in model.graph.node:
+            node.input[:] = [names.get(name, name) for name in node.input]
+            node.output[:] = [names.get(name, name) for name in node.output]
+        self._graph.node.extend(model.graph.node)
+        self._graph.initializer.extend(model.graph.initializer)
+        self._graph.input.extend(one for one in model.graph.input if one.name not in inputs)
+        self._graph.output.extend(one for one in model.graph.output if one.name not in outputs)
 
     def with_past(self, name: str, tensor: str, shape: Sequence[int]) -> str:
         """`tensor` after its last `shape[0]` rows from earlier calls, which start as zeros.

@@ -11,24 +11,24 @@ from speechmce.errors import SpeechMCEError, raise_together, until_fault
 from speechmce.features.extractor import Extractor
 from speechmce.features.resampling import live_resampler
 from speechmce.jobs import cores, each_as_made
-from speechmce.spotting.keywords import Paths
 from speechmce.spotting.listener import Detector
-from speechmce.spotting.search import PathFinder
 
 # A chunk has so many values of features, which is about a minute, and at least so many overlaps.
-_CHUNK_VALUES, _OVERLAPS = 200_000, 10
+_CHUNK_VALUES, _OVERLAPS = 200_000, 20
 _MOST_CORES = 8  # One core reads the file, and cannot feed more.
 
 
 class _Chunk(NamedTuple):
     """The `blocks` as they were read, and `samples` at the front end's rate.
 
-    The first `overlap` frames of the samples belong to the chunk before, and are only context.
+    The samples begin with the recording's frame `first`. Of their frames, those in `kept` are this
+    chunk's, and the rest are context. The last chunk keeps all to the end.
     """
 
     blocks: list[Floats]
     samples: list[Floats]
-    overlap: int
+    first: int
+    kept: slice
 
 
 def _tail(parts: list[Floats], length: int) -> Floats:
@@ -37,44 +37,47 @@ def _tail(parts: list[Floats], length: int) -> Floats:
 
 
 def _chunks(
-    blocks: Iterable[Floats], rate: float, front_end: Extractor, overlap: int
-) -> Iterator[tuple[_Chunk, bool]]:
+    blocks: Iterable[Floats], rate: float, front_end: Extractor, context: int
+) -> Iterator[_Chunk]:
+    period = front_end.period // front_end.shift
+    overlap = context + -context % period
     wanted = max(_CHUNK_VALUES // front_end.dimensions, _OVERLAPS * overlap)
-    resample, chunk, held = live_resampler(rate, front_end.input_rate), _Chunk([], [], 0), 0
+    resample, held = live_resampler(rate, front_end.input_rate), 0
+    chunk = _Chunk([], [], 0, slice(0, None))
     for block in blocks:
         chunk.blocks.append(block)
         chunk.samples.append(resample(block, False))
         held += len(chunk.samples[-1])
         frames = 1 + (held - front_end.window_length) // front_end.shift
-        if (complete := frames - front_end.context_frames[1]) >= wanted:
-            yield chunk, False
+        if (complete := (frames - front_end.context_frames[1]) // period * period) >= wanted:
+            yield chunk._replace(kept=slice(chunk.kept.start, complete))
             held -= (complete - overlap) * front_end.shift
-            chunk = _Chunk([], [_tail(chunk.samples, held)], overlap)
+            first = chunk.first + complete - overlap
+            chunk = _Chunk([], [_tail(chunk.samples, held)], first, slice(overlap, None))
     if chunk.samples:
         chunk.samples.append(resample(chunk.samples[-1][:0], True))
-    yield chunk, True
+        yield chunk
 
 
-def _search(detector: Detector, job: tuple[_Chunk, bool]) -> tuple[list[Floats], list[Paths]]:
-    (chunk, last), paths = job, []
-    stream, finder = detector.front_end.stream(), PathFinder(detector.keywords)
-    for samples in chunk.samples:
-        paths += finder.push(stream.push(samples, last=last and samples is chunk.samples[-1]))
-    if not paths:
-        return chunk.blocks, []
-    totals, spans = (np.concatenate(rows, axis=1) for rows in zip(*paths, strict=True))
-    return chunk.blocks, [Paths(totals[:, chunk.overlap :], spans[:, chunk.overlap :])]
+def _prepare(detector: Detector, chunk: _Chunk) -> tuple[list[Floats], Floats]:
+    front_end, search = detector.front_end, detector.search()
+    stream, last = front_end.stream_from(chunk.first * front_end.shift), chunk.kept.stop is None
+    rows = [
+        search.prepare(stream.push(samples, last=last and samples is chunk.samples[-1]))
+        for samples in chunk.samples
+    ]
+    return chunk.blocks, np.concatenate(rows)[chunk.kept]
 
 
 def search_in_chunks(
     detector: Detector, blocks: Iterable[Floats], rate: float, jobs: int | None
-) -> Iterator[tuple[list[Floats], list[Paths]]]:
-    """For each chunk, the blocks that were read for it and the paths that end in it.
+) -> Iterator[tuple[list[Floats], Floats]]:
+    """For each chunk, the blocks that were read for it and its rows for `Listener.detect`.
 
-    These are the paths of a live stream, since each depends only on the overlap before it.
+    These are the rows of a live stream, since each depends only on the overlap before it.
     """
     faults: list[SpeechMCEError] = []
-    overlap = detector.front_end.context_frames[0] + detector.keywords.longest_path
-    chunks = _chunks(until_fault(blocks, faults), rate, detector.front_end, overlap)
-    yield from each_as_made(partial(_search, detector), chunks, min(cores(jobs), _MOST_CORES))
+    context = detector.front_end.context_frames[0] + detector.keywords.longest_path
+    chunks = _chunks(until_fault(blocks, faults), rate, detector.front_end, context)
+    yield from each_as_made(partial(_prepare, detector), chunks, min(cores(jobs), _MOST_CORES))
     raise_together(faults)

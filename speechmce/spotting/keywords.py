@@ -93,6 +93,10 @@ class Keywords:
         return int(self.owners[-1]) + 1
 
     @property
+    def dimensions(self) -> int:
+        return self.scorer.dimensions
+
+    @property
     def longest_path(self) -> int:
         """In frames."""
         return int(np.diff(self.bounds).max()) * self.duration_scores.shape[1]

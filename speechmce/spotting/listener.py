@@ -1,8 +1,8 @@
 """The detector, and a listener that runs it on a stream of samples in chunks of any size."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 
@@ -11,8 +11,10 @@ from speechmce.errors import SpeechMCEError
 from speechmce.features.extractor import Extractor
 from speechmce.features.resampling import live_resampler
 from speechmce.io.limits import LARGEST_FEATURE
-from speechmce.spotting.keywords import Keywords, Paths
-from speechmce.spotting.search import PathFinder, PeakPicker
+from speechmce.spotting.vector_chains import VectorChains
+
+if TYPE_CHECKING:
+    from speechmce.spotting.keywords import Keywords
 
 BLOCK_SECONDS = 30  # Longer chunks are taken this much at a time, which bounds the memory.
 
@@ -27,6 +29,18 @@ class Detection(NamedTuple):
     near_miss: bool = False
 
 
+class Search(Protocol):
+    """One stream's search, in two steps, of which several cores can share the first."""
+
+    def prepare(self, frames: Floats) -> Floats:
+        """A row for each frame. It may depend on the keywords' `longest_path` before it."""
+
+    def detect(
+        self, rows: Floats, thresholds: Floats, floors: Floats, *, last: bool
+    ) -> Iterable[tuple[int, float, int, int]]:
+        """The keyword, score, start and stop of each match that the next rows settle."""
+
+
 @dataclass(frozen=True, eq=False)
 class Detector:
     """All that is needed to detect keywords.
@@ -36,7 +50,7 @@ class Detector:
     """
 
     front_end: Extractor
-    keywords: Keywords
+    keywords: "Keywords | VectorChains"
     labels: Sequence[str]
     thresholds: Floats
     wait_frames: int
@@ -53,6 +67,19 @@ class Detector:
         """The detections in one channel of samples at `rate` Hz, with full scale at 1."""
         listener = self.listen(rate)
         return listener.push(samples) + listener.finish()
+
+    def spot_frames(self, frames: Floats, floors: Floats | None = None) -> list[Detection]:
+        """The detections in the front end's frames, and the near misses that reach `floors`."""
+        listener = self.listen_frames()
+        listener.floors = listener.floors if floors is None else floors
+        return listener.push_frames(frames, last=True)
+
+    def search(self) -> Search:
+        if isinstance(self.keywords, VectorChains):
+            return self.keywords.search(self.wait_frames)
+        from speechmce.spotting.search import KernelSearch  # Late, since it loads numba.
+
+        return KernelSearch(self.keywords, self.wait_frames)
 
 
 def _as_samples(chunk: Floats) -> Floats:
@@ -94,9 +121,7 @@ class Listener:
 
     def _start(self, detector: Detector) -> None:
         self._detector, self.floors = detector, np.array(detector.thresholds, float)
-        self._finder = PathFinder(detector.keywords)
-        self._picker = PeakPicker(detector.keywords, detector.wait_frames)
-        self._last_stops, self._finished = [0] * len(detector.labels), False
+        self._search, self._finished = detector.search(), False
 
     def push(self, chunk: Floats) -> list[Detection]:
         """The detections that one more chunk of samples, or of precomputed features, settles."""
@@ -116,23 +141,23 @@ class Listener:
             raise SpeechMCEError("This stream has finished. Call `listen` for a new one.")
         self._finished = last
         frames = self._features.push(self._resample(samples, last), last=last)
-        return self.detect(self._finder.push(frames), last=last)
+        return self.push_frames(frames, last=last)
 
-    def detect(self, paths: list[Paths], *, last: bool = False) -> list[Detection]:
-        """The detections that the stream's next paths settle, wherever those were computed."""
-        if not paths and not last:
-            return []
-        detector, peaks, found = self._detector, self._picker.push(paths, last=last), []
-        wanted = peaks.scores >= np.minimum(self.floors, detector.thresholds)[peaks.keywords]
-        for keyword, score, start, stop in zip(*(c[wanted].tolist() for c in peaks), strict=True):
-            earlier = self._last_stops[keyword]
-            if earlier - start > (stop - start) / 4:
-                continue  # It is the word that was already reported.
-            near_miss = bool(score < detector.thresholds[keyword])
-            if not near_miss:
-                self._last_stops[keyword] = stop
-            begins, ends = map(detector.front_end.seconds_at, (max(start, earlier), stop))
-            found.append(Detection(detector.labels[keyword], score, begins, ends, near_miss))
+    def push_frames(self, frames: Floats, *, last: bool = False) -> list[Detection]:
+        """Like `push`, for frames that the front end gave elsewhere. `last` ends the stream."""
+        return self.detect(self._search.prepare(frames), last=last) if last or len(frames) else []
+
+    def detect(self, rows: Floats, *, last: bool = False) -> list[Detection]:
+        """The detections that the next rows of `Search.prepare` settle, wherever made."""
+        labels, thresholds = self._detector.labels, self._detector.thresholds
+        seconds, found = self._detector.front_end.seconds_at, []
+        for keyword, score, start, stop in self._search.detect(
+            rows, thresholds, self.floors, last=last
+        ):
+            near_miss = bool(np.float32(score) < np.float32(thresholds[keyword]))
+            found.append(
+                Detection(labels[keyword], score, seconds(start), seconds(stop), near_miss)
+            )
         return found
 
 
@@ -143,7 +168,7 @@ class FrameListener(Listener):
         self._start(detector)
 
     def push(self, chunk: Floats) -> list[Detection]:
-        return self.detect(self._finder.push(chunk))
+        return self.push_frames(chunk)
 
     def finish(self) -> list[Detection]:
-        return self.detect([], last=True)
+        return self.push_frames(np.empty((0, self._detector.front_end.dimensions), "f4"), last=True)

@@ -105,7 +105,7 @@ class Scan:
             steps = (([block], listener.push(block)) for block in blocks)
         else:
             searched = search_in_chunks(self._spotter, blocks, rate, self._jobs)
-            steps = ((heard, listener.detect(paths)) for heard, paths in searched)
+            steps = ((heard, listener.detect(rows)) for heard, rows in searched)
 
         def found(detections: list[Detection]) -> Iterator[Found]:
             hypotheses = (Hypothesis(path, *detection) for detection in detections)

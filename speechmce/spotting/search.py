@@ -1,6 +1,6 @@
 """Searching a stream of frames: the best path that ends at each, and then the peaks of those."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -75,3 +75,31 @@ def find_peaks(keywords: Keywords, blocks: Iterable[Floats], wait: int) -> Peaks
     finder, picker = PathFinder(keywords), PeakPicker(keywords, wait)
     runs = [*(picker.push(finder.push(frames)) for frames in blocks), picker.push([], last=True)]
     return Peaks(*map(np.concatenate, zip(*runs, strict=True)))
+
+
+class KernelSearch:
+    """A listener's `Search` for `Keywords`. A row holds each chain's total, and then each span."""
+
+    def __init__(self, keywords: Keywords, wait: int) -> None:
+        self._finder, self._picker = PathFinder(keywords), PeakPicker(keywords, wait)
+        self._last_stops = [0] * keywords.count
+        self._nothing = np.empty((2 * len(keywords.owners), 0), np.float32)
+
+    def prepare(self, frames: Floats) -> Floats:
+        return np.hstack([self._nothing, *map(np.vstack, self._finder.push(frames))]).T
+
+    def detect(
+        self, rows: Floats, thresholds: Floats, floors: Floats, *, last: bool
+    ) -> Iterator[tuple[int, float, int, int]]:
+        paths = (
+            [Paths(*np.ascontiguousarray(rows.T).reshape(2, -1, len(rows)))] if len(rows) else []
+        )
+        peaks = self._picker.push(paths, last=last)
+        wanted = peaks.scores >= np.minimum(floors, thresholds)[peaks.keywords]
+        for keyword, score, start, stop in zip(*(c[wanted].tolist() for c in peaks), strict=True):
+            earlier = self._last_stops[keyword]
+            if earlier - start > (stop - start) / 4:
+                continue  # It is the word that was already reported.
+            if score >= thresholds[keyword]:
+                self._last_stops[keyword] = stop
+            yield keyword, score, max(start, earlier), stop

@@ -17,13 +17,22 @@ from speechmce.spotting.calibration import (
     check_budget,
     misses_nearly_everything,
 )
-from speechmce.spotting.keywords import Keywords
 from speechmce.spotting.listener import Detector
+from speechmce.spotting.vector_chains import KIND, VectorChains
 
 if TYPE_CHECKING:
     from speechmce.io.outputs.hypotheses import Hypothesis
 
 logger = logging.getLogger(__name__)
+
+
+def _keywords(metadata: dict[str, Any], arrays: Arrays) -> Any:
+    if metadata["kind"] == KIND:
+        return VectorChains.decoded(arrays)
+    from speechmce.spotting.keywords import Keywords  # Late, since it loads numba.
+
+    chains = arrays | {"duration_scores": arrays["stay_scores"]}
+    return from_arrays(Keywords, chains, scorer=decode_model(metadata, arrays, "scorer"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +53,7 @@ class Spotter(Detector, StoredModel):
 
     def __post_init__(self) -> None:
         counts = {len(self.labels), len(self.thresholds), len(self.calibrations or self.labels)}
-        dimensions = self.keywords.scorer.dimensions
-        if counts != {self.keywords.count} or dimensions != self.front_end.dimensions:
+        if counts != {self.keywords.count} or self.keywords.dimensions != self.front_end.dimensions:
             raise SpeechMCEError("The model does not match its front end or its labels.")
 
     def at(self, fa_per_hour: float) -> Self:
@@ -56,13 +64,36 @@ class Spotter(Detector, StoredModel):
                 "This spotter was tested on no held-out audio, so it cannot keep to a budget. "
                 "Make one with `enroll`."
             )
-        thresholds = np.array([own.safe_threshold(fa_per_hour) for own in self.calibrations])
+        chains = isinstance(self.keywords, VectorChains)
+        rule = Calibration.threshold if chains else Calibration.safe_threshold
+        thresholds = np.array([rule(own, fa_per_hour) for own in self.calibrations])
         return replace(self, thresholds=thresholds, fa_per_hour=fa_per_hour)
 
     def expectations(self) -> dict[str, dict[str, Any]]:
         """For each keyword, the misses and false alarms on unseen audio at its threshold."""
         rows = zip(self.labels, self.calibrations, self.thresholds.tolist(), strict=False)
         return {label: own.expectation(threshold) for label, own, threshold in rows}
+
+    def caveats(self) -> list[str]:
+        """What the expected miss rates do not cover, given who said the clips."""
+        history, lines = self.history, []
+        for label, speakers in history.get("speakers_of", {}).items():
+            clips = history["clips"].get(label, 0)
+            if label in history.get("typed", ()):
+                share = "partly" if clips else "all"
+                cause = f"is {share} from synthetic voices. People will be missed more often"
+            elif clips == 1:
+                cause = "is not known, since its one clip cannot be held out"
+            elif speakers == 1:
+                cause = "is from one person's clips. Other people will be missed more often"
+            elif speakers is None:
+                cause = "holds for voices like those in its clips. If all are one person's, "
+                cause += "other people will be missed more often"
+            else:
+                continue
+            lines.append((cause, f'"{label}"'))
+        causes = {cause: [label for own, label in lines if own == cause] for cause, _ in lines}
+        return [f"The miss rate of {', '.join(own)} {cause}." for cause, own in causes.items()]
 
     def warn_of_shortfall(self) -> None:
         """If the held-out audio is too little to show that the budget is kept."""
@@ -111,9 +142,12 @@ class Spotter(Detector, StoredModel):
         StoredModel.save(self, path, force=force)
 
     def _encode(self) -> tuple[dict[str, Any], Arrays]:
-        metadata, arrays = encode_model(self.keywords.scorer, "scorer")
-        arrays |= to_arrays(self.keywords, without="scorer")
-        arrays["stay_scores"] = arrays.pop("duration_scores")  # Its name in format 1.
+        if isinstance(self.keywords, VectorChains):
+            metadata, arrays = self.keywords.encoded()
+        else:
+            metadata, arrays = encode_model(self.keywords.scorer, "scorer")
+            arrays |= to_arrays(self.keywords, without="scorer")
+            arrays["stay_scores"] = arrays.pop("duration_scores")  # Its name in format 1.
         for number, calibration in enumerate(self.calibrations):
             arrays |= to_arrays(calibration, f"calibration/{number}/")
         thresholds = dict(zip(self.labels, self.thresholds.tolist(), strict=True))
@@ -121,10 +155,9 @@ class Spotter(Detector, StoredModel):
 
     @classmethod
     def _decode(cls, metadata: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
-        labels, scorer = metadata["labels"], decode_model(metadata, arrays, "scorer")
-        chains = arrays | {"duration_scores": arrays["stay_scores"]}
+        labels = metadata["labels"]
         return {
-            "keywords": from_arrays(Keywords, chains, scorer=scorer),
+            "keywords": _keywords(metadata, arrays),
             "thresholds": np.array([float(metadata["thresholds"][label]) for label in labels]),
             "calibrations": [
                 from_arrays(Calibration, arrays, f"calibration/{number}/")

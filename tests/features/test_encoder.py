@@ -34,7 +34,7 @@ def test_chunks_of_any_size_give_the_same_frames(minute, shift_ms):
 @pytest.mark.parametrize("block", [3, RESTART_BLOCK - 9, RESTART_BLOCK, 280])
 def test_a_stream_can_be_joined_part_way(minute, block):
     encoder = speechmce.load_encoder()
-    late = encoder.stream(block).push(minute[block * BLOCK :], last=True)
+    late = encoder.stream_from(block * BLOCK).push(minute[block * BLOCK :], last=True)
     past = encoder.context_frames[0]
     assert np.array_equal(late[past:], encoder.extract(minute)[block * 5 + past :])
 

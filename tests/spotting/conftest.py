@@ -4,7 +4,7 @@ import soundfile
 import speechmce
 from speechmce.archive.phone_network import PhoneNetwork
 from tests.spotting.search_support import add_network, train_hmms
-from tests.spotting.support import KEYWORDS, QUICK, RATE, chatter, recording
+from tests.spotting.support import KEYWORDS, QUICK, RATE, chatter, enroll_on_cepstra, recording
 from tests.support import write_words
 
 
@@ -23,7 +23,7 @@ def negatives(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def spotter(keyword_clips, negatives):
-    return speechmce.enroll(keyword_clips, negatives, fa_per_hour=10, settings=QUICK)
+    return enroll_on_cepstra(keyword_clips, negatives, fa_per_hour=10, settings=QUICK)
 
 
 @pytest.fixture(scope="session")

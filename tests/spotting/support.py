@@ -1,8 +1,11 @@
 """Synthetic speech with and without keywords."""
 
+import functools
+
 import numpy as np
 import pytest
 
+import speechmce
 from speechmce.corpora import demo, synthesis
 from speechmce.spotting.mspe import MSPE, Sigmoid
 
@@ -10,6 +13,7 @@ RATE = synthesis.RATE
 KEYWORDS = "REPEAT", "SEVEN"
 QUICK = ["variation.tokens=200", "rounds=2", "mined=100", "descent.epochs=1"]
 _OTHER_WORDS = [word for word in demo.LEXICON if word not in KEYWORDS]
+enroll_on_cepstra = functools.partial(speechmce.enroll, front_end="mfcc")
 
 
 def speak_words(words, voice):

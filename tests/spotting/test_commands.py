@@ -18,7 +18,7 @@ from speechmce.io.marks.timelines import read_marks
 from tests.spotting.support import QUICK, RATE, assert_found
 from tests.support import say
 
-SETTINGS = [part for setting in QUICK for part in ("--set", setting)]
+SETTINGS = ["--front-end", "mfcc", *(part for setting in QUICK for part in ("--set", setting))]
 
 
 def test_enroll_prints_what_to_expect_and_says_when_negatives_are_few(

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 import soundfile
 
-import speechmce
 from speechmce import SpeechMCEError, Spotter
 from speechmce.corpora import librispeech, synthesis, wakewords
 from speechmce.spotting.calibration import Calibration
@@ -14,7 +13,15 @@ from speechmce.spotting.endpoints import word_span
 from speechmce.spotting.training import thresholds, words
 from speechmce.spotting.training.screening import count_occurrences
 from speechmce.spotting.training.sources import keyword_clips as clips_and_gaps
-from tests.spotting.support import KEYWORDS, QUICK, RATE, assert_found, chatter, recording
+from tests.spotting.support import (
+    KEYWORDS,
+    QUICK,
+    RATE,
+    assert_found,
+    chatter,
+    enroll_on_cepstra,
+    recording,
+)
 from tests.support import say, write_words
 
 
@@ -28,14 +35,14 @@ def test_the_file_is_small_and_gives_the_same_spotter(spotter, spotter_file, tal
 def test_the_same_seed_gives_the_same_model_on_any_count_of_cores(
     spotter, keyword_clips, negatives
 ):
-    again = speechmce.enroll(keyword_clips, negatives, fa_per_hour=10, settings=QUICK, jobs=1)
+    again = enroll_on_cepstra(keyword_clips, negatives, fa_per_hour=10, settings=QUICK, jobs=1)
     assert again.info() == spotter.info()
 
 
 @pytest.mark.parametrize("model", ["neural", "hmm", "dtw"])
 def test_three_clips_of_one_keyword_are_enough(negatives, talk, tmp_path, model):
     clips = write_words(tmp_path, range(3), ["SEVEN"])
-    spotter = speechmce.enroll(clips, negatives, fa_per_hour=30, model=model, settings=QUICK)
+    spotter = enroll_on_cepstra(clips, negatives, fa_per_hour=30, model=model, settings=QUICK)
     spotter.save(tmp_path / "model")
     found = Spotter.load(tmp_path / "model").spot(talk[0])
     assert_found(found, [mark for mark in talk[1] if mark[0] == "SEVEN"])
@@ -59,7 +66,7 @@ def test_thresholds_come_from_audio_that_their_models_were_not_trained_on(
 
     monkeypatch.setattr(words, "train_mspe", noting_train)
     monkeypatch.setattr(thresholds, "mine", checking_search)
-    spotter = speechmce.enroll(keyword_clips, negatives, settings=[*QUICK, "rounds=1"], jobs=1)
+    spotter = enroll_on_cepstra(keyword_clips, negatives, settings=[*QUICK, "rounds=1"], jobs=1)
     # All four models on their own audio, for the scale, then three on their held-out folds.
     # And the same again on the varied copies.
     assert checked == ([True] * 4 + [False] * 3) * 2
@@ -75,7 +82,7 @@ def test_memory_does_not_grow_with_the_negative_audio(keyword_clips, negatives, 
     for minutes in 20, 40:
         soundfile.write(tmp_path / "long.wav", np.resize(speech[::4], minutes * 60 * 4000), 4000)
         tracemalloc.start()
-        speechmce.enroll(keyword_clips, tmp_path / "long.wav", model="hmm", settings=brief, jobs=1)
+        enroll_on_cepstra(keyword_clips, tmp_path / "long.wav", model="hmm", settings=brief, jobs=1)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] - peaks[0] < 10e6  # The further features take 35 MB.
@@ -88,7 +95,7 @@ def test_a_keyword_in_the_negatives_is_named_and_left_out(
     before = chatter([300])
     said = np.concatenate([before, say("SEVEN", 2), chatter([301]), say("SEVEN", 4), before])
     soundfile.write(others / "said.wav", said, RATE)
-    screened = speechmce.enroll(keyword_clips, others, fa_per_hour=10, settings=QUICK)
+    screened = enroll_on_cepstra(keyword_clips, others, fa_per_hour=10, settings=QUICK)
     first, _ = screened.history["keywords_in_negatives"]
     name, seconds = re.fullmatch(r'.*/(.*) seems to hold "SEVEN" at (.*) s', first).groups()
     assert (name, float(seconds)) == ("said.wav", pytest.approx(len(before) / RATE, abs=0.15))
@@ -110,7 +117,7 @@ def test_a_spotter_that_would_miss_nearly_everything_is_not_made(negatives, tmp_
     for number, word in enumerate(["ONE", "TWO", "NINE", "FOUR", "HELP", "GO"]):
         (tmp_path / "any").mkdir(exist_ok=True)
         soundfile.write(tmp_path / "any" / f"{number}.wav", say(word, number), RATE)
-    spotter = speechmce.enroll(tmp_path, negatives, model="hmm", settings=QUICK)
+    spotter = enroll_on_cepstra(tmp_path, negatives, model="hmm", settings=QUICK)
     with pytest.raises(SpeechMCEError, match='"any" is missed in 6 of 6'):
         spotter.save(tmp_path / "model")
     assert not (tmp_path / "model").exists()
@@ -127,8 +134,8 @@ def test_the_fitted_tail_keeps_to_the_budget():
 def test_going_on_counts_the_guard_against_noise_once(keyword_clips, negatives, monkeypatch):
     monkeypatch.setattr(thresholds, "_noise_guard", lambda plain, varied: 100.0)
     options = {"model": "hmm", "settings": [*QUICK, "rounds=0"]}
-    first = speechmce.enroll(keyword_clips, negatives, **options)
-    again = speechmce.enroll(keyword_clips, negatives, init=first, **options)
+    first = enroll_on_cepstra(keyword_clips, negatives, **options)
+    again = enroll_on_cepstra(keyword_clips, negatives, init=first, **options)
     assert first.thresholds.min() > 90
     np.testing.assert_allclose(again.thresholds, first.thresholds, atol=5)
 
@@ -161,7 +168,7 @@ def test_a_looser_budget_lowers_thresholds_and_misses(spotter):
 def test_a_clip_of_another_word_is_named(keyword_clips, negatives, tmp_path, caplog):
     clips = shutil.copytree(keyword_clips, tmp_path / "clips")
     soundfile.write(clips / "SEVEN" / "wrong.wav", say("FOUR", 3), RATE)
-    spotter = speechmce.enroll(clips, negatives, settings=QUICK)
+    spotter = enroll_on_cepstra(clips, negatives, settings=QUICK)
     assert spotter.history["outlying_clips"] == [str(clips / "SEVEN" / "wrong.wav")]
     assert "wrong.wav is unlike" in caplog.text
 
@@ -182,10 +189,10 @@ def test_recordings_with_time_marks_are_their_own_negatives(talk, tmp_path):
     clips, _, gaps = clips_and_gaps(tmp_path, keywords=["seven"])
     assert (len(clips), len(gaps)) == (12, 13)
     assert all(gap.stop < clip.start or clip.stop < gap.start for gap in gaps for clip in clips)
-    assert_found(speechmce.enroll(tmp_path, fa_per_hour=10, settings=QUICK).spot(talk[0]), talk[1])
+    assert_found(enroll_on_cepstra(tmp_path, fa_per_hour=10, settings=QUICK).spot(talk[0]), talk[1])
     (tmp_path / "long.txt").write_text("500\t900\tSEVEN\n")
     with pytest.raises(SpeechMCEError, match="runs from 500 to 900 s"):
-        speechmce.enroll(tmp_path)
+        enroll_on_cepstra(tmp_path)
 
 
 def test_retraining_lowers_a_collected_false_alarm(
@@ -200,7 +207,9 @@ def test_retraining_lowers_a_collected_false_alarm(
         return max(found) - own.info()["thresholds"]["SEVEN"]
 
     plain, taught = (
-        speechmce.enroll(keyword_clips, negatives, init=spotter, false_alarms=given, settings=QUICK)
+        enroll_on_cepstra(
+            keyword_clips, negatives, init=spotter, false_alarms=given, settings=QUICK
+        )
         for given in ([], tmp_path / "alarm.wav")
     )
     assert lead(taught) < min(lead(plain), lead(spotter))
@@ -211,31 +220,31 @@ def test_retraining_lowers_a_collected_false_alarm(
 def test_negatives_that_were_trained_on_do_not_lower_the_thresholds(
     spotter, keyword_clips, negatives
 ):
-    again = speechmce.enroll(keyword_clips, negatives, init=spotter, settings=[*QUICK, "rounds=0"])
+    again = enroll_on_cepstra(keyword_clips, negatives, init=spotter, settings=[*QUICK, "rounds=0"])
     assert (again.thresholds > spotter.thresholds - 1e-4).all()
 
 
 def test_no_rate_is_given_from_no_negatives(keyword_clips, tmp_path):
     soundfile.write(tmp_path / "silence.wav", np.zeros(60 * RATE), RATE)
-    for nothing in [], tmp_path, keyword_clips:
+    for nothing in tmp_path, keyword_clips:
         with pytest.raises(SpeechMCEError, match="holds 0 s of sound"):
-            speechmce.enroll(keyword_clips, nothing)
+            enroll_on_cepstra(keyword_clips, nothing)
 
 
 def test_faults_in_the_data_are_named(spotter, keyword_clips, negatives, tmp_path):
     clips = write_words(tmp_path, range(2), KEYWORDS[:1])
     with pytest.raises(SpeechMCEError, match='"REPEAT" has 2 of the 3 clips'):
-        speechmce.enroll(clips, negatives)
+        enroll_on_cepstra(clips, negatives)
     soundfile.write(clips / "REPEAT" / "silent.wav", np.zeros(RATE), RATE)
     soundfile.write(clips / "REPEAT" / "long.wav", np.ones(40 * RATE), RATE)
     with pytest.raises(SpeechMCEError, match=r"(?s)long.wav is too long.*silent.wav is silent"):
-        speechmce.enroll(clips, negatives)
+        enroll_on_cepstra(clips, negatives)
     with pytest.raises(SpeechMCEError, match='has no "SEVEN"'):
-        speechmce.enroll(clips, negatives, init=spotter)
+        enroll_on_cepstra(clips, negatives, init=spotter)
     with pytest.raises(SpeechMCEError, match="keeps its kind"):
-        speechmce.enroll(keyword_clips, negatives, init=spotter, model="dtw")
+        enroll_on_cepstra(keyword_clips, negatives, init=spotter, model="dtw")
     with pytest.raises(SpeechMCEError, match="above 0"):
-        speechmce.enroll(keyword_clips, negatives, fa_per_hour=0)
+        enroll_on_cepstra(keyword_clips, negatives, fa_per_hour=0)
 
 
 def test_ten_real_clips_find_new_speakers_and_little_else(corpora):
@@ -243,6 +252,6 @@ def test_ten_real_clips_find_new_speakers_and_little_else(corpora):
     speech, _ = librispeech.split(corpora("librispeech") / "librispeech")
     clips = [clip for clip in training_clips if clip.label == "computer"]
     paths = [clip.path for clip in speech]
-    spotter = speechmce.enroll(clips[:10], paths[:400:6], fa_per_hour=10)
+    spotter = enroll_on_cepstra(clips[:10], paths[:400:6], fa_per_hour=10)
     assert len({found.file for found in spotter.spot([clip.path for clip in clips[10:70]])}) >= 48
     assert len(spotter.spot(paths[-30:])) <= 4

@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from speechmce.arrays import Floats
-from speechmce.features.augment import add_noise, set_into_speech
+from speechmce.features.augment import set_into_speech
 from speechmce.features.extractor import Extractor, spliced
 from speechmce.features.sliding_cepstra import NATS_A_DECIBEL, SlidingCepstra
 from speechmce.kernels.frames import fill_deltas
 from speechmce.sequences import Sequences
 from speechmce.spotting.endpoints import Word
 from speechmce.spotting.training.settings import Variation
+from speechmce.spotting.training.variation import non_speech_samples
 
 MARGIN_MS = 80  # A token keeps this much on each side of its word.
 FEW_CLIPS = 10
@@ -124,12 +125,4 @@ def non_speech(front_end: Extractor, random: np.random.Generator) -> Iterator[Fl
     """The features of silence, hiss, clicks, bursts and tones, which negative speech may lack."""
     if not front_end.takes_audio:
         return iter(())
-    rate = front_end.rate
-    times, sounds = np.arange(2 * rate) / rate, [np.zeros(rate)]
-    for _ in range(6):
-        tone = np.sin(2 * np.pi * 50 * 80 ** random.random() * times)
-        hiss = add_noise(tone, rate, 0, random) - tone
-        gate = np.sin(2 * np.pi * random.uniform(0.5, 5) * times) > 0
-        clicks = random.random(len(times)) < random.uniform(1, 20) / rate
-        sounds += hiss, hiss * gate, tone * gate, clicks + 1e-3 * hiss
-    return (front_end.extract((0.1 * sound).astype(np.float32)) for sound in sounds)
+    return map(front_end.extract, non_speech_samples(front_end.rate, random))

@@ -3,15 +3,18 @@
 import logging
 import os
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import compress
 from pathlib import Path
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
 from speechmce.arrays import Floats
-from speechmce.config import overridden, plain, refuse_changed, with_recorded
+from speechmce.config import nearest, overridden, plain, refuse_changed, with_recorded
 from speechmce.errors import SpeechMCEError, raise_together
+from speechmce.features.encoder import Encoder
+from speechmce.features.encoder_weights import load_encoder
 from speechmce.features.extractor import Extractor
 from speechmce.features.precomputed import precomputed_front_end
 from speechmce.features.quality import training_rate
@@ -19,23 +22,33 @@ from speechmce.features.sliding_cepstra import SlidingCepstra
 from speechmce.io.audio import audio_sizes
 from speechmce.io.clips import Clip, Data
 from speechmce.io.datasets.listing import DataSet
+from speechmce.io.datasets.reviews import false_alarm_clips
+from speechmce.io.marks.spans import label_key
 from speechmce.io.paths import PathLike, find_audio
 from speechmce.spotting.calibration import Calibration, check_budget
 from speechmce.spotting.keywords import Keywords
 from speechmce.spotting.spotter import Spotter
+from speechmce.spotting.training import background, enroll_chains
+from speechmce.spotting.training.chain_settings import ChainSettings
 from speechmce.spotting.training.phoneme_data import phoneme_features
 from speechmce.spotting.training.phoneme_settings import PhonemeSettings
 from speechmce.spotting.training.phonemes import train_phonemes
+from speechmce.spotting.training.screening import Occurrence
 from speechmce.spotting.training.settings import PHONEME_KINDS, SpotterSettings
 from speechmce.spotting.training.sources import keyword_clips
 from speechmce.spotting.training.thresholds import optimism_bias, train_keywords
 from speechmce.spotting.training.word_data import word_features
+from speechmce.spotting.vector_chains import KIND as CHAIN
+from speechmce.spotting.vector_chains import VectorChains
 
 logger = logging.getLogger(__name__)
 
 Audio: TypeAlias = PathLike | Iterable[PathLike]
 
 LEAST_CLIPS, MOST_KEYWORDS = 3, 100
+FRONT_ENDS = "encoder", "mfcc"
+_KEEPS_FRONT_END = "A model that goes on training keeps its front end. Leave it out."
+_ORDINARY_AN_HOUR = 100  # A clip that scores as other audio does this often is unlike its word.
 _MOST_NAMED = 20
 _LONGEST_PHONEME = 0.15  # Seconds, for the median of the marks.
 
@@ -56,15 +69,15 @@ class _Task(NamedTuple):
 
 
 class _Result(NamedTuple):
-    keywords: Keywords
+    keywords: Keywords | VectorChains
     thresholds: Floats
     calibrations: Sequence[Calibration]
     outlying: Sequence[Clip] = ()
     in_negatives: Sequence[str] = ()
+    history: Mapping[str, Any] = {}
 
 
-def _labels(clips: Sequence[Clip], earlier: Spotter | None) -> list[str]:
-    counts = Counter(clip.label for clip in clips)
+def _labels(counts: Counter[str], least: int, earlier: Spotter | None) -> list[str]:
     if not 0 < len(counts) <= MOST_KEYWORDS:
         raise SpeechMCEError(
             f"The data has {len(counts)} labels, and a spotter takes 1 to {MOST_KEYWORDS}. "
@@ -72,11 +85,11 @@ def _labels(clips: Sequence[Clip], earlier: Spotter | None) -> list[str]:
         )
     raise_together([
         SpeechMCEError(
-            f'"{label}" has {count} of the {LEAST_CLIPS} clips that a keyword needs. Record '
+            f'"{label}" has {count} of the {least} clips that this model needs. Record '
             "more, or choose the keywords with --keyword."
         )
         for label, count in counts.items()
-        if count < LEAST_CLIPS
+        if count < least
     ])  # fmt: skip
     if earlier is not None and set(earlier.labels) != set(counts):
         raise SpeechMCEError(
@@ -95,11 +108,50 @@ def _without_clips(paths: list[Path], clips: Sequence[Clip]) -> list[Clip]:
     return [Clip(path) for real, path in distinct.items() if real not in taken]
 
 
-def _usual_model(clips: Sequence[Clip]) -> str:
+def _usual_model(clips: Sequence[Clip], front_end: Extractor | str | None) -> str:
     marks = [clip for clip in clips if clip.stop is not None]
     sizes = audio_sizes(clip.path for clip in marks)
     seconds = [clip.seconds(sizes[clip.path]) for clip in marks]
-    return "network" if marks and np.median(seconds) < _LONGEST_PHONEME else "neural"
+    if marks and np.median(seconds) < _LONGEST_PHONEME:
+        return "network"
+    if front_end is None:
+        return "neural" if clips and precomputed_front_end(clips[0].path) else CHAIN
+    return CHAIN if front_end == "encoder" or isinstance(front_end, Encoder) else "neural"
+
+
+def _chosen_front_end(
+    front_end: Extractor | str | None, encoder: PathLike | None, model: str, task: _Task
+) -> Extractor | None:
+    """None stands for the model's usual cepstra, or for the front end of the earlier spotter."""
+    if isinstance(front_end, str) and front_end not in FRONT_ENDS:
+        raise SpeechMCEError(
+            f'There is no front end "{front_end}". {nearest(front_end, FRONT_ENDS)}'
+        )
+    if task.earlier is not None and isinstance(front_end, str):
+        if (front_end == "encoder") != isinstance(task.earlier.front_end, Encoder):
+            raise SpeechMCEError(_KEEPS_FRONT_END)
+        front_end = None
+    if front_end is None and model == CHAIN and task.earlier is None:
+        front_end = "encoder"
+    if encoder is not None and front_end != "encoder":
+        raise SpeechMCEError("--encoder does not apply to this front end or model. Leave it out.")
+    if front_end == "encoder":
+        return load_encoder(encoder)
+    return None if isinstance(front_end, str) else front_end
+
+
+def _encoder_for(task: _Task, front_end: Extractor | None) -> Encoder:
+    if task.earlier is not None:
+        if front_end not in (None, task.earlier.front_end):
+            raise SpeechMCEError(_KEEPS_FRONT_END)
+        front_end = task.earlier.front_end
+    if not isinstance(front_end, Encoder) or (
+        task.clips and precomputed_front_end(task.clips[0].path)
+    ):
+        raise SpeechMCEError(
+            f'The model "{CHAIN}" needs audio and the encoder. Leave out --model and --front-end.'
+        )
+    return front_end
 
 
 def _usual_front_end(cepstra: Extractor, task: _Task) -> Extractor:
@@ -117,7 +169,7 @@ def _settings(
         front_end = front_end or _usual_front_end(defaults.front_end, task)
         return overridden(defaults.replace(front_end=front_end), changes)
     if front_end not in (None, earlier.front_end):
-        raise SpeechMCEError("A model that goes on training keeps its front end. Leave it out.")
+        raise SpeechMCEError(_KEEPS_FRONT_END)
     wait_ms = 1000 * earlier.wait_frames * earlier.front_end.frame_seconds
     kind, usual = earlier.info()["kind"], defaults.replace(front_end=earlier.front_end)
     if kind == usual.model:
@@ -132,18 +184,55 @@ def _settings(
     return chosen
 
 
+def _start(earlier: Spotter | None) -> Keywords | None:
+    return earlier.keywords if earlier and isinstance(earlier.keywords, Keywords) else None
+
+
 def _train_words(task: _Task, settings: SpotterSettings, budget: float) -> _Result:
     clips, labels, rest, negatives, false_alarms, earlier, seed, jobs = task
     features = word_features(
         clips, labels, negatives + rest, false_alarms, settings, seed=seed, jobs=jobs
     )
-    start = earlier.keywords if earlier else None
+    start = _start(earlier)
     rises: Floats | float = 0.0
-    if earlier is not None and earlier.calibrations:
-        rises = optimism_bias(earlier.keywords, earlier.calibrations, features, settings, budget)
+    if start is not None and earlier is not None and earlier.calibrations:
+        rises = optimism_bias(start, earlier.calibrations, features, settings, budget)
     keywords, calibrations, outliers, occurrences = train_keywords(
         features, settings, start=start, least_rises=rises, seed=seed, jobs=jobs
     )
+    places = _name_faults(outliers, occurrences, labels)
+    return _Result(keywords, np.zeros(len(labels)), calibrations, outliers, places)
+
+
+def _train_chains(
+    task: _Task,
+    typed: Sequence[str],
+    encoder: Encoder,
+    settings: ChainSettings,
+    budget: float,
+    corpora: Path | None,
+) -> _Result:
+    clips, labels, rest, negatives, false_alarms, _, seed, jobs = task
+    others = [clip._replace(label="") for clip in negatives + rest]
+    sources = enroll_chains.Sources(clips, typed, labels, others, false_alarms, corpora)
+    done = enroll_chains.enroll_chains(sources, encoder, settings, budget, seed, jobs)
+    calibrations, outliers = [own.calibration for own in done.trained], list[Clip]()
+    for own, held_out in zip(calibrations, done.held_out, strict=True):
+        if held_out and np.median(own.clips) > (ordinary := own.threshold(_ORDINARY_AN_HOUR)):
+            outliers += compress(held_out, own.clips < ordinary)
+    places = _name_faults(
+        outliers, [one for own in done.trained for one in own.occurrences], labels
+    )
+    learned = dict(zip(labels, (own.learned_threshold for own in done.trained), strict=True))
+    history = {"typed": list(typed), "background": done.used_background}
+    history |= {"learned_thresholds": learned} if settings.rounds else {}
+    return _Result(done.keywords, np.zeros(len(labels)), calibrations, outliers, places, history)
+
+
+def _name_faults(
+    outliers: Sequence[Clip], occurrences: Sequence[Occurrence], labels: Sequence[str]
+) -> list[str]:
+    """Warn of odd clips and of keywords in the negatives. Returns the places of the latter."""
     _warn(
         [f'{clip} is unlike the other clips of "{clip.label}". Listen to it.' for clip in outliers]
     )
@@ -152,7 +241,7 @@ def _train_words(task: _Task, settings: SpotterSettings, budget: float) -> _Resu
     ]
     cure = "That part is left out. If it is another word, cut it out and give it as --false-alarms."
     _warn([f"{place}. {cure}" for place in places])
-    return _Result(keywords, np.zeros(len(labels)), calibrations, outliers, places)
+    return places
 
 
 def _warn(messages: Sequence[str]) -> None:
@@ -166,20 +255,35 @@ def _train_phonemes(task: _Task, settings: PhonemeSettings) -> _Result:
     clips, labels, rest, negatives, false_alarms, earlier, seed, jobs = task
     paths = [clip.path for clip in negatives], [clip.path for clip in false_alarms]
     features = phoneme_features(clips + rest, labels, *paths, settings, seed=seed, jobs=jobs)
-    start = earlier.keywords if earlier else None
-    return _Result(*train_phonemes(features, labels, settings, start=start, seed=seed))
+    return _Result(*train_phonemes(features, labels, settings, start=_start(earlier), seed=seed))
+
+
+def _typed_labels(words: Sequence[str], clips: Sequence[Clip]) -> tuple[list[str], list[Clip]]:
+    """Each typed keyword once, and the clips, of which those of such a keyword take its label."""
+    typed = {label_key(word.replace("_", " ")): " ".join(word.split()) for word in reversed(words)}
+    labels = (typed.get(label_key(clip.label.replace("_", " ")), clip.label) for clip in clips)
+    return sorted(typed.values()), [c._replace(label=n) for c, n in zip(clips, labels, strict=True)]
+
+
+def _speakers(clips: Sequence[Clip], labels: Sequence[str]) -> dict[str, int | None]:
+    """How many people said each keyword, where that is known."""
+    own = {label: {clip.speaker for clip in clips if clip.label == label} for label in labels}
+    return {label: None if None in names else len(names) for label, names in own.items()}
 
 
 def enroll(
-    data: Data | DataSet,
+    data: Data | DataSet | None = None,
     negatives: Audio = (),
     *,
+    words: Sequence[str] = (),
     fa_per_hour: float | None = None,
     keywords: Sequence[str] = (),
     marks: PathLike | None = None,
     tier: str | None = None,
     model: str | None = None,
-    front_end: Extractor | None = None,
+    front_end: Extractor | str | None = None,
+    encoder: PathLike | None = None,
+    corpora: PathLike | None = None,
     init: PathLike | Spotter | None = None,
     false_alarms: Audio = (),
     settings: Iterable[str] = (),
@@ -188,43 +292,85 @@ def enroll(
 ) -> Spotter:
     """Train a spotter. Its `expectations()` say how it did on audio that was held out.
 
-    data: a folder of clips for each keyword, recordings with time marks, or what `read_data`
-        takes or gives.
-    negatives: audio without the keywords, like that which the spotter will hear.
-    fa_per_hour: the budget for each keyword: by default that of `init`, or 1 for words.
-        Without one, phonemes get the thresholds of the fewest misses plus false alarms.
-    keywords: the labels to spot. The rest of `data` is negative audio.
-    marks: a file or folder of time marks, if they do not lie beside the recordings.
-    tier: a TextGrid's tier, or "words" or "phones".
-    model: "neural", "hmm" or "dtw" for words, "network" or "pbmec" for phonemes. The default is
-        "neural", or "network" if the marks are as short as phonemes.
-    front_end: your own, in place of mel cepstra.
-    init: a spotter to go on training.
-    false_alarms: audio that fired a spotter wrongly. It is trained on, and sets no threshold.
-    settings: changes to `SpotterSettings` or `PhonemeSettings`, such as "rounds=8".
+    Args:
+        data: A folder of clips for each keyword, recordings with time marks, or what `read_data`
+            takes or gives. With `words`, there need be none.
+        negatives: Audio without the keywords, like that which the spotter will hear. It is added
+            to the default background, or takes its place if there is enough.
+        words: Keywords for synthetic voices to say. Clips with the same label are used too.
+        fa_per_hour: The budget for each keyword: by default that of `init`, or 1 for words.
+            Without one, phonemes get the thresholds of the fewest misses plus false alarms.
+        keywords: The labels to spot. The rest of `data` is negative audio.
+        marks: A file or folder of time marks, if they do not lie beside the recordings.
+        tier: A TextGrid's tier, or "words" or "phones".
+        model: For words, "chain" on the encoder, and otherwise "neural", "hmm" or "dtw". For
+            phonemes, "network" or "pbmec". The default suits the front end and the marks' length.
+        front_end: "encoder", "mfcc", or your own. The default is the encoder, unless `model`
+            names one that was made for cepstra.
+        encoder: The encoder's name on the Hugging Face hub, or its folder.
+        corpora: Where the background's corpora are kept. The default is `$SPEECHMCE_CORPORA`.
+        init: A spotter to go on training.
+        false_alarms: Audio that fired a spotter wrongly, or the verdicts saved from a page of
+            detections. It is trained on, and sets no threshold.
+        settings: Changes to the model's settings, such as "rounds=4".
+        seed: For the augmentation and the order of training.
+        jobs: Cores to use. The default is all.
+
+    Example:
+        >>> enroll("clips", keywords=["SEVEN"], settings=["variation.tokens=20"]).labels
+        ['SEVEN']
     """
     earlier = init if init is None or isinstance(init, Spotter) else Spotter.load(init)
     budget = earlier.fa_per_hour if earlier and fa_per_hour is None else fa_per_hour
     if budget is not None:
         check_budget(budget)
-    wanted = keywords or (earlier.labels if earlier else ())
-    clips, other_marks, rest = keyword_clips(data, marks, wanted, tier)
-    labels = _labels(clips, earlier)
-    others, mistakes = (_without_clips(find_audio(own), clips) for own in (negatives, false_alarms))
-    task = _Task(clips, labels, rest, others, mistakes, earlier, seed, jobs)
-    model = model or (earlier.info()["kind"] if earlier else _usual_model(clips))
-    chosen: SpotterSettings | PhonemeSettings
-    if model in PHONEME_KINDS:
-        chosen = _settings(PhonemeSettings.of(model), task, front_end, settings)
-        result = _train_phonemes(task._replace(rest=other_marks), chosen)
+    words = [words] if isinstance(words, str) else words
+    words = words or (earlier.history.get("typed", ()) if earlier else ())
+    if data is None and not words:
+        raise SpeechMCEError("There is nothing to enroll. Give a folder of clips, or --word TEXT.")
+    if data is None and (keywords or marks or tier):
+        raise SpeechMCEError("--keyword, --marks and --tier choose among clips. Leave them out.")
+    wanted = keywords or (earlier.labels if earlier and not words else ())
+    clips, other_marks, rest = (
+        ([], [], []) if data is None else keyword_clips(data, marks, wanted, tier)
+    )
+    typed, clips = _typed_labels(words, clips)
+    model = model or (earlier.info()["kind"] if earlier else _usual_model(clips, front_end))
+    if typed and model != CHAIN:
+        raise SpeechMCEError("--word needs the encoder. Leave out --front-end and --model.")
+    counts = Counter(clip.label for clip in clips)
+    labels = _labels(counts + Counter(typed), 1 if model == CHAIN else LEAST_CLIPS, earlier)
+    given = find_audio(negatives)
+    others, mistakes = _without_clips(given, clips), false_alarm_clips(false_alarms)
+    whole = _without_clips([clip.path for clip in mistakes if clip.stop is None], clips)
+    mistakes = whole + [clip for clip in mistakes if clip.stop is not None]
+    task, home = (
+        _Task(clips, labels, rest, others, mistakes, earlier, seed, jobs),
+        corpora and Path(corpora),
+    )
+    extractor = _chosen_front_end(front_end, encoder, model, task)
+    chosen: ChainSettings | SpotterSettings | PhonemeSettings
+    if model == CHAIN:
+        extractor = _encoder_for(task, extractor)
+        chosen, budget = overridden(ChainSettings(), settings), budget or 1.0
+        result = _train_chains(task, typed, extractor, chosen, budget, home or None)
+    elif model in PHONEME_KINDS:
+        chosen = _settings(PhonemeSettings.of(model), task, extractor, settings)
+        result, extractor = (
+            _train_phonemes(task._replace(rest=other_marks), chosen),
+            chosen.front_end,
+        )
     else:
         chosen, budget = (
-            _settings(SpotterSettings.of(model), task, front_end, settings),
+            _settings(SpotterSettings.of(model), task, extractor, settings),
             budget or 1.0,
         )
-        result = _train_words(task, chosen, budget)
+        if not given and not rest and chosen.front_end.takes_audio:
+            task = task._replace(negatives=background.clips_without(labels, home or None))
+        result, extractor = _train_words(task, chosen, budget), chosen.front_end
     history = {
-        "clips": dict(Counter(clip.label for clip in clips)),
+        "clips": dict(counts),
+        "speakers_of": _speakers(clips, labels),
         "outlying_clips": [str(clip) for clip in result.outlying],
         "keywords_in_negatives": list(result.in_negatives),
         "negative_files": len({clip.path for clip in others + rest}),
@@ -232,13 +378,15 @@ def enroll(
         "continued": earlier is not None,
         "seed": seed,
         "settings": plain(chosen),
+        **result.history,
     }
+    wait = extractor.frames_in(chosen.wait_ms)
     spotter = Spotter(
-        chosen.front_end,
+        extractor,
         result.keywords,
         labels,
         result.thresholds,
-        chosen.front_end.frames_in(chosen.wait_ms),
+        wait,
         result.calibrations,
         history=history,
     )

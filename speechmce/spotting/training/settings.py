@@ -24,7 +24,7 @@ from speechmce.mce import Descent
 from speechmce.spotting.mspe import MSPE, Sigmoid
 
 WORD_KINDS, PHONEME_KINDS = ("dtw", "hmm", "neural"), ("network", "pbmec")
-KINDS = WORD_KINDS + PHONEME_KINDS
+KINDS = ("chain", *WORD_KINDS, *PHONEME_KINDS)
 _Wait = Annotated[float, Meta(ge=0, le=10_000)]
 _Width = Annotated[int, Meta(ge=1, le=1000)]
 _Layers = Annotated[tuple[Annotated[int, Meta(ge=1, le=10_000)], ...], Meta(min_length=1)]

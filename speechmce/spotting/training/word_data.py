@@ -118,7 +118,7 @@ def _for_training_only(
             logger.warning("%s is too short to hold a false alarm, and is left out.", clip)
 
 
-def _clip_folds(clips: Sequence[Clip], folds: int) -> Ints:
+def clip_folds(clips: Sequence[Clip], folds: int) -> Ints:
     """Each keyword's speakers in runs, or its clips if too few speakers are known."""
     membership = np.zeros(len(clips), int)
     for label in {clip.label for clip in clips}:
@@ -145,7 +145,7 @@ def word_features(
     A token's class is its keyword. Those of negative audio come from clips with no label.
     """
     front_end, snippets = settings.front_end, list[Floats]()
-    counts, folds = Counter(clip.label for clip in clips), _clip_folds(clips, settings.folds)
+    counts, folds = Counter(clip.label for clip in clips), clip_folds(clips, settings.folds)
     list(
         each_reporting_faults(lambda clip: read_word(clip, front_end).stop, clips, jobs, "checking")
     )
