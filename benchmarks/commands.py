@@ -52,16 +52,27 @@ def _features(size: str, home: Path, speech: Path) -> Iterator[Row]:
 
 def _words(size: str, home: Path, clips: Path, unseen: Path) -> Iterator[Row]:
     model, theirs, peer = home / "words.model", home / "peer.model", "librosa + hmmlearn"
-    trained = speechmce.train(clips, jobs=1)
-    command = ["train", clips, "-o", model, *_ALONE]
+    default, command = (
+        partial(speechmce.train, clips, jobs=1),
+        ["train", clips, "-o", model, *_ALONE],
+    )
+    yield from _pair(size, command, default, seconds_of(clips))
+    command = ["recognize", model, unseen, *_ALONE]
+    yield from _pair(
+        size, command, lambda: Recognizer.load(model).recognize(unseen, jobs=1), seconds_of(unseen)
+    )
+
+    # The peer does the job of cepstra alone.
+    on_cepstra, plain = partial(default, front_end="mfcc"), f"mfcc, {size}"
+    trained, command = on_cepstra(), ["train", clips, "-o", model, "--front-end", "mfcc", *_ALONE]
     job = peer, clips, theirs, trained.history["augmented_copies"]
-    yield from _pair(size, command, lambda: speechmce.train(clips, jobs=1), job)
+    yield from _pair(plain, command, on_cepstra, job)
     for name in "recognize", "evaluate":
 
         def twin(name: str = name) -> object:
             return getattr(Recognizer.load(model), name)(unseen, jobs=1)
 
-        yield from _pair(size, [name, model, unseen, *_ALONE], twin, (peer, theirs, unseen))
+        yield from _pair(plain, [name, model, unseen, *_ALONE], twin, (peer, theirs, unseen))
     printed = json.loads(Process("speechmce", "evaluate", model, unseen, "--json")())
     assert printed["errors"] == trained.evaluate(unseen).errors
     assert printed["errors"] <= peers.evaluate(str(theirs), str(unseen))
@@ -103,6 +114,26 @@ def _spotting(
     yield from _pair(size, command, scoring, seconds_of(unseen))
 
 
+def _index(size: str, home: Path, speech: Path) -> Iterator[Row]:
+    """An index that is there would only be brought up to date, so each run starts without one."""
+    out = home / "speech.index"
+
+    class Afresh(Process):
+        def __call__(self) -> str:
+            printed = super().__call__()
+            out.unlink()
+            return printed
+
+    def twin() -> None:
+        assert speechmce.index(speech, out, jobs=1).encoded
+        out.unlink()
+
+    twin()
+    command = Afresh("speechmce", "index", speech, "-o", out, *_ALONE)
+    yield timed(f"index, {size}, Python", "real time", 1, twin, seconds_of(speech))
+    yield timed(f"index, {size}, command", "real time", 1, command, seconds_of(speech))
+
+
 def _recipe(home: Path) -> Iterator[Row]:
     speechmce.run_recipe("eset", exp=home, stop_stage="corpus")
     command = ["run", "eset", "--exp", home, "--stage", "tokens", *_ALONE]
@@ -128,6 +159,7 @@ def rows() -> Iterator[Row]:
             yield from _features(size, home, speech)
             yield from _words(size, home, clips, unseen)
             yield from _align(size, aligner, lexicon, speech)
+            yield from _index(size, home, speech)
             negatives = transcribed if size == "small" else speech
             yield from _spotting(size, home, lexicon, clips, negatives, unseen)
         yield from _recipe(root / "exp")
@@ -135,4 +167,6 @@ def rows() -> Iterator[Row]:
         ours = Process("speechmce", "recognize", home / "words.model", clip)
         theirs = Process(peers.__name__, "first_mfcc", clip)
         theirs()
-        yield timed("Start to first result, recognize", "librosa's first MFCC", 2, ours, theirs)
+        yield timed(
+            "Start to first result, recognize, mfcc", "librosa's first MFCC", 2, ours, theirs
+        )

@@ -27,7 +27,12 @@ def rows() -> Iterator[Row]:
             # A new folder, since a file system may wait for the disk before it replaces a file.
             return speechmce.extract_files(many, tempfile.mkdtemp(dir=root), jobs=jobs)
 
+        def index(jobs: int) -> Path:
+            speechmce.index(some, out := Path(tempfile.mkdtemp(dir=root), "index"), jobs=jobs)
+            return out
+
         yield bare_kernel()
         yield two_cores("features", features, lambda written: written[-1].read_bytes())
         yield two_cores("spot, 12 files", lambda jobs: spotter.spot(some, jobs=jobs), list)
         yield two_cores("spot, one file", lambda jobs: spotter.spot(long, jobs=jobs), list)
+        yield two_cores("index", index, Path.read_bytes)

@@ -20,7 +20,8 @@ def rows() -> Iterator[Row]:
     logging.disable(logging.WARNING)
     with tempfile.TemporaryDirectory() as name:
         root = Path(name)
-        clips = workspace.write_clips(root / "clips", range(150))
+        few, clips = (workspace.write_clips(root / f"clips{n}", range(n)) for n in (30, 150))
+        on_cepstra = partial(speechmce.train, clips, front_end="mfcc")
         talk = workspace.write_speech(root / "talk", range(200))
         strings = partial(speechmce.train_strings, lexicon=workspace.write_lexicon(root / "dic"))
         strings(workspace.write_speech(root / "warm-up", range(10)))
@@ -30,6 +31,7 @@ def rows() -> Iterator[Row]:
             return (root / "model").read_bytes()
 
         yield bare_kernel()
-        yield two_cores("train", lambda jobs: speechmce.train(clips, jobs=jobs), model_bytes)
+        yield two_cores("train", lambda jobs: speechmce.train(few, jobs=jobs), model_bytes)
+        yield two_cores("train, mfcc", lambda jobs: on_cepstra(jobs=jobs), model_bytes)
         yield two_cores("train on transcripts", lambda jobs: strings(talk, jobs=jobs), model_bytes)
         yield two_cores("enroll", wake_word.enroll, model_bytes)

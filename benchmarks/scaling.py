@@ -49,10 +49,10 @@ def rows() -> Iterator[Row]:
 
         # `train` would choose a larger model and fewer copies for more clips.
         fixed = ["augmentation.copies=4", "hmm.gaussians=2"]
-        training = partial(speechmce.train, settings=fixed, jobs=1)
+        training = partial(speechmce.train, front_end="mfcc", settings=fixed, jobs=1)
         yield _tenfold("features, 10 x the audio", features, short, long)
-        yield _tenfold("train, 10 x the clips, with a rehearsal only then", training, few, clips)
+        yield _tenfold("train, mfcc, 10 x the clips, validated only then", training, few, clips)
         some, most = (workspace.write_clips(root / f"clips{n}", range(n)) for n in (40, 400))
-        yield _tenfold("train, 10 x the clips, with a rehearsal for both", training, some, most)
+        yield _tenfold("train, mfcc, 10 x the clips, both validated", training, some, most)
         yield _tenfold("spot, 10 x the audio", partial(two.spot, jobs=1), short, long)
         yield _tenfold("spot, 10 x the keywords", lambda one: one.spot(long, jobs=1), two, twenty)

@@ -1,6 +1,7 @@
 from .archive.indexing import index as index
 from .decoding.defaults import train_strings as train_strings
 from .decoding.transcriber import Transcriber as Transcriber
+from .deploy.export import export as export
 from .deploy.server import serve as serve
 from .errors import SpeechMCEError as SpeechMCEError
 from .features.cepstra import FrontEnd as FrontEnd

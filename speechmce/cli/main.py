@@ -33,6 +33,7 @@ COMMANDS = (
     "spot",
     "index",
     "score",
+    "export",
     "serve",
     "check",
     "info",

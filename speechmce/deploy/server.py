@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -53,7 +54,9 @@ def _detectors(models: Iterable[Spotter | PathLike], fa_per_hour: float | None) 
             f'Two keywords are called "{repeated[0]}", so a client could not choose between them. '
             "Serve only one of them."
         )
-    return list(spotters)
+    # Equal front ends become one object, so that a stream runs the encoder once for all of them.
+    front_ends = [spotter.front_end for spotter in spotters]
+    return [replace(one, front_end=front_ends[front_ends.index(one.front_end)]) for one in spotters]
 
 
 class _Clients:

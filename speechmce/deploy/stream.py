@@ -3,11 +3,16 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
+from speechmce.arrays import Floats
 from speechmce.errors import SpeechMCEError
+from speechmce.features.extractor import Extractor
+from speechmce.features.resampling import live_resampler
 from speechmce.io.audio.decoders.base import check_limits
 from speechmce.io.audio.decoders.mixing import mixed, mixing_window
 from speechmce.io.audio.pipe import SUBTYPES, WAV_PCM, Layout
-from speechmce.spotting.listener import Detector
+from speechmce.spotting.listener import Detection, Detector
 
 _MOST_STEPS = 10  # In one search, so that a client that sends fast keeps no other waiting.
 
@@ -29,6 +34,20 @@ def pcm_layout(rate: object, width: object, channels: object) -> Layout:
     return Layout(rate, channels, width * channels, SUBTYPES[WAV_PCM, width])
 
 
+class _Group:
+    """The listeners of the detectors that have one front end, whose frames are computed once."""
+
+    def __init__(self, front_end: Extractor, detectors: Sequence[Detector], rate: int) -> None:
+        self._resample, self._features = live_resampler(rate, front_end.rate), front_end.stream()
+        self._listeners = [
+            own.listen(front_end.rate) for own in detectors if own.front_end is front_end
+        ]
+
+    def push(self, samples: Floats, last: bool) -> list[Detection]:
+        frames = self._features.push(self._resample(samples, last), last=last)
+        return [one for own in self._listeners for one in own.push_frames(frames, last=last)]
+
+
 class AudioStream:
     """Audio of one layout, which is searched in whole steps of 100 ms.
 
@@ -40,7 +59,8 @@ class AudioStream:
 
     def __init__(self, detectors: Sequence[Detector], layout: Layout, origin: int) -> None:
         self.layout, self._origin = layout, origin
-        self._listeners = [detector.listen(layout.rate) for detector in detectors]
+        front_ends = {id(detector.front_end): detector.front_end for detector in detectors}
+        self._groups = [_Group(own, detectors, layout.rate) for own in front_ends.values()]
         self._step = mixing_window(layout.rate) * layout.frame
         self._waiting, self._bytes_taken = bytearray(), 0
 
@@ -71,8 +91,7 @@ class AudioStream:
 
     def search(self, audio: bytearray, last: bool) -> list[Heard]:
         """The keywords that this audio settles, in order."""
-        blocks = mixed([self.layout.decode(bytes(audio))] if audio else [], self.layout.rate)
-        found = [one for block in blocks for own in self._listeners for one in own.push(block)]
-        if last:
-            found += (one for own in self._listeners for one in own.finish())
+        blocks = mixed([self.layout.decode(bytes(audio))], self.layout.rate)
+        samples = np.concatenate([np.empty(0, np.float32), *blocks])
+        found = (one for group in self._groups for one in group.push(samples, last))
         return sorted(Heard(self._origin + round(1000 * one.end), one.label) for one in found)

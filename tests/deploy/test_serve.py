@@ -1,6 +1,7 @@
 """The `wyoming` package's own client, against a server on loopback."""
 
 import asyncio
+import dataclasses
 import json
 import signal
 import subprocess
@@ -20,6 +21,7 @@ from wyoming.wake import Detect
 
 from speechmce import SpeechMCEError, Spotter
 from speechmce.deploy.server import serving
+from speechmce.features.encoder import EncoderStream
 
 STORED = Path(__file__).parents[1] / "stored"
 MODEL, ANY_PORT = STORED / "spotter-hmm.model", "tcp://127.0.0.1:0"
@@ -234,3 +236,22 @@ def test_the_command_serves_until_it_is_stopped(expected):
         finally:
             server.send_signal(signal.SIGTERM)
         assert (server.stderr.read(), server.wait()) == ("", 0)
+
+
+def test_models_on_one_encoder_run_it_once(encoder_model, sayings, monkeypatch):
+    first, second = Spotter.load(encoder_model), Spotter.load(encoder_model)
+    second = dataclasses.replace(second, labels=[f"my {label}" for label in second.labels])
+    samples = soundfile.read(sayings, 80_000, dtype="float32")[0]
+    alone, streams = [one.label for one in first.spot_samples(samples, 16_000)], []
+
+    async def scenario(address):
+        push = EncoderStream.push
+        monkeypatch.setattr(
+            EncoderStream, "push", lambda own, *a, **k: streams.append(own) or push(own, *a, **k)
+        )
+        return await talk(address, stream(samples))
+
+    names = [one.data["name"] for one in served([first, second], scenario)]
+    assert alone
+    assert sorted(names) == sorted([*alone, *(f"my {label}" for label in alone)])
+    assert len(set(streams)) == 1
