@@ -1,7 +1,7 @@
 """Synthetic sayings of a typed phrase, by three English voices of Piper.
 
-The voices are ljspeech, john and cori from `rhasspy/piper-voices` on the Hugging Face hub, each
-trained on public-domain recordings. The `piper-tts` package that runs them is under the GPL.
+The voices are ljspeech, john and cori from `rhasspy/piper-voices` on the Hugging Face hub, where
+a card gives the data and licence of each. The package `piper-tts`, which runs them, is GPL.
 """
 
 import json

@@ -1,28 +1,27 @@
 """Stages for spotting words: the benchmark's split, and enrolment.
 
-A split has four lists of clips. `speech` holds utterances, labelled with their transcripts.
+A split has a folder for each list of clips. Those of speech are labelled with their transcripts.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import soundfile
 
-from speechmce.corpora import an4, librispeech, wakewords
+from speechmce.corpora import an4, commands, esc10, librispeech, wakewords
 from speechmce.io.audio import read_audio
 from speechmce.io.clips import Clip, load_clips, save_clips
 from speechmce.io.marks.spans import label_key
 from speechmce.io.marks.timelines import read_marks
+from speechmce.io.paths import audio_under
 from speechmce.jobs import each
 from speechmce.pipeline.experiment import Experiment, Job, Output
+from speechmce.spotting.training.background import says
 from speechmce.spotting.training.enroll import enroll
 
 _DEMO_KEYWORDS = "REPEAT", "SEVEN", "STOP"
-
-
-def says(transcript: str, keyword: str) -> bool:
-    return f" {label_key(keyword)} " in f" {label_key(transcript)} "
 
 
 def as_wav(clips: Sequence[Clip], folder: Path, jobs: int | None) -> list[Clip]:
@@ -39,17 +38,34 @@ def as_wav(clips: Sequence[Clip], folder: Path, jobs: int | None) -> list[Clip]:
     return list(each(write, range(len(clips)), jobs, "decoding"))
 
 
-def _save_split(job: Job, words: Sequence[list[Clip]], speech: Sequence[list[Clip]]) -> None:
-    keywords = {clip.label for clip in words[0]}
-    free = [clip for clip in speech[0] if not any(says(clip.label, word) for word in keywords)]
-    for name, clips in ("train-words", words[0]), ("train-speech", free), ("test-words", words[1]):
-        save_clips(as_wav(clips, job.folder / name, job.jobs), job.folder / name)
-    (job.folder / "test-speech").mkdir()
-    save_clips(speech[1], job.folder / "test-speech")
+def _save_split(job: Job, lists: Mapping[str, Sequence[Clip]]) -> None:
+    """`train-words`, `test-words` and `test-speech` are needed, and others are further tests."""
+    for name, clips in lists.items():
+        if name.startswith("train"):
+            clips = as_wav(clips, job.folder / name, job.jobs)
+        (job.folder / name).mkdir(exist_ok=True)
+        save_clips(clips, job.folder / name)
 
 
-def _split_real(job: Job, words: Path, speech: Path) -> None:
-    _save_split(job, wakewords.split(words), librispeech.split(speech))
+def _split_wake_words(job: Job, words: Path, speech: Path, sounds: Path) -> None:
+    training, test = wakewords.split(words)
+    _save_split(job, {
+        "train-words": training,
+        "test-words": test,
+        "test-speech": librispeech.split(speech)[1],
+        "test-noises": esc10.split(sounds)[1],
+        "untranscribed": [Clip(path) for path in audio_under(speech / "untranscribed")],
+    })  # fmt: skip
+
+
+def _split_commands(job: Job, corpus: Path) -> None:
+    """One clip of each word from each training speaker, and all clips of the others."""
+    clips = sorted(commands.clips(corpus), key=lambda clip: str(clip.speaker))
+    known = sorted({str(clip.speaker) for clip in clips})[: commands.TRAINING_SPEAKERS]
+    firsts = {(clip.label, clip.speaker): clip for clip in reversed(clips) if clip.speaker in known}
+    test = [clip for clip in clips if clip.speaker not in known]
+    training = sorted(firsts.values(), key=lambda clip: str(clip.speaker))
+    _save_split(job, {"train-words": training, "test-words": test, "test-speech": []})
 
 
 def _split_demo(job: Job, corpus: Path) -> None:
@@ -65,32 +81,59 @@ def _split_demo(job: Job, corpus: Path) -> None:
         [[clip for clip in clips if clip.speaker in half] for half in halves]
         for clips in (an4.word_clips(corpus, _DEMO_KEYWORDS, 0.02), speech)
     )
-    _save_split(job, words, speeches)
+    free = [c for c in speeches[0] if not any(says(c.label, word) for word in _DEMO_KEYWORDS)]
+    names = "train-words", "test-words", "train-speech", "test-speech"
+    _save_split(job, dict(zip(names, [*words, free, speeches[1]], strict=True)))
 
 
 def split(exp: Experiment) -> Output:
     corpus = exp.corpus("wakewords")
     if exp.synthetic:
         return exp.stage("split", _split_demo, corpus)
-    return exp.stage("split", _split_real, corpus, exp.locate("librispeech"))
+    others = exp.locate("librispeech"), exp.locate("esc10")
+    return exp.stage("split", _split_wake_words, corpus, *others)
 
 
-def enroll_first(
-    job: Job, data: Path, most: int | None, budget: float, model: str, settings: Sequence[str]
-) -> None:
-    """Write `spotter.model`, from the first `most` training clips of each keyword, or from all."""
+def split_commands(exp: Experiment) -> Output:
+    return exp.stage("commands-split", _split_commands, exp.locate("commands"))
+
+
+def listed(data: Path, name: str) -> list[Clip]:
+    """One list of a split, which is empty if the corpus has nothing for it."""
+    return load_clips(data / name) if (data / name).is_dir() else []
+
+
+class Enrolment(NamedTuple):
+    """One system's arguments for `enroll`.
+
+    clips: the first so many of each keyword. None is all, and 0 types the keywords instead.
+    seed: is added to the recipe's.
+    """
+
+    clips: int | None
+    fa_per_hour: float
+    model: str
+    settings: tuple[str, ...] = ()
+    seed: int = 0
+    corpora: Path | None = None
+
+
+def enroll_first(job: Job, data: Path, system: Enrolment) -> None:
+    """Write `spotter.model`. Only the demo, which must work offline, has negatives of its own."""
     taken, clips = Counter[str](), []
-    for clip in load_clips(data / "train-words"):
+    for clip in listed(data, "train-words"):
         taken[clip.label] += 1
-        clips += [clip] * (most is None or taken[clip.label] <= most)
-    negatives = [clip.path for clip in load_clips(data / "train-speech")]
+        clips += [clip] * (system.clips is None or taken[clip.label] <= system.clips)
+    negatives = [clip.path for clip in listed(data, "train-speech")]
     spotter = enroll(
-        clips,
+        clips or None,
         negatives,
-        fa_per_hour=budget,
-        model=model,
-        settings=settings,
-        seed=job.seed,
+        words=[] if clips else list(taken),
+        fa_per_hour=system.fa_per_hour,
+        model=system.model,
+        settings=system.settings,
+        corpora=system.corpora,
+        seed=job.seed + system.seed,
         jobs=job.jobs,
     )
     spotter.save(job.folder / "spotter.model", allow_misses=True)
