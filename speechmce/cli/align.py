@@ -3,10 +3,9 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
-
 import speechmce
 from speechmce.cli import options
+from speechmce.cli.parser import Argument, Option
 from speechmce.errors import SpeechMCEError, noting, raise_together
 from speechmce.io.outputs.alignments import Tier, write_alignments
 from speechmce.io.outputs.guard import OutputGuard

@@ -3,8 +3,6 @@
 import json
 from typing import Any
 
-import typer
-
 import speechmce
 from speechmce.cli import options
 from speechmce.scoring.tables import aligned
@@ -60,4 +58,4 @@ def check(
         print(json.dumps(found, ensure_ascii=False))
     else:
         _print(found)
-    raise typer.Exit(bool(found["faults"]))
+    raise SystemExit(1 if found["faults"] else 0)

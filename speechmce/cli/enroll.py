@@ -5,10 +5,9 @@ import logging
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Option
-
 import speechmce
 from speechmce.cli import options
+from speechmce.cli.parser import Argument, Option
 from speechmce.errors import SpeechMCEError
 from speechmce.io.outputs.guard import OutputGuard
 from speechmce.io.paths import find_audio

@@ -3,10 +3,9 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
-
 import speechmce
 from speechmce.cli import options
+from speechmce.cli.parser import Argument, Option
 
 
 def export(

@@ -4,10 +4,9 @@ import logging
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Option
-
 import speechmce
 from speechmce.cli.options import Assignments, Audio, Channel, Force, Jobs
+from speechmce.cli.parser import Option
 
 
 def features(

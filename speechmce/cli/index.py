@@ -3,10 +3,9 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
-
 import speechmce
 from speechmce.cli import options
+from speechmce.cli.parser import Option
 
 
 def index(

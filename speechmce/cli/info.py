@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
-
 from speechmce.cli.options import AsJson, Model
+from speechmce.cli.parser import Option
 
 _MOST_LABELS = 20
 

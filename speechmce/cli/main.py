@@ -8,15 +8,16 @@ import pkgutil
 import signal
 import sys
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-import typer
+import click
 
 from speechmce import __version__
-from speechmce.cli.options import Command, with_scheduler
+from speechmce.cli.options import with_scheduler
+from speechmce.cli.parser import Command, Option, click_fields
 from speechmce.errors import SpeechMCEError
 from speechmce.jobs import abandon_all
 from speechmce.registry import import_file
@@ -41,32 +42,39 @@ COMMANDS = (
 
 
 def _options(
-    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+    version: Annotated[bool, Option("--version", help="Print the version.")] = False,
     plugins: Annotated[
         list[Path] | None,
-        typer.Option("--plugin", help="A Python file that registers your own model or front end."),
+        Option("--plugin", help="A Python file that registers your own model or front end."),
     ] = None,
 ) -> None:
     """Small speech recognisers, trained to make the fewest errors."""
     if version:
         print(__version__)
-        raise typer.Exit
+        sys.exit()
     for number, path in enumerate(plugins or ()):
         import_file(path, f"speechmce_plugin_{number}")
 
 
-def application(names: Iterable[str] = COMMANDS) -> typer.Typer:
-    app = typer.Typer(
-        add_completion=False,
-        no_args_is_help=True,
-        pretty_exceptions_enable=False,
-        rich_markup_mode=None,
-    )
-    app.callback(invoke_without_command=True)(_options)
-    for name in names:
-        command = pkgutil.resolve_name(f"speechmce.cli.{name}:{name}")
-        app.command(cls=Command)(with_scheduler(command))
-    return app
+class _Commands(click.Group):
+    """Each is imported when it is asked for, since setting up the others would only delay it."""
+
+    def list_commands(self, ctx: object = None) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: object, cmd_name: str) -> Command | None:
+        return command(cmd_name) if cmd_name in COMMANDS else None
+
+
+def command(name: str) -> Command:
+    function = pkgutil.resolve_name(f"speechmce.cli.{name}:{name}")
+    return Command(name, **click_fields(with_scheduler(function)))
+
+
+def _application() -> click.Group:
+    names: Any = dict.fromkeys(COMMANDS)  # From which click suggests one for a misspelling.
+    fields = click_fields(_options)
+    return _Commands(commands=names, invoke_without_command=True, no_args_is_help=True, **fields)
 
 
 def _exit_on(number: int, _: object) -> None:
@@ -103,9 +111,7 @@ def main() -> None:
     logger.setLevel(logging.INFO)
     try:
         with _tidying_up_on_signals():
-            # Setting up the other commands would only delay this one.
-            named = [name for name in sys.argv[1:2] if name in COMMANDS]
-            application(named or COMMANDS)(prog_name="speechmce")
+            _application()(prog_name="speechmce")
     except SpeechMCEError as error:
         sys.exit(f"Error: {error}")
     except OSError as error:

@@ -2,16 +2,13 @@
 
 import functools
 import inspect
-from collections import Counter
 from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
-from typer.core import TyperCommand
-
 import speechmce
+from speechmce.cli.parser import Argument, Option
 from speechmce.errors import SpeechMCEError
 from speechmce.io.outputs.results import Format
 from speechmce.jobs import on_cluster
@@ -100,40 +97,4 @@ def with_scheduler(command: Callable[..., None]) -> Callable[..., None]:
     vars(scheduled)["__signature__"] = signature.replace(
         parameters=[*signature.parameters.values(), extra]
     )
-    scheduled.__annotations__ = command.__annotations__ | {"scheduler": Scheduler}
     return scheduled
-
-
-class Command(TyperCommand):
-    """Every command's parser. It drops no value that was given.
-
-    An option whose metavar ends in "..." takes several values, as a shell's `*` gives. An option
-    that takes one value is refused if it is repeated.
-    """
-
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        many = {param.opts[0] for param in self.params if str(param.metavar).endswith("...")}
-        spread: list[str] = []
-        option = None
-        for argument in args:
-            if argument.startswith("-"):
-                option = argument if argument in many else None
-            elif option is not None and spread[-1] != option:
-                spread.append(option)
-            spread.append(argument)
-        self._refuse_repeats(ctx, list(spread))
-        return super().parse_args(ctx, spread)
-
-    def _refuse_repeats(self, ctx: Any, args: list[str]) -> None:
-        values, _, given = self.make_parser(ctx).parse_args(args)
-        for option, count in Counter[Any](given).items():
-            if count > 1 and not (option.multiple or option.is_flag):
-                raise SpeechMCEError(
-                    f"{' or '.join(option.opts)} is given {count} times, and takes one value. "
-                    "Give it once."
-                )
-        assigned: dict[str, str] = {}
-        for assignment in values.get("assignments") or ():
-            key, _, value = (part.strip() for part in assignment.partition("="))
-            if assigned.setdefault(key, value) != value:
-                raise SpeechMCEError(f'--set gives "{key}" two values. Give it once.')

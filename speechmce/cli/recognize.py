@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
-
 import speechmce
 from speechmce.cli import options
 from speechmce.cli.options import refuse
+from speechmce.cli.parser import Argument, Option
 from speechmce.cli.tables import is_table, load_classifier
 from speechmce.errors import SpeechMCEError
 from speechmce.io.outputs.alignments import write_alignments

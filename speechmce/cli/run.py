@@ -3,10 +3,9 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
-
 import speechmce
 from speechmce.cli.options import Assignments, Jobs, Seed
+from speechmce.cli.parser import Argument, Option
 from speechmce.scoring.tables import aligned
 
 

@@ -4,10 +4,9 @@ import json
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
-
 import speechmce
 from speechmce.cli import options
+from speechmce.cli.parser import Argument, Option
 from speechmce.errors import SpeechMCEError
 from speechmce.io.outputs.atomic import is_untouched, replacing
 from speechmce.io.outputs.guard import OutputGuard, OutputKind

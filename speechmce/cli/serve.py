@@ -3,9 +3,8 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
-
 import speechmce
+from speechmce.cli.parser import Argument, Option
 from speechmce.deploy import DEFAULT_URI, MAX_CONNECTIONS
 
 

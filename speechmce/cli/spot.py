@@ -3,10 +3,9 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Option
-
 import speechmce
 from speechmce.cli import options
+from speechmce.cli.parser import Argument, Option
 from speechmce.errors import SpeechMCEError
 from speechmce.io.audio.pipe import PIPE_RATE
 from speechmce.io.index_signature import is_index

@@ -4,12 +4,11 @@ import logging
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
-
 import speechmce
 from speechmce.cli import options
 from speechmce.cli.evaluate import evaluate_clips
 from speechmce.cli.options import refuse
+from speechmce.cli.parser import Option
 from speechmce.cli.tables import is_table
 from speechmce.io.outputs.guard import OutputGuard
 

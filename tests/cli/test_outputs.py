@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import typer
 
 import speechmce
 from speechmce import SpeechMCEError
-from speechmce.cli.main import application
+from speechmce.cli.main import COMMANDS
+from speechmce.cli.main import command as command_named
 from speechmce.io.outputs.alignments import Alignment, write_alignments
 from speechmce.io.outputs.hypotheses import Hypothesis, write_hypotheses
 
@@ -74,7 +74,7 @@ def test_a_users_file_is_replaced_only_by_force(cli, refused, command, target):
 
 
 def test_every_command_that_names_an_output_can_be_forced():
-    for command in typer.main.get_command(application()).commands.values():
+    for command in map(command_named, COMMANDS):
         names = {param.name for param in command.params}
         assert bool(names & {"out", "report", "plot"}) == ("force" in names), command.name
 
@@ -192,8 +192,8 @@ def test_ctm_keeps_namesakes_and_channels_apart(capsys):
 
 def test_every_option_of_one_value_is_refused_if_repeated(cli):
     tried = 0
-    for name, command in typer.main.get_command(application()).commands.items():
-        for param in command.params:
+    for name in COMMANDS:
+        for param in command_named(name).params:
             if param.opts[0].startswith("-") and not (param.multiple or param.is_flag):
                 status, _, err = cli(name, param.opts[0], "1", f"{param.opts[-1]}=2")
                 assert (status, f"{param.opts[-1]} is given 2 times" in err) == (1, True)

@@ -11,7 +11,7 @@ import soundfile
 from tests.deploy.test_serve import ANY_PORT, stream, talk
 
 _SPEECHMCE = [sys.executable, "-X", "importtime", "-m", "speechmce"]
-_SLOW = {"numba", "llvmlite", "scipy", "sklearn", "onnx", "librosa", "matplotlib", "av"}
+_SLOW = {"numba", "llvmlite", "scipy", "sklearn", "onnx", "librosa", "matplotlib", "av", "pydantic"}
 
 
 def assert_light(log):
