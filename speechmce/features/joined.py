@@ -1,12 +1,14 @@
 """Two front ends side by side, such as cepstra with their sharp edges and an encoder's frames."""
 
 import math
+from typing import Annotated
 
 import numpy as np
+from msgspec import Meta
 
 from speechmce.arrays import Floats, Ints
 from speechmce.errors import SpeechMCEError
-from speechmce.features.extractor import Extractor, Stream
+from speechmce.features.extractor import Extractor, OverlapStream, Stream, spliced
 
 
 class Joined(Extractor, frozen=True):
@@ -15,6 +17,8 @@ class Joined(Extractor, frozen=True):
     Args:
         fine: Gives the frames their times.
         coarse: Its frames repeat, if its shift is longer.
+        context: Each joined frame is then spliced with so many on each side.
+        stride: The frames from one of those to the next.
 
     Example:
         >>> from speechmce.features import FrontEnd
@@ -25,13 +29,16 @@ class Joined(Extractor, frozen=True):
 
     fine: Extractor
     coarse: Extractor
+    context: Annotated[int, Meta(ge=0, le=20)] = 0
+    stride: Annotated[int, Meta(ge=1, le=20)] = 1
 
     rate = property(lambda self: self.fine.rate)
     shift_ms = property(lambda self: self.fine.shift_ms)
     window_ms = property(lambda self: self.fine.window_ms)
     top_hz = property(lambda self: self.fine.top_hz)
     energy_column = property(lambda self: self.fine.energy_column)
-    dimensions = property(lambda self: self.fine.dimensions + self.coarse.dimensions)
+    statics = property(lambda self: self.fine.dimensions + self.coarse.dimensions)
+    dimensions = property(lambda self: self.statics * (1 + 2 * self.context))
 
     def check(self) -> None:
         fine, coarse = self.fine, self.coarse
@@ -48,7 +55,11 @@ class Joined(Extractor, frozen=True):
             -(-(frames * coarse.shift + coarse.window_length) // self.shift)
             for frames in coarse.context_frames
         )
-        return max(past, earlier), max(future, later)
+        reach = self.context * self.stride
+        return max(past, earlier) + reach, max(future, later) + reach
+
+    def unspliced(self) -> tuple[Extractor, Ints]:
+        return self.replace(context=0), np.arange(-self.context, self.context + 1) * self.stride
 
     def nearest(self, frames: Ints) -> Ints:
         """For each of these frames, the number of the coarse one whose middle is nearest."""
@@ -63,9 +74,13 @@ class Joined(Extractor, frozen=True):
         return self.stream_from(0)
 
     def stream_from(self, first_sample: int) -> Stream:
-        return JoinedStream(
-            self, *(own.stream_from(first_sample) for own in (self.fine, self.coarse))
-        )
+        streams = (own.stream_from(first_sample) for own in (self.fine, self.coarse))
+        source, offsets = JoinedStream(self, *streams), self.unspliced()[1]
+
+        def splice(frames: Floats) -> Floats:
+            return spliced(frames, np.arange(len(frames)), offsets)
+
+        return OverlapStream(splice, self.dimensions, (offsets[-1], offsets[-1]), source=source)
 
     def extract(self, samples: Floats) -> Floats:
         return self.stream().push(samples, last=True)

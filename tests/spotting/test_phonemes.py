@@ -9,6 +9,7 @@ from speechmce import SpeechMCEError, Spotter
 from speechmce.corpora import demo
 from speechmce.features import Augmentation
 from speechmce.features.feature_set import FeatureSet, Token
+from speechmce.features.joined import Joined
 from speechmce.io.clips import Clip
 from speechmce.mce import Examples
 from speechmce.spotting.mspe import MSPE, Blocks, BlockSpotter, Sigmoid
@@ -39,7 +40,9 @@ def voices(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def network(voices):
-    return speechmce.enroll(voices[0], tier="phones", keywords=WANTED, settings=QUICK)
+    return speechmce.enroll(
+        voices[0], tier="phones", keywords=WANTED, front_end="mfcc", settings=QUICK
+    )
 
 
 def error_share(spotter, folder):
@@ -57,6 +60,7 @@ def test_the_three_commands_spot_phonemes_of_a_new_voice(cli, voices, tmp_path):
     status, out, _ = cli("enroll", voices[0], *chosen, *settings, "-o", model)
     assert (status, out.split(",")[0]) == (0, "Expected at the fewest errors")
     assert Spotter.load(model).info()["kind"] == "network"
+    assert isinstance(Spotter.load(model).front_end, Joined)
     cli("spot", model, voices[1], "--format", "csv", "-o", found, "--report", tmp_path / "page")
     arguments = voices[1], found, "--audio", voices[1], "--collar", 0.02, "--json"
     result = json.loads(cli("score", *arguments, *chosen)[1])
@@ -80,6 +84,18 @@ def test_mspe_cuts_the_errors_of_prototypes_and_the_file_keeps_them(voices, tmp_
     assert after.expectations() == {}
     with pytest.raises(SpeechMCEError, match="no held-out audio"):
         after.at(10)
+
+
+def test_the_papers_thresholds_are_those_that_descended(voices, monkeypatch):
+    models, descend = [], phonemes.descend
+    monkeypatch.setattr(phonemes, "descend", lambda *a: models.append(descend(*a)) or models[-1])
+    monkeypatch.setattr(phonemes, "_least_errors", None)
+    settings = ["thresholds=descended", "xi=200", "rounds=2"]
+    spotter = speechmce.enroll(
+        voices[0], tier="phones", keywords=WANTED, model="pbmec", settings=settings
+    )
+    np.testing.assert_array_equal(spotter.thresholds, models[0].thresholds)
+    assert models[0].xi == 200
 
 
 def test_a_budget_moves_the_thresholds_and_training_can_go_on(network, voices):
@@ -152,9 +168,9 @@ def test_the_gradient_of_the_loss_matches_finite_differences(kind):
 def test_the_recipe_prints_the_papers_table(tmp_path, monkeypatch):
     synthesise = demo.synthesise
     monkeypatch.setattr(demo, "synthesise", lambda folder, jobs: synthesise(folder, 12, jobs))
-    changes = [f"enroll={QUICK}", "paper_rounds=2", 'phonemes=["s", "n", "ng"]']
+    changes = [f"enroll={QUICK}", "paper_rounds=1", 'phonemes=["s", "n", "ng"]']
     results = speechmce.run_recipe("spot_phones", exp=tmp_path, settings=changes)
-    assert list(results["systems"]) == ["paper-kmeans", "paper-mspe", "mspe"]
+    assert list(results["systems"]) == ["paper-kmeans", "paper-mspe", "network", "mspe"]
     assert results["systems"]["mspe"]["error_percent"] < 50
     page = (tmp_path / "report.html").read_text()
     assert all(part in page for part in ("data:image/svg", "data:audio", "Paper, after", "10.1"))

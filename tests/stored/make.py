@@ -70,7 +70,13 @@ def _makers(scratch):
     def phonemes(kind):
         settings = [*live, "network.hidden=[8]", "pbmec.prototypes=2", "rounds=1"]
         options = {"tier": "phones", "keywords": ["S", "N"], "model": kind, "settings": settings}
-        return speechmce.enroll(scratch / "demo", **options)
+        return speechmce.enroll(scratch / "demo", front_end="mfcc", **options)
+
+    def joined(_):
+        options = {"tier": "phones", "keywords": ["S", "N"], "settings": ["network.hidden=[8]"]}
+        return speechmce.enroll(
+            scratch / "demo", encoder=write_tiny_encoder(scratch / "tiny"), **options
+        )
 
     def strings(_):
         settings = ["units.gaussians=1", "units.dimensions=8", "units.reach=1"]
@@ -91,6 +97,7 @@ def _makers(scratch):
             "dtw": keywords,
             "network": phonemes,
             "pbmec": phonemes,
+            "network-joined": joined,
         },
         "table": {
             "dmd": lambda _: train_table(table),

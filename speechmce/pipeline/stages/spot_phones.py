@@ -76,9 +76,18 @@ def split(exp: Experiment) -> Output:
 
 
 def enroll_phonemes(
-    job: Job, data: Path, phonemes: Sequence[str], model: str, settings: Sequence[str]
+    job: Job,
+    data: Path,
+    phonemes: Sequence[str],
+    model: str,
+    settings: Sequence[str],
+    front_end: str | None = None,
+    start: Path | None = None,
 ) -> None:
-    """Write `spotter.model`, for those of `phonemes` that the corpus has."""
+    """Write `spotter.model`, for those of `phonemes` that the corpus has.
+
+    With `start`, that stage's spotter goes on training.
+    """
     clips = load_clips(data / "train")
     counts = Counter(clip.label for clip in clips)
     present = [phoneme for phoneme in phonemes if counts[phoneme.lower()] >= LEAST_CLIPS]
@@ -86,6 +95,8 @@ def enroll_phonemes(
         clips,
         keywords=present or phonemes,
         model=model,
+        front_end=front_end,
+        init=start and start / "spotter.model",
         settings=settings,
         seed=job.seed,
         jobs=job.jobs,

@@ -15,7 +15,8 @@ from speechmce.config import nearest, overridden, plain, refuse_changed, with_re
 from speechmce.errors import SpeechMCEError, raise_together
 from speechmce.features.encoder import Encoder
 from speechmce.features.encoder_weights import load_encoder
-from speechmce.features.extractor import Extractor
+from speechmce.features.extractor import WIDE_BAND, Extractor
+from speechmce.features.joined import Joined
 from speechmce.features.precomputed import precomputed_front_end
 from speechmce.features.quality import training_rate
 from speechmce.features.sliding_cepstra import SlidingCepstra
@@ -31,7 +32,7 @@ from speechmce.spotting.spotter import Spotter
 from speechmce.spotting.training import background, enroll_chains
 from speechmce.spotting.training.chain_settings import ChainSettings
 from speechmce.spotting.training.phoneme_data import phoneme_features
-from speechmce.spotting.training.phoneme_settings import PhonemeSettings
+from speechmce.spotting.training.phoneme_settings import PhonemeSettings, with_encoder
 from speechmce.spotting.training.phonemes import train_phonemes
 from speechmce.spotting.training.screening import Occurrence
 from speechmce.spotting.training.settings import PHONEME_KINDS, SpotterSettings
@@ -128,9 +129,15 @@ def _chosen_front_end(
             f'There is no front end "{front_end}". {nearest(front_end, FRONT_ENDS)}'
         )
     if task.earlier is not None and isinstance(front_end, str):
-        if (front_end == "encoder") != isinstance(task.earlier.front_end, Encoder):
+        if (front_end == "encoder") != isinstance(task.earlier.front_end, Encoder | Joined):
             raise SpeechMCEError(_KEEPS_FRONT_END)
         front_end = None
+    if front_end in (None, "encoder") and model == "network" and task.earlier is None:
+        cepstra = _usual_front_end(PhonemeSettings().front_end, task)
+        if front_end or encoder or (cepstra.takes_audio and cepstra.rate == WIDE_BAND):
+            return with_encoder(cepstra, encoder)
+        if cepstra.takes_audio:
+            logger.warning("The audio's band is too narrow for the encoder, so cepstra are used.")
     if front_end is None and model == CHAIN and task.earlier is None:
         front_end = "encoder"
     if encoder is not None and front_end != "encoder":

@@ -6,9 +6,13 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from speechmce.config import Count, Exponent, NonNegative, Settings, Whole, other_kinds
+from speechmce.errors import SpeechMCEError
 from speechmce.features import Augmentation
-from speechmce.features.extractor import Extractor
+from speechmce.features.encoder_weights import load_encoder
+from speechmce.features.extractor import WIDE_BAND, Extractor
+from speechmce.features.joined import Joined
 from speechmce.features.sliding_cepstra import SlidingCepstra
+from speechmce.io.paths import PathLike
 from speechmce.mce import Descent
 from speechmce.spotting.mspe import MSPE, Sigmoid
 from speechmce.spotting.training.settings import (
@@ -20,6 +24,16 @@ from speechmce.spotting.training.settings import (
 
 _Milliseconds = Annotated[float, Meta(ge=0, le=10_000)]
 _CEPSTRA = SlidingCepstra(range_db=60, centred=True, context=2, stride=3)
+
+
+def with_encoder(cepstra: Extractor, source: PathLike | None = None) -> Joined:
+    """The cepstra, which have sharp edges, beside an encoder's frames, which know the context."""
+    if not cepstra.takes_audio or cepstra.rate != WIDE_BAND:
+        raise SpeechMCEError(
+            "For phonemes, the encoder needs audio of the full 16 kHz band. Use --front-end mfcc."
+        )
+    encoder = load_encoder(source, layers=3, shift_ms=20)
+    return Joined(cepstra.unspliced()[0], encoder, context=1, stride=4)
 
 
 class PrototypeSettings(Settings, frozen=True):
@@ -34,7 +48,8 @@ class PhonemeSettings(Settings, frozen=True):
 
     parts: the states of a phoneme. Each lasts up to `longest_stay` frames.
     stiffness: the weight of the penalty for an unusual duration, before training.
-    jitter: noise on the network's inputs in its start, as a share of their deviations.
+    jitter: noise on the network's inputs in its start, as a share of their deviations. "auto" is
+        0.6 for features as wide as an encoder's, which overfit sooner, and otherwise 0.
     xi: ξ of eq. 40. With infinity, a block scores its best frame, as the detector does.
     thresholds: "descended" keeps those that MSPE trained, as the paper does. "counted" replaces
         them, in each round and at the end, by those that make the fewest errors.
@@ -54,7 +69,7 @@ class PhonemeSettings(Settings, frozen=True):
     stiffness: NonNegative = 0.1
     mspe: MSPE = MSPE(Sigmoid(slope=8.0), Sigmoid(slope=8.0))
     descent: Descent = Descent(1, 512, 0.02, "constant", momentum=0.9, prune=0.02)
-    jitter: NonNegative = 0.0
+    jitter: NonNegative | Literal["auto"] = "auto"
     xi: Exponent = math.inf
     thresholds: Literal["counted", "descended"] = "counted"
     rounds: Whole = 2

@@ -3,6 +3,7 @@
 import numpy as np
 
 from speechmce.arrays import Floats, Ints
+from speechmce.features.extractor import WIDE
 from speechmce.features.feature_set import NO_CLASS, FeatureSet
 from speechmce.models.pbmec_training import PBMECSettings, fit_prototypes
 from speechmce.sequences import Sequences
@@ -14,6 +15,7 @@ from speechmce.spotting.training.initialise import fit_frame_classifier, global_
 from speechmce.spotting.training.phoneme_settings import PhonemeSettings
 
 _SAMPLE_FRAMES, _MEASURED_FRAMES = 40_000, 100_000  # For CMVN, and for k-means.
+_WIDE_JITTER = 0.6
 _NOISE_ROWS = 4096  # Drawing the noise of every frame would cost as much as training on it.
 _MOST_PHONES = 100
 _MARKS_AT_ONCE = 10_000
@@ -53,7 +55,9 @@ def _phoneme_scorer(
     # Phones that are not to be spotted get outputs too, which teaches the network more.
     other = min(features.marks[:, 2].max() + 1, _MOST_PHONES) * settings.parts
     states[(states == NO_CLASS) | (states > other)] = other
-    noise = settings.jitter * random.standard_normal((_NOISE_ROWS, cmvn.dimensions), np.float32)
+    wide = features.front_end.dimensions >= WIDE
+    jitter = _WIDE_JITTER * wide if settings.jitter == "auto" else settings.jitter
+    noise = jitter * random.standard_normal((_NOISE_ROWS, cmvn.dimensions), np.float32)
 
     def jittered(chosen: Ints) -> Floats:
         return frames_at(chosen) + noise[random.integers(_NOISE_ROWS, size=len(chosen))]
