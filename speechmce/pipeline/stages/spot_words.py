@@ -13,7 +13,6 @@ import soundfile
 from speechmce.corpora import an4, commands, esc10, librispeech, wakewords
 from speechmce.io.audio import read_audio
 from speechmce.io.clips import Clip, load_clips, save_clips
-from speechmce.io.marks.spans import label_key
 from speechmce.io.marks.timelines import read_marks
 from speechmce.io.paths import audio_under
 from speechmce.jobs import each
