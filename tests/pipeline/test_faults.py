@@ -40,7 +40,8 @@ def test_a_users_own_results_are_kept(name, tmp_path):
 
 def start_training(clips, model, prelude=""):
     code = f"{prelude}\nfrom speechmce.cli.main import main\nmain()"
-    command = [sys.executable, "-c", code, "train", clips, "-o", model, "--force"]
+    # With -B, since a limit on the size of files would leave truncated bytecode behind.
+    command = [sys.executable, "-B", "-c", code, "train", clips, "-o", model, "--force"]
     command += "--front-end", "mfcc"
     return subprocess.Popen(command, cwd=ROOT, stderr=subprocess.PIPE, text=True)
 
