@@ -164,6 +164,22 @@ def entries(database: sqlite3.Connection, index: Path) -> list[Entry]:
     return sorted(found, key=lambda entry: entry.path.parts)
 
 
+def margins_between(
+    database: sqlite3.Connection, codec: Codec, entry: Entry, start: float, end: float
+) -> Floats:
+    """The frames of a recording from `start` to `end` seconds."""
+    query = (
+        "SELECT margins FROM chunks WHERE recording = ? AND number BETWEEN ? AND ? ORDER BY number"
+    )
+
+    def read(first: int, last: int) -> Floats:
+        rows = database.execute(query, [entry.number, first, last])
+        return codec.margins(b"".join(packed for (packed,) in rows))
+
+    size, (first, stop) = len(read(0, 0)), (round(t / codec.frame_seconds) for t in (start, end))
+    return read(first // size, stop // size)[first % size :][: stop - first]
+
+
 @contextmanager
 def opened(index: Path) -> Iterator[sqlite3.Connection]:
     """A connection to an existing index. What is not committed when the block ends is undone."""

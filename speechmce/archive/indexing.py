@@ -15,7 +15,6 @@ from speechmce.archive import index_file, phone_network
 from speechmce.archive.index_file import Codec, Entry, entries, opened, stamp_of
 from speechmce.archive.phone_network import PhoneMargins
 from speechmce.errors import SpeechMCEError, noting, raise_together
-from speechmce.features.encoder import BLOCK
 from speechmce.features.resampling import resample
 from speechmce.io.audio import audio_size, read_audio
 from speechmce.io.index_signature import is_index
@@ -59,7 +58,7 @@ def _encode(front_end: PhoneMargins, chunk: _Chunk) -> tuple[bytes, bytes]:
     start = chunk.number * CHUNK_SECONDS
     first, stop = max(0, start - _CONTEXT_SECONDS), start + CHUNK_SECONDS + _CONTEXT_SECONDS
     samples, rate = read_audio(chunk.entry.path, first * chunk.rate, stop * chunk.rate)
-    stream = front_end.encoder.stream(first * front_end.rate // BLOCK)
+    stream = front_end.encoder.stream_from(first * front_end.rate)
     frames = stream.push(resample(samples, rate, front_end.rate), last=True)
     kept = (front_end.frames_in(1000 * (start - first + own)) for own in (0, CHUNK_SECONDS))
     return index_file.pack_frames(front_end.network, frames, slice(*kept))
@@ -122,8 +121,8 @@ def update_index(
     out: Path,
     front_end: PhoneMargins,
     jobs: int | None,
-) -> IndexSummary:
-    """`index`, for the recordings at `paths` that were found in `audio`."""
+) -> tuple[IndexSummary, list[SpeechMCEError]]:
+    """`index`, for the recordings at `paths` that were found in `audio`, and their faults."""
     codec, faults = Codec.of(front_end), list[SpeechMCEError]()
     if not is_index(out):
         _create(out, codec)
@@ -153,12 +152,7 @@ def update_index(
         database.commit()
         ((count, seconds),) = database.execute("SELECT count(*), total(seconds) FROM recordings")
     encoded = len({chunk.entry for chunk in todo}) - len(failed)
-    logger.info(
-        "%s holds %d recordings, %.2f hours in all. This run encoded %d and removed %d.",
-        out, count, seconds / 3600, encoded, len(gone),
-    )  # fmt: skip
-    raise_together([*faults, *failed.values()])
-    return IndexSummary(count, seconds / 3600, encoded, len(gone))
+    return IndexSummary(count, seconds / 3600, encoded, len(gone)), [*faults, *failed.values()]
 
 
 def index(
@@ -193,4 +187,10 @@ def index(
         raise SpeechMCEError(f"{out} cannot be an index. Name a file such as archive.index.")
     OutputGuard(*paths, force=force).check(out, index_file.INDEX)
     front_end = PhoneMargins.of(phone_network.english_network(), encoder)
-    return update_index(named, paths, out, front_end, jobs)
+    summary, faults = update_index(named, paths, out, front_end, jobs)
+    logger.info(
+        "%s holds %d recordings, %.2f hours in all. This run encoded %d and removed %d.",
+        out, *summary,
+    )  # fmt: skip
+    raise_together(faults)
+    return summary

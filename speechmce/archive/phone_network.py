@@ -149,7 +149,7 @@ class PhoneMargins(Extractor, frozen=True):
             )
         return cls(encoder, network)
 
-    depends_on_position = True
+    period = property(lambda self: self.encoder.period)
     rate = property(lambda self: self.encoder.rate)
     shift_ms = property(lambda self: self.encoder.shift_ms)
     window_ms = property(lambda self: self.encoder.window_ms)
@@ -167,8 +167,11 @@ class PhoneMargins(Extractor, frozen=True):
     def extract(self, samples: Floats) -> Floats:
         return self.network.margins(self.encoder.extract(samples))
 
-    def stream(self, first_block: int = 0) -> Stream:
-        source = self.encoder.stream(first_block)
+    def stream(self) -> Stream:
+        return self.stream_from(0)
+
+    def stream_from(self, first_sample: int) -> Stream:
+        source = self.encoder.stream_from(first_sample)
         return OverlapStream(self.network.margins, self.dimensions, (REACH, REACH), source=source)
 
 

@@ -81,7 +81,7 @@ def spot(
         options.refuse("Standard input is heard on this machine", scheduler=on_cluster())
 
     if model is None:
-        from speechmce.search.example import DEFAULT_MATCHES, example_spotter, matches
+        from speechmce.search.example import DEFAULT_MATCHES, ExampleScan, example_spotter
 
         if fa_per_hour is not None:
             raise SpeechMCEError(
@@ -99,11 +99,12 @@ def spot(
         spotter = _enrolled(model, fa_per_hour)
         options.refuse("A spotter carries its own front end", front_end=front_end, encoder=encoder)
     excerpts, rate = bool(clips or report), PIPE_RATE if rate is None else rate
-    search = scan(spotter, audio, top=top or 0, excerpts=excerpts, pipe_rate=rate, jobs=jobs)
+    scanning = ExampleScan if example else scan
+    search = scanning(spotter, audio, top=top or 0, excerpts=excerpts, pipe_rate=rate, jobs=jobs)
 
     guard = OutputGuard(model, *audio, *lexicon or (), *find_audio(example or ()), force=force)
     check_destination(guard, search.paths, form, out)
-    found = matches(search, spotter) if example else iter(search)
+    found = iter(search)
     if clips or report:
         from speechmce.pipeline.reports.detections import PAGE, saving_clips, writing_page
 

@@ -65,11 +65,6 @@ class Extractor(Settings, frozen=True):
         return 0, 0
 
     @property
-    def depends_on_position(self) -> bool:
-        """Whether a frame also depends on its place in the stream, which then cannot be cut up."""
-        return False
-
-    @property
     def normalise(self) -> str:
         """The scope of CMVN: "none", "global", "utterance", "speaker" or "causal"."""
         return "global"

@@ -1,26 +1,36 @@
 """Search by example: subsequence DTW from a spoken query, with no training."""
 
+import os
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from speechmce.archive import phone_network
+from speechmce.archive.indexing import update_index
 from speechmce.archive.phone_network import PhoneMargins
 from speechmce.arrays import Floats, Ints
+from speechmce.errors import SpeechMCEError, raise_together
 from speechmce.features.extractor import Extractor
 from speechmce.features.sliding_cepstra import SlidingCepstra
 from speechmce.io.audio import audio_size
+from speechmce.io.audio.pipe import PIPE_RATE
 from speechmce.io.clips import Clip
+from speechmce.io.index_signature import is_index
 from speechmce.io.outputs.hypotheses import Hypothesis
+from speechmce.io.outputs.live import is_live
 from speechmce.io.paths import PathLike, find_audio
 from speechmce.search.front_ends import FrontEndName, uses_encoder
-from speechmce.spotting.endpoints import Word, read_word
+from speechmce.search.posteriorgrams import expanded, posteriorgram_keywords
+from speechmce.spotting.endpoints import read_word
 from speechmce.spotting.found import Found
-from speechmce.spotting.keywords import Keywords, duration_penalties
-from speechmce.spotting.scan import scan
+from speechmce.spotting.index_scan import IndexScan
+from speechmce.spotting.keywords import Keywords
+from speechmce.spotting.scan import Scan, scan
 from speechmce.spotting.scorers.templates import FRAMES_A_STATE, as_keywords
 from speechmce.spotting.spotter import Spotter
 
@@ -30,60 +40,7 @@ _LEAST_SCORES = {True: 0.55, False: 0.35}  # With the encoder or not. Silence an
 _WAIT_MS = 300
 _TELLING_CEPSTRA = 9  # Higher ones tell more of the voice than of the word.
 _LEVEL_WEIGHT = 0.7  # Any burst of noise rises and falls as a word does.
-_TEMPERATURE = 4.0  # It flattens the posteriors, so that phones which sound alike overlap.
-_CONTEXT_FRAMES = 15
-_FRAMES_A_STATE, _LONGEST_DURATION, _DURATION_PENALTY = 1.5, 4, 0.05
-
-
-def _posteriorgram(margins: Floats) -> Floats:
-    """Flattened posteriors, less each frame's mean, at length 1."""
-    frames = np.exp(margins / np.float32(_TEMPERATURE))
-    frames -= frames.mean(axis=1, keepdims=True)
-    frames /= np.sqrt(np.vecdot(frames, frames) + np.float32(1e-9))[:, None]
-    return frames
-
-
-@dataclass(frozen=True, eq=False)
-class PosteriorgramScorer:
-    """A state is a frame of a template, and scores its cosine with a frame's phone posteriors."""
-
-    template: Floats
-
-    @property
-    def dimensions(self) -> int:
-        return self.template.shape[1]
-
-    def scores(self, frames: Floats) -> Floats:
-        return self.template @ _posteriorgram(frames).T
-
-
-def _template(word: Word, front_end: PhoneMargins) -> Floats:
-    """The mean over several contexts, since the encoder's frames depend on what surrounds them."""
-    said, length = word.samples[word.start : word.stop], _CONTEXT_FRAMES * front_end.shift
-    count, hiss = max(1, round(len(said) / front_end.shift)), np.random.default_rng(0).normal
-    forwards, backwards = np.resize(said, length), np.resize(said[::-1], length)
-    contexts = [
-        tuple(hiss(0, said.std() / 100, (2, length))),
-        (backwards[::-1], forwards),  # The word itself, again and again.
-        (forwards[::-1], backwards),  # Likewise, but played backwards.
-    ]
-    signals = (np.concatenate([before, said, after], dtype="f4") for before, after in contexts)
-    heard = [front_end.extract(signal)[_CONTEXT_FRAMES:][:count] for signal in signals]
-    frames = np.mean([_posteriorgram(margins) for margins in heard], axis=0)
-    # Each state is the mean of an equal share of the frames.
-    states = max(1, round(count / _FRAMES_A_STATE))
-    template = frames.repeat(states, axis=0).reshape(states, count, -1).mean(axis=1)
-    return template / np.linalg.norm(template, axis=1, keepdims=True)
-
-
-def _encoder_keywords(paths: Sequence[Path], owners: Ints, front_end: PhoneMargins) -> Keywords:
-    templates = [_template(read_word(Clip(path), front_end), front_end) for path in paths]
-    scorer: Any = PosteriorgramScorer(np.concatenate(templates))
-    bounds = np.cumsum([0, *map(len, templates)])
-    durations = duration_penalties(
-        bounds[-1], _FRAMES_A_STATE, _LONGEST_DURATION, _DURATION_PENALTY
-    )
-    return Keywords(scorer, bounds, owners, durations)
+_EXPANSIONS, _ADDED_MATCHES = 2, 5
 
 
 def _cepstral_keywords(paths: Sequence[Path], owners: Ints) -> tuple[Extractor, Keywords]:
@@ -119,14 +76,14 @@ def example_spotter(
     extractor: Extractor
     if uses_encoder(front_end or "mfcc", encoder):
         extractor = PhoneMargins.of(phone_network.english_network(), encoder)
-        keywords = _encoder_keywords(paths, owners, extractor)
+        keywords = posteriorgram_keywords(paths, owners, extractor)
     else:
         extractor, keywords = _cepstral_keywords(paths, owners)
     thresholds = np.full(len(labels), _UNREACHABLE)
     return Spotter(extractor, keywords, labels.tolist(), thresholds, extractor.frames_in(_WAIT_MS))
 
 
-def matches(near_misses: Iterable[Found], spotter: Spotter) -> Iterator[Found]:
+def _matches(near_misses: Iterable[Found], spotter: Spotter) -> Iterator[Found]:
     """From a scan by an `example_spotter`: those that resemble the example, each only once."""
     least = _LEAST_SCORES[isinstance(spotter.front_end, PhoneMargins)]
     given: dict[tuple[Path, str], list[Hypothesis]] = {}
@@ -137,6 +94,67 @@ def matches(near_misses: Iterable[Found], spotter: Spotter) -> Iterator[Found]:
         if heard.score >= least and max(shared, default=0) <= (heard.end - heard.start) / 4:
             better.append(heard)
             yield found._replace(hypothesis=heard)
+
+
+def _expand(search: IndexScan, first: Spotter) -> Spotter:
+    """Rounds of query expansion. The best matches add other voices and contexts to the example."""
+    latest = first
+    for _ in range(_EXPANSIONS):
+        best: dict[str, list[tuple[float, Floats]]] = {label: [] for label in first.labels}
+        for heard, *_ in _matches(search.best_in_indexes(latest, _ADDED_MATCHES), latest):
+            best[heard.label].append((heard.score, search.margins_at(heard)))
+        keywords: list[Any] = [first.keywords, latest.keywords, list(best.values())]
+        latest = replace(first, keywords=expanded(*keywords))
+    return latest
+
+
+class ExampleScan:
+    """Like `Scan`, but it gives only the best matches of an `example_spotter`.
+
+    The encoder's search takes several passes, so audio goes into a temporary index first. A pipe
+    can be heard only once, and gets one pass.
+    """
+
+    def __init__(
+        self,
+        spotter: Spotter,
+        audio: PathLike | Iterable[PathLike],
+        *,
+        top: int,
+        excerpts: bool = False,
+        pipe_rate: int = PIPE_RATE,
+        jobs: int | None = None,
+    ) -> None:
+        self._spotter, self._sources = spotter, list(dict.fromkeys(find_audio(audio)))
+        self._options: dict[str, Any] = {"top": top, "excerpts": excerpts, "jobs": jobs}
+        self._scan = scan(spotter, self._sources, pipe_rate=pipe_rate, **self._options)
+        self.paths, self.seconds = self._scan.paths, self._scan.seconds
+
+    def _in_passes(self, front_end: PhoneMargins, scratch: Path) -> Iterator[Found]:
+        indexes, faults = list(filter(is_index, self._sources)), list[SpeechMCEError]()
+        audio = self._scan.unindexed if isinstance(self._scan, IndexScan) else self.paths
+        if audio:
+            summary, faults = update_index([], audio, scratch, front_end, self._options["jobs"])
+            indexes[:0] = [scratch] * (summary.recordings > 0)
+        scan_audio = partial(Scan, pipe_rate=PIPE_RATE, **self._options)
+        options = self._options | {"scan_audio": scan_audio, "local": bool(audio), "warn": False}
+        search = IndexScan(self._spotter, indexes, [], **options)
+        search.unindexed, search.spotter = [], _expand(search, self._spotter)
+        as_given = {Path(os.path.abspath(path)): path for path in audio}  # noqa: PTH100
+        self.seconds |= {as_given.get(path, path): own for path, own in search.seconds.items()}
+        for found in search:
+            file = as_given.get(found.hypothesis.file, found.hypothesis.file)
+            yield found._replace(hypothesis=found.hypothesis._replace(file=file))
+        raise_together(faults)
+
+    def __iter__(self) -> Iterator[Found]:
+        front_end = self._spotter.front_end
+        if not isinstance(front_end, PhoneMargins) or any(map(is_live, self._sources)):
+            yield from _matches(self._scan, self._spotter)
+            return
+        with tempfile.TemporaryDirectory() as folder:
+            passes = self._in_passes(front_end, Path(folder, "scratch.index"))
+            yield from _matches(passes, self._spotter)
 
 
 def search_by_example(
@@ -165,5 +183,4 @@ def search_by_example(
         ('query', 'SEVEN')
     """
     spotter = example_spotter(examples, front_end=front_end, encoder=encoder)
-    near_misses = scan(spotter, audio, top=top, jobs=jobs)
-    return [found.hypothesis for found in matches(near_misses, spotter)]
+    return [found.hypothesis for found in ExampleScan(spotter, audio, top=top, jobs=jobs)]

@@ -10,8 +10,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from speechmce.archive.index_file import Codec, Entry, entries, network_digest, opened, stamp_of
+from speechmce.archive.index_file import (
+    Codec,
+    Entry,
+    entries,
+    margins_between,
+    network_digest,
+    opened,
+    stamp_of,
+)
 from speechmce.archive.phone_network import PhoneMargins, gives_probe
+from speechmce.arrays import Floats
 from speechmce.errors import SpeechMCEError, raise_together, until_fault
 from speechmce.features.extractor import Extractor
 from speechmce.io.audio import audio_size, read_audio
@@ -74,7 +83,10 @@ def _with_excerpt(found: Found) -> Found:
 class IndexScan:
     """Like `Scan`, with each index standing for the recordings that it holds.
 
-    scan_audio: makes the `Scan` of the recordings for which no index will do.
+    spotter: it may be replaced, before iterating, by another with the same front end.
+    scan_audio: makes a spotter's `Scan` of the recordings for which no index will do.
+    local: whether an index is where a cluster cannot see it.
+    warn: whether to say which recordings are `unindexed`.
     """
 
     def __init__(
@@ -85,15 +97,20 @@ class IndexScan:
         top: int,
         excerpts: bool,
         jobs: int | None,
-        scan_audio: Callable[[list[Path]], Any],
+        scan_audio: Callable[[Detector, list[Path]], Any],
+        local: bool = False,
+        warn: bool = True,
     ) -> None:
-        self._spotter, self._top, self._excerpts, self._cores = spotter, top, excerpts, jobs
+        self._scan_audio, self._local = scan_audio, local
+        self._warn = logger.warning if warn else logger.debug
+        self.spotter, self._top, self._excerpts, self._cores = spotter, top, excerpts, jobs
         self._jobs: list[_Job] = []
         self._seen: set[str] = set()
         unindexed = [path for index in indexes for path in self._plan(index)]
-        self._audio = scan_audio(unindexed + [path for path in audio if self._is_new(path)])
-        self.seconds = {entry.path: entry.seconds for job in self._jobs for entry in job.entries}
-        self.paths = [*self.seconds, *self._audio.paths]
+        self.unindexed = unindexed + [path for path in audio if self._is_new(path)]
+        self._places = {entry.path: (job, entry) for job in self._jobs for entry in job.entries}
+        self.seconds = {path: entry.seconds for path, (_, entry) in self._places.items()}
+        self.paths = [*self.seconds, *self.unindexed]
 
     def _is_new(self, path: Path) -> bool:
         """A recording that is named twice is searched once."""
@@ -108,8 +125,8 @@ class IndexScan:
         if not listed:
             raise SpeechMCEError(f"{index} holds no recordings. Add some with `speechmce index`.")
         listed = [entry for entry in listed if self._is_new(entry.path)]
-        if not _holds_frames_of(codec, self._spotter.front_end, index):
-            logger.warning(
+        if not _holds_frames_of(codec, self.spotter.front_end, index):
+            self._warn(
                 "%s does not hold the frames of this spotter's front end, so the audio that it "
                 "lists is searched instead, which is slower.", index,
             )  # fmt: skip
@@ -126,7 +143,7 @@ class IndexScan:
             else:
                 current.append(entry)
         if stale:
-            logger.warning(
+            self._warn(
                 "%d of the recordings in %s, such as %s, have changed or were never finished, so "
                 "their audio is searched instead. Run `speechmce index` again to bring it up to "
                 "date.", len(stale), index, stale[0],
@@ -136,19 +153,37 @@ class IndexScan:
             self._jobs.append(_Job(index.absolute(), codec, [entry for _, entry in group]))
         return stale
 
+    def margins_at(self, heard: Hypothesis) -> Floats:
+        """The frames of a match from `best_in_indexes`."""
+        job, entry = self._places[heard.file]
+        with opened(job.file) as database:
+            return margins_between(database, job.codec, entry, heard.start, heard.end)
+
+    def _results(self, spotter: Detector, top: int) -> Iterator[tuple[list[Found], list[Found]]]:
+        work = partial(_search, spotter, top)
+        return each(work, self._jobs, self._cores, "spot", local=self._local)
+
+    def best_in_indexes(self, spotter: Detector, top: int) -> list[Found]:
+        """The near misses of another spotter with the same front end."""
+        best = BestNearMisses(spotter.labels, top)
+        for _, near_misses in self._results(spotter, top):
+            for found in near_misses:
+                best.add(found)
+        return best.ranked()
+
     def __iter__(self) -> Iterator[Found]:
-        best, faults = BestNearMisses(self._spotter.labels, self._top), list[SpeechMCEError]()
+        best, faults = BestNearMisses(self.spotter.labels, self._top), list[SpeechMCEError]()
         playable = _with_excerpt if self._excerpts else lambda found: found
-        work = partial(_search, self._spotter, self._top)
-        for detections, near_misses in each(work, self._jobs, self._cores, "spot"):
+        for detections, near_misses in self._results(self.spotter, self._top):
             yield from map(playable, detections)
             for found in near_misses:
                 best.add(found)
-        for found in until_fault(self._audio, faults):
+        audio = self._scan_audio(self.spotter, self.unindexed)
+        for found in until_fault(audio, faults):
             if found.hypothesis.near_miss:
                 best.add(found)
             else:
                 yield found
-        self.seconds |= self._audio.seconds
+        self.seconds |= audio.seconds
         yield from (playable(found) if found.samples is None else found for found in best.ranked())
         raise_together(faults)

@@ -101,7 +101,7 @@ class Scan:
             blocks = checking_band(blocks, None if piped else path, rate, front_end)
         listener, recent = self._spotter.listen(rate), _RecentAudio(int(rate))
         listener.floors = floors
-        if piped or front_end.depends_on_position:
+        if piped:
             steps = (([block], listener.push(block)) for block in blocks)
         else:
             searched = search_in_chunks(self._spotter, blocks, rate, self._jobs)
@@ -196,9 +196,9 @@ def scan(
         raise SpeechMCEError("Features hold no audio to play. Leave out --clips and --report.")
     if top < 0:
         raise SpeechMCEError(f"top is {top}. Use 0 or more.")
-    scan_audio = partial(Scan, spotter, top=top, excerpts=excerpts, pipe_rate=pipe_rate, jobs=jobs)
+    scan_audio = partial(Scan, top=top, excerpts=excerpts, pipe_rate=pipe_rate, jobs=jobs)
     if not (indexes := list(filter(is_index, paths))):
-        return scan_audio(paths)
+        return scan_audio(spotter, paths)
     from speechmce.spotting.index_scan import IndexScan
 
     audio = [path for path in paths if path not in indexes]

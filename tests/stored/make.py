@@ -4,13 +4,17 @@ A model that is here is never made again: it stands for the files that users alr
 """
 
 import json
+import os
+import shutil
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import soundfile
 
 import speechmce
+from speechmce.archive.index_file import Codec, opened
 from speechmce.corpora import demo
 from speechmce.features.feature_set import FeatureSet
 from speechmce.io.model_file import task_of
@@ -18,10 +22,11 @@ from speechmce.models.metric_hmm import MetricHMMSettings
 from speechmce.patterns import TableClassifier, train_table
 from speechmce.words.training import fit_baseline
 from tests.support import WORDS, say, write_words
-from tests.tiny_encoder import write_tiny_encoder
+from tests.tiny_encoder import random_phone_network, write_tiny_encoder
 
 HERE = Path(__file__).parent
 SPEECH = HERE / "seven.flac"
+INDEX = HERE / "tiny.index"
 ROWS = np.random.RandomState(0).normal(size=(30, 3)) + np.arange(30)[:, None] % 3
 
 
@@ -107,6 +112,26 @@ def _makers(scratch):
     }
 
 
+def index_answers(index):
+    """Where an example is found in an index, and a sample of both kinds of its frames."""
+    (best,) = speechmce.search_by_example(SPEECH, index, top=1, front_end="encoder")
+    with opened(index) as database:
+        codec, (row,) = Codec.read(database), database.execute("SELECT * FROM chunks")
+    frames = np.hstack([codec.margins(row[2]), codec.frames(row[3])])
+    return [best.file.name, [best.start, best.end, *frames[::5, ::7].ravel().tolist()]]
+
+
+def _make_index(scratch):
+    """From a copy of the speech in no lasting place, so that the index names no real folder."""
+    with (
+        mock.patch.dict(os.environ, SPEECHMCE_ENCODER=str(write_tiny_encoder(scratch / "tiny"))),
+        mock.patch("speechmce.archive.phone_network.english_network", random_phone_network),
+    ):
+        speechmce.index(shutil.copy(SPEECH, scratch / "said.flac"), scratch / INDEX.name)
+        shutil.copy(scratch / INDEX.name, INDEX)
+        INDEX.with_suffix(".json").write_text(json.dumps(index_answers(INDEX)) + "\n")
+
+
 def main():
     if not SPEECH.exists():
         soundfile.write(SPEECH, np.pad(say("SEVEN", 1), 3000), 16_000)
@@ -116,6 +141,8 @@ def main():
                 if not (model := HERE / f"{task}-{kind}.model").exists():
                     make(kind).save(model)
                     model.with_suffix(".json").write_text(json.dumps(answers(model)) + "\n")
+        if not INDEX.exists():
+            _make_index(Path(scratch))
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@ import contextlib
 import copy
 import json
 import resource
+import shutil
 import zipfile
 
 import numpy as np
@@ -10,7 +11,7 @@ import pytest
 from speechmce import SpeechMCEError
 from speechmce.io.model_file import reading_model
 from speechmce.registry import BUILT_IN
-from tests.stored.make import HERE, answers
+from tests.stored.make import HERE, INDEX, answers, index_answers
 
 stored = pytest.mark.parametrize("model", sorted(HERE.glob("*.model")), ids=lambda path: path.stem)
 
@@ -26,6 +27,12 @@ def test_format_1_gives_the_answers_that_it_gave(model, cli):
     labels, numbers = json.loads(model.with_suffix(".json").read_text())
     assert answers(model) == [labels, pytest.approx(numbers, rel=2e-3, abs=2e-3)]
     assert "format: 1" in cli("info", model)[1]
+
+
+def test_a_stored_index_gives_the_answers_that_it_gave(tmp_path):
+    name, numbers = json.loads(INDEX.with_suffix(".json").read_text())
+    copied = shutil.copy(INDEX, tmp_path / INDEX.name)
+    assert index_answers(copied) == [name, pytest.approx(numbers, abs=0.1)]
 
 
 def changed_arrays(values):
