@@ -14,7 +14,7 @@ from speechmce.errors import SpeechMCEError
 from speechmce.features.feature_set import FeatureSet
 from speechmce.io.audio import audio_size
 from speechmce.io.clips import Clip, load_clips
-from speechmce.io.lexicon import read_lexicon
+from speechmce.io.lexicon import Lexicon, read_lexicon
 from speechmce.io.marks.spans import Span
 from speechmce.io.outputs.alignments import Alignment
 from speechmce.kernels.search import SILENCE
@@ -98,7 +98,7 @@ def score_edges(job: Job, corpus: Path, *systems: Path) -> None:
     """Each /hVd/ syllable is aligned to its word. The truth is the study's own marks."""
     nuclei = hillenbrand.nuclei(corpus)
     clips = [Clip(clip.path, _SYLLABLES[clip.label][0]) for clip in nuclei]
-    lexicon = {word: [("HH", vowel, "D")] for word, vowel in _SYLLABLES.values()}
+    lexicon: Lexicon = {word: [("HH", vowel, "D")] for word, vowel in _SYLLABLES.values()}
     truth = [
         Span(clip.path.stem.lower(), clip.start / rate, (clip.stop or 0) / rate, "vowel")
         for clip in nuclei
@@ -107,7 +107,7 @@ def score_edges(job: Job, corpus: Path, *systems: Path) -> None:
     rows, figures = [["System", "Speakers", "Within 20 ms", "Within 50 ms", "Within 100 ms"]], {}
     for system in systems:
         model = Transcriber.load(system / "final.model")
-        model = replace(model, vocabulary=replace(model.vocabulary, lexicon=dict(lexicon)))
+        model = replace(model, vocabulary=replace(model.vocabulary, lexicon=lexicon))
         found = [
             Span(path.stem.lower(), aligned.phones[1].start, aligned.phones[1].end, "vowel")
             for path, aligned in _aligned_alone(model, clips, job.jobs).items()
