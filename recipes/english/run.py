@@ -11,7 +11,7 @@ from speechmce.search.network_training import PhoneNetworkSettings
 
 ABOUT = {
     "hmm": "Phone HMMs, trained by maximum likelihood from a flat start.",
-    "hmm-mce": "The same HMMs after MCE among the phones. This is the built-in model.",
+    "hmm-mce": "The same HMMs after MCE among the phones. The built-in model has these.",
 }
 NOTE = "The errors are in telling which phone a segment is, as `hmm` cuts up the test speech."
 
@@ -37,18 +37,20 @@ def run(exp: Experiment, conf: Config) -> None:
     training = conf.criterion, conf.descent
     hmm_mce = exp.stage("hmm-mce", english.train_phone_mce, features, hmm, *training)
     exp.stage("alignments", english.align_training_set, data, hmm_mce)
-    network = None
+    final, network = hmm_mce, None
     if exp.synthetic:
         exp.ignores("network", since="the demo uses no pretrained encoder")
     else:
-        sources = data, hmm_mce, exp.locate("arctic-slt"), exp.locate("esc10"), conf.network
+        arctic = exp.locate("arctic-slt")
+        final = exp.stage("corrected", english.correct_boundaries, arctic, hmm_mce)
+        sources = data, hmm_mce, arctic, exp.locate("esc10"), conf.network
         network = exp.stage("phone-network", english_search.train_network, *sources)
-    searching = exp.stage("search", english_search.add_search, data, hmm_mce, network)
+    searching = exp.stage("search", english_search.add_search, data, final, network)
     exp.stage("built-in", english.package, searching)
 
     tests = [exp.stage("test-readers", english_scoring.score_readers, data, hmm, hmm_mce)]
     if not exp.synthetic:
-        vowels = exp.locate("hillenbrand")
-        tests.append(exp.stage("vowel-edges", english_scoring.score_edges, vowels, hmm, hmm_mce))
+        vowels, systems = exp.locate("hillenbrand"), (hmm, hmm_mce, final)
+        tests.append(exp.stage("vowel-edges", english_scoring.score_edges, vowels, *systems))
         tests.append(exp.stage("letter-to-sound", english_scoring.score_guesses, data))
     report(exp, conf, tests, about=ABOUT, note=NOTE)

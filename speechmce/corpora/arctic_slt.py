@@ -4,14 +4,17 @@ Recorded at Carnegie Mellon University, under the licence in its `COPYING`. The 
 `wav/arctic_a0001.wav`, with Festival's marks in `lab/arctic_a0001.lab`.
 """
 
+import re
 from pathlib import Path
 
 from speechmce.corpora.download import download_archive
 from speechmce.errors import SpeechMCEError
 from speechmce.io.audio import audio_sizes
+from speechmce.io.clips import Clip
 from speechmce.io.marks.spans import Span
 from speechmce.io.marks.timelines import read_marks
 from speechmce.io.paths import audio_under
+from speechmce.io.text import read_text
 
 URL = "http://festvox.org/cmu_arctic/cmu_arctic/packed/cmu_us_slt_arctic-0.95-release.tar.bz2"
 SENTENCES = 1132
@@ -26,6 +29,12 @@ def phones(folder: Path) -> dict[Path, list[Span]]:
             "corpus again."
         )
     return {path: read_marks(folder / "lab" / f"{path.stem}.lab") for path in paths}
+
+
+def utterances(folder: Path) -> list[Clip]:
+    """Each recording, labelled with its sentence."""
+    texts = dict(re.findall(r'\( *(\S+) +"(.*)" *\)', read_text(folder / "etc" / "txt.done.data")))
+    return [Clip(path, texts[path.stem], "slt") for path in audio_under(folder / "wav")]
 
 
 def is_for_testing(path: Path) -> bool:

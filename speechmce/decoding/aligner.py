@@ -36,8 +36,9 @@ _FILLER_COST = 0.2
 _EVEN_RATIO, _CONFIDENCE_SLOPE = 3.2, 8.0
 _LOOP_BEAM = 25.0  # Nats. A loop can change course at once, so it needs no wide beam.
 _MOST_HELD = 1 << 22  # Scores. Those of a longer recording are computed again for each search.
-_FILLER_ENTRY = 50.0  # Nats. It keeps the filler from taking the edges of words.
+_FILLER_ENTRY = 160.0  # Nats. It keeps the filler from taking the end of a slow or unusual word.
 _FLAGS_LISTED = 20
+BOUNDARY_LAGS = "boundary_lags"  # The key of `Aligner.lags` among a transcriber's extras.
 
 _Aligned: TypeAlias = tuple[Clip, Alignment]
 
@@ -80,6 +81,7 @@ class Aligner:
     """What `Transcriber.aligner` makes for some transcripts.
 
     model, vocabulary: of context-independent phones, with every word of those transcripts.
+    lags: `lags[p, q]` is how many seconds late the model puts the boundary from phone p to q.
     """
 
     front_end: Extractor
@@ -87,7 +89,17 @@ class Aligner:
     projection: Floats
     model: AcousticModel
     vocabulary: Vocabulary
+    lags: Floats | None = None
     filler_cost: float = _FILLER_COST
+
+    @cached_property
+    def _lags(self) -> Floats:
+        """With none beside the filler, and none so large that a phone could vanish."""
+        units, most = len(self.vocabulary.units), 1.4 * self.front_end.frame_seconds
+        lags = np.zeros((units + 1, units + 1))
+        if self.lags is not None and self.lags.shape == (units, units):
+            lags[:-1, :-1] = self.lags
+        return lags.clip(-most, most)
 
     @cached_property
     def _with_filler(self) -> tuple[AcousticModel, Vocabulary]:
@@ -127,7 +139,8 @@ class Aligner:
             ratio = (sums[last + 1] - sums[first]) / count if count else _EVEN_RATIO
             return 1 / (1 + (ratio / _EVEN_RATIO) ** _CONFIDENCE_SLOPE)
 
-        marks = time_marks(path, clip, seconds, vocabulary, self.front_end, confidence)
+        lags = self._lags[path.units[:-1], path.units[1:]]
+        marks = time_marks(path, clip, seconds, vocabulary, self.front_end, confidence, lags)
         if not spoken.any():
             return marks
         whole = confidence(0, len(costs) - 1)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from speechmce.arrays import Floats
 from speechmce.decoding.search import UnitPath
 from speechmce.decoding.vocabulary import Vocabulary
 from speechmce.features import Extractor
@@ -21,10 +22,12 @@ def time_marks(
     vocabulary: Vocabulary,
     front_end: Extractor,
     score: Callable[[int, int], float] | None = None,
+    lags: Floats | float = 0.0,
 ) -> Alignment:
     """The words and phones of `path`, which runs through a clip that lasts `seconds`.
 
     score: that of a mark, from its first and last phone. The default is its log-likelihood a frame.
+    lags: how many seconds late each boundary between two phones is.
     """
     path = path.in_phones(vocabulary) if vocabulary.has_contexts else path
     start, duration = 0.0, seconds
@@ -32,7 +35,7 @@ def time_marks(
         length, rate = audio_size(clip.path)
         start, duration = clip.start / rate, length / rate
     # A frame is timed by its start, as in other aligners. Timed by its centre, marks come late.
-    within = path.bounds[1:-1] * front_end.frame_seconds
+    within = path.bounds[1:-1] * front_end.frame_seconds - lags
     # Whole milliseconds, so that a start and a duration in a file add up to the next start.
     times = np.minimum(np.round(start + np.r_[0, within, seconds], 3), duration).tolist()
     totals, bounds = path.totals.tolist(), path.bounds.tolist()

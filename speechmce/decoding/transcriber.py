@@ -12,7 +12,7 @@ import numpy as np
 
 from speechmce.arrays import Arrays, Floats
 from speechmce.corpora import cmudict
-from speechmce.decoding.aligner import LONGEST_RECORDING, Aligner
+from speechmce.decoding.aligner import BOUNDARY_LAGS, LONGEST_RECORDING, Aligner
 from speechmce.decoding.graphs import Graph, language_graph
 from speechmce.decoding.search import BEAM, Scored, SomeStates, UnitPath, states_of
 from speechmce.decoding.speakers import LEAST_ADAPTED, adapted, each_speaker
@@ -112,7 +112,8 @@ class Transcriber(StoredModel):
             shared = np.unique(vocabulary.shared)
             vocabulary = replace(vocabulary, units=[vocabulary.units[unit] for unit in shared])
             model = SomeStates(model, states_of(shared))
-        return Aligner(self.front_end, self.moments, self.projection, model, vocabulary)
+        lags = self.extras.get(BOUNDARY_LAGS)
+        return Aligner(self.front_end, self.moments, self.projection, model, vocabulary, lags)
 
     def using(self, lexicon: LexiconPaths | None = None, lm: PathLike | None = None) -> Self:
         """With the words of more lexicons, or with an ARPA model in place of its own."""

@@ -1,16 +1,19 @@
 """The stages that train the built-in English aligner."""
 
+import logging
 import math
 import shutil
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import asdict, replace
+from itertools import pairwise, product
 from pathlib import Path
 
 import numpy as np
 
 from speechmce.config import plain
-from speechmce.corpora import cmudict, librispeech, sphinx
+from speechmce.corpora import arctic_slt, cmudict, librispeech, sphinx
 from speechmce.decoding.acoustics import UnitSettings
+from speechmce.decoding.aligner import BOUNDARY_LAGS
 from speechmce.decoding.flat_start import searchable
 from speechmce.decoding.training import fit_transcriber, training_frames
 from speechmce.decoding.transcriber import Transcriber
@@ -21,16 +24,23 @@ from speechmce.features.reading import read_clip
 from speechmce.io.arpa import END, LanguageModel
 from speechmce.io.clips import load_clips, save_clips
 from speechmce.io.lexicon import read_lexicon
+from speechmce.io.marks.timelines import read_marks
 from speechmce.io.outputs.alignments import write_alignments
 from speechmce.jobs import each_reporting_faults
 from speechmce.mce import MCE, Descent
 from speechmce.mce.trainer import train
 from speechmce.pipeline.experiment import Job
 
+logger = logging.getLogger(__name__)
+
+_STOPS = {"P", "T", "K", "B", "D", "G"}
+_MARKED_SENTENCES = 200
+_SAME_BOUNDARY = 0.06  # Seconds.
 _CARD = (
     "Trained on LibriSpeech (Panayotov, Chen, Povey and Khudanpur; CC BY 4.0) and AN4 (Carnegie "
     "Mellon University; BSD-style). It uses CMUdict (the same; BSD-style) and does not hold it. "
-    "Its phone network also learned from CMU ARCTIC (the same; BSD-style) and ESC-10 (Piczak; "
+    "Its boundaries were corrected on CMU ARCTIC (the same; BSD-style). "
+    "Its phone network also learned from CMU ARCTIC and ESC-10 (Piczak; "
     "CC BY 3.0), as heard by whisper-tiny (OpenAI; MIT), whose weights it does not hold."
 )
 
@@ -86,6 +96,36 @@ def train_phone_mce(
     model, curves = train(start.model, aligned.segments(), criterion, descent, seed=job.seed)
     history = start.history | {"mce": plain([criterion, descent]), "curves": asdict(curves)}
     replace(start, model=searchable(model), history=history).save(job.folder / "final.model")
+
+
+def correct_boundaries(job: Job, arctic: Path, system: Path) -> None:
+    """Learn how late the model puts each kind of boundary, from the phone marks of ARCTIC's set A.
+
+    A flat start is free to give the start of a stop's closure to the phone before it, and does.
+    """
+    model = Transcriber.load(system / "final.model")
+    clips = [
+        clip for clip in arctic_slt.utterances(arctic) if clip.path.stem.startswith("arctic_a")
+    ]
+    clips, lags = clips[:_MARKED_SENTENCES], defaultdict(list)
+
+    def kind(phone: str) -> str:
+        return "vowel" if phone[0] in "AEIOU" else "stop" if phone in _STOPS else "other"
+
+    for clip, aligned in model.aligner(clips).alignments(clips, jobs=job.jobs):
+        marks = read_marks(arctic / "lab" / f"{clip.path.stem}.lab")
+        names = [mark.label.upper().replace("AX", "AH") for mark in marks]
+        for (phone, after), (pair, mark) in product(
+            pairwise(aligned.phones), zip(pairwise(names), marks, strict=False)
+        ):
+            same = pair == (phone.label, after.label) and phone.end == after.start
+            if same and abs(phone.end - mark.end) < _SAME_BOUNDARY:
+                lags[kind(phone.label), kind(after.label)].append(phone.end - mark.end)
+    means = {kinds: round(float(np.mean(found)), 3) for kinds, found in lags.items()}
+    logger.info("Boundaries are late by these many seconds: %s", means)
+    kinds = ["silence", *map(kind, model.vocabulary.units[1:])]
+    table = np.array([[means.get((first, second), 0.0) for second in kinds] for first in kinds])
+    replace(model, extras={BOUNDARY_LAGS: table}).save(job.folder / "final.model")
 
 
 def align_training_set(job: Job, data: Path, system: Path) -> None:

@@ -60,6 +60,6 @@ def add_search(job: Job, data: Path, system: Path, network: Path | None = None) 
     """Writes `final.model`, with the budgets of its HMMs and with any phone network."""
     model = Transcriber.load(system / "final.model")
     if network is not None:
-        model = replace(model, extras=dict(np.load(network / "extras.npz")))
+        model = replace(model, extras=model.extras | dict(np.load(network / "extras.npz")))
     model = with_budgets(model, load_clips(data / "train"), seed=job.seed, jobs=job.jobs)
     model.save(job.folder / "final.model")
