@@ -54,6 +54,17 @@ def test_features_from_relative_paths(cli, address, training_clips, tmp_path, mo
     assert contents(tmp_path / "far", "**/*.npy") == contents(tmp_path / "here", "**/*.npy")
 
 
+def test_an_index(cli, address, speech, tmp_path):
+    assert cli("index", speech, "-o", tmp_path / "far", "--scheduler", address)[0] == 0
+    speechmce.index(speech, tmp_path / "here")
+    assert (tmp_path / "far").stat().st_size == (tmp_path / "here").stat().st_size
+    far, here = (
+        speechmce.search_by_example(min(speech.glob("*.wav")), tmp_path / name, front_end="encoder")
+        for name in ("far", "here")
+    )
+    assert far == here != []
+
+
 def test_a_recipes_folds(address, tmp_path):
     demo.synthesise(tmp_path / "an4", speakers=4)
     settings = ["folds=2", "augmentation.copies=1", "descent.epochs=1"]

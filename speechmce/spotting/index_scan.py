@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -28,10 +29,12 @@ from speechmce.io.outputs.hypotheses import Hypothesis
 from speechmce.jobs import each
 from speechmce.spotting.found import EXCERPT_MARGIN, BestNearMisses, Found
 from speechmce.spotting.listener import Detector
+from speechmce.spotting.vector_chains import VectorChains
 
 logger = logging.getLogger(__name__)
 
 _SECONDS_A_JOB = 1800
+_SHRINKAGE = 0.975  # Of a chain of vectors' scores near its threshold, on frames of 2 bits.
 
 
 class _Job(NamedTuple):
@@ -54,11 +57,17 @@ def _holds_frames_of(codec: Codec, front_end: Extractor, index: Path) -> bool:
     return True
 
 
+def _rescaled(matches: list[Found], scale: float) -> list[Found]:
+    return [Found(heard._replace(score=heard.score / scale)) for heard, *_ in matches]
+
+
 def _search(spotter: Detector, top: int, job: _Job) -> tuple[list[Found], list[Found]]:
     """The detections and the best near misses in some recordings of one index."""
     margins = isinstance(spotter.front_end, PhoneMargins)
     column, unpack = ("margins", job.codec.margins) if margins else ("directions", job.codec.frames)
     query = f"SELECT {column} FROM chunks WHERE recording = ? ORDER BY number"
+    scale = _SHRINKAGE if isinstance(spotter.keywords, VectorChains) else 1.0
+    spotter = replace(spotter, thresholds=scale * spotter.thresholds) if scale != 1 else spotter
     detections, best = list[Found](), BestNearMisses(spotter.labels, top)
     with opened(job.file) as database:
         for entry in job.entries:
@@ -69,7 +78,7 @@ def _search(spotter: Detector, top: int, job: _Job) -> tuple[list[Found], list[F
             for detection in heard + listener.finish():
                 found = Found(Hypothesis(entry.path, *detection))
                 (best.add if detection.near_miss else detections.append)(found)
-    return detections, best.ranked()
+    return _rescaled(detections, scale), _rescaled(best.ranked(), scale)
 
 
 def _with_excerpt(found: Found) -> Found:

@@ -85,6 +85,16 @@ def test_an_example_finds_other_voices_in_audio_and_in_an_index(cli, archive, ta
         assert len(os.listdir(f"{source}s/repeat")) == 2  # noqa: PTH208
 
 
+def test_an_enrolled_spotter_searches_an_index(archive, encoder_spotter):
+    def best(source):
+        return max(encoder_spotter.spot(source, top=1), key=lambda one: one.score)
+
+    speechmce.index("talks/a.wav", "a.index")
+    expected = best("talks/a.wav")
+    shutil.rmtree(archive)
+    assert_alike([best("a.index")], [expected])
+
+
 def test_changes_are_noticed(archive, typed, caplog):
     speechmce.index("talks", "all.index")
     assert speechmce.index(archive, "all.index").encoded == 0
