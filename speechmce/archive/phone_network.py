@@ -5,6 +5,7 @@ one after. Class 0 is silence for the present phone, and a word's edge for its n
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -105,12 +106,18 @@ class PhoneNetwork:
     def scores(self, chunks: Floats) -> Floats:
         return self.differentiate(chunks)[0]
 
+    @cached_property
+    def _folded(self) -> Self:
+        """With the whitening inside the first layer, which saves a fifth of the work."""
+        first = self.whitening @ self.layers[0][:-1]
+        first[-1] += self.layers[0][-1]
+        return replace(self, layers=(first, *self.layers[1:]))
+
     def margins(self, frames: Floats) -> Floats:
         """Each class's log posterior less the best in its head, as (frames, heads × classes)."""
         if len(frames) == 0:
             return np.empty((0, HEADS * self.classes), np.float32)
-        padded = np.pad(self.whitened(frames), [(REACH, REACH), (0, 0)], "edge")
-        potentials = self.scores(padded[None])
+        potentials = self._folded.scores(np.pad(frames, [(REACH, REACH), (0, 0)], "edge")[None])
         margins = np.maximum(potentials - potentials.max(axis=1, keepdims=True), LEAST_MARGIN)
         return margins.reshape(len(frames), -1)
 

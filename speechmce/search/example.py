@@ -74,7 +74,7 @@ def example_spotter(
     paths = sorted(find_audio(examples), key=lambda path: path.stem)
     labels, owners = np.unique([path.stem for path in paths], return_inverse=True)
     extractor: Extractor
-    if uses_encoder(front_end or "mfcc", encoder):
+    if uses_encoder(front_end or "encoder", encoder):
         extractor = PhoneMargins.of(phone_network.english_network(), encoder)
         keywords = posteriorgram_keywords(paths, owners, extractor)
     else:

@@ -199,8 +199,8 @@ def spelled_spotter(
 
     Example:
         >>> spotter = spelled_spotter("english", phones=["S EH V AH N"], front_end="mfcc")
-        >>> spotter.labels
-        ['S EH V AH N']
+        >>> spotter.labels, spotter.fa_per_hour
+        (['S EH V AH N'], 1.0)
     """
     if fa_per_hour is not None:
         check_budget(fa_per_hour)
