@@ -62,7 +62,10 @@ class GraphBuilder:
         if filler:
             omitted = self.node(filler.unit, word)
             self._arcs += [(before, omitted, filler.weight) for before in (source, silence)]
-            self._arcs += [(omitted, silence, 0.0), (omitted, after, 0.0)]
+            # A passage is paid for once, whatever its pauses, so words do not stray into them.
+            within = self.node(SILENCE)
+            pairs = (omitted, within), (within, within), (within, omitted), (within, after)
+            self._arcs += [(*pair, 0.0) for pair in (*pairs, (omitted, after))]
         return after
 
     def network(self) -> Network:
