@@ -1,11 +1,14 @@
 """`speechmce serve`."""
 
+import gc
 from pathlib import Path
 from typing import Annotated
 
 import speechmce
 from speechmce.cli.parser import Argument, Option
 from speechmce.deploy import DEFAULT_URI, MAX_CONNECTIONS
+
+_USUAL_GC_THRESHOLD = 700
 
 
 def serve(
@@ -21,4 +24,6 @@ def serve(
     ] = MAX_CONNECTIONS,
 ) -> None:
     """Detect wake words for Home Assistant and other Wyoming clients."""
+    # Short commands put off collecting garbage, but asyncio leaves some for every connection.
+    gc.set_threshold(_USUAL_GC_THRESHOLD)
     speechmce.serve(models, uri=uri, fa_per_hour=fa_per_hour, max_connections=max_connections)
