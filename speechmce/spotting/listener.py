@@ -76,7 +76,7 @@ class Detector:
 
     def search(self) -> Search:
         if isinstance(self.keywords, VectorChains):
-            return self.keywords.search(self.wait_frames)
+            return self.keywords.search()
         from speechmce.spotting.search import KernelSearch  # Late, since it loads numba.
 
         return KernelSearch(self.keywords, self.wait_frames)

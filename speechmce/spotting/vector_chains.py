@@ -33,8 +33,9 @@ class Whitening(NamedTuple):
 class GraphSearch:
     """A listener's `Search` that runs the graph. Its rows are the frames themselves."""
 
-    def __init__(self, graph: bytes, wait: int) -> None:
-        self._stream, self._wait = GraphStream(graph, ["detections"], 1, _FRAMES_A_CALL), wait
+    def __init__(self, graph: bytes) -> None:
+        self._stream = GraphStream(graph, ["detections"], 1, _FRAMES_A_CALL)
+        self._wait = len(self._stream.state["past_lengths"])
         self._latest: Floats | None = None
 
     def prepare(self, frames: Floats) -> Floats:
@@ -78,8 +79,8 @@ class VectorChains:
     def dimensions(self) -> int:
         return self.vectors.shape[1]
 
-    def search(self, wait: int) -> "GraphSearch":
-        return GraphSearch(self.graph, wait)
+    def search(self) -> "GraphSearch":
+        return GraphSearch(self.graph)
 
     def encoded(self) -> tuple[dict[str, Any], Arrays]:
         arrays = self.whitening._asdict() | {"vectors": self.vectors, "bounds": self.bounds}

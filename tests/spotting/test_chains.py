@@ -57,7 +57,7 @@ def test_the_search_gives_each_word_once_and_no_half_of_one():
     graph = build_search(Whitening(np.zeros(16), units), chains, 0.4, 2, 0)
     heard = [15] * 9 + [0, 1, 15, 2, 3, 4, 5, 15, 15, 15, 5] + [15] * 20 + [0, 1, 2] + [15] * 20
     frames, limits = units[[*heard, 6, 7, 8, 9]], np.full(3, 0.45)
-    found = list(GraphSearch(graph, 2).detect(frames, limits, limits, last=True))
+    found = list(GraphSearch(graph).detect(frames, limits, limits, last=True))
     assert [(k, round(s, 3), start, stop) for k, s, start, stop in found] == [
         (0, 1.0, 9, 16),
         (1, 1.0, 63, 67),

@@ -72,6 +72,11 @@ def _makers(scratch):
         settings = [*live, "hmm.gaussians=1", "hmm.background=4", "neural.hidden=[16]", "rounds=1"]
         return speechmce.enroll(clips, negatives, keywords=["SEVEN"], model=kind, settings=settings)
 
+    def chain(_):
+        encoder = speechmce.load_encoder(write_tiny_encoder(scratch / "encoder"))
+        options = {"front_end": encoder, "settings": ["background=never"], "fa_per_hour": 30}
+        return speechmce.enroll(clips, negatives, keywords=["SEVEN"], **options)
+
     def phonemes(kind):
         settings = [*live, "network.hidden=[8]", "pbmec.prototypes=2", "rounds=1"]
         options = {"tier": "phones", "keywords": ["S", "N"], "model": kind, "settings": settings}
@@ -97,6 +102,7 @@ def _makers(scratch):
         },
         "strings": {"hmm": strings},
         "spotter": {
+            "chain": chain,
             "neural": keywords,
             "hmm": keywords,
             "dtw": keywords,

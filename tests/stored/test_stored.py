@@ -19,7 +19,11 @@ stored = pytest.mark.parametrize("model", sorted(HERE.glob("*.model")), ids=lamb
 def test_every_kind_is_stored():
     names = {path.stem for path in HERE.glob("*.model")}
     assert all({f"words-{kind}", f"table-{kind}"} & names for kind in BUILT_IN["model"])
-    assert {"strings-hmm", *(f"spotter-{kind}" for kind in BUILT_IN["scorer"])} <= names
+    assert {
+        "strings-hmm",
+        "spotter-chain",
+        *(f"spotter-{kind}" for kind in BUILT_IN["scorer"]),
+    } <= names
 
 
 @stored

@@ -31,6 +31,7 @@ logger = logging.getLogger(__name__)
 
 _VERSION = 1  # Raise it when the background's frames would change, so that they are made again.
 _SEGMENT_SECONDS, _SEGMENTS_A_JOB = 20, 8
+_MOST_SPEED = 0.16  # Negative audio has voices enough, and its copies should sound natural.
 _MOST_COPIED_HOURS = 3  # Negative audio past this is varied enough as it is.
 _SAMPLED, _SNIPPETS = 96, 120  # Segments, for the whitening and as speech around a word.
 _RIDGE = 0.05  # Of the mean eigenvalue. Without it, the faintest directions would be mostly noise.
@@ -129,6 +130,10 @@ class _Encoding(NamedTuple):
 
     def __call__(self, job: tuple[int, Sequence[Clip]]) -> tuple[Floats, list[Segment]]:
         random, plain, copies = np.random.default_rng(job[0]), [], []
+        usual = self.variation.augmentation
+        variation = self.variation.replace(
+            augmentation=usual.replace(speed=min(usual.speed, _MOST_SPEED))
+        )
         for clip in job[1]:
             samples, seconds = _read(clip, self.encoder)
             if np.ptp(samples) == 0:  # Digital silence would only dilute the rate.
@@ -136,7 +141,7 @@ class _Encoding(NamedTuple):
             plain.append((samples, str(clip.path), seconds, clip.label, False))
             if random.random() < self.copied:
                 copy = int(random.integers(1, 1 + max(1, self.variation.augmentation.copies)))
-                changed = varied(samples, copy, self.variation, self.surroundings, random)
+                changed = varied(samples, copy, variation, self.surroundings, random)
                 copies.append((changed, *plain[-1][1:4], True))
         frames, lengths = encode_together((row[0] for row in plain + copies), self.encoder)
         rows = zip(plain + copies, lengths.tolist(), strict=True)

@@ -25,6 +25,7 @@ from speechmce.spotting.vector_chains import LONGEST_STEP
 from speechmce.training.splits import contiguous_folds
 
 _MOST_COPIES, _COPIES_A_JOB = 96, 64
+_FEW_CLIPS = 3
 _FRAMES_A_PASS = 4096
 _alignment = functools.cache(build_alignment)
 
@@ -67,6 +68,13 @@ class Copies(NamedTuple):
         return self.frames.take(ends[:, None] + np.arange(1 - length, 1), axis=0, mode="clip")
 
 
+def _for_clip_count(variation: ChainVariation, clips: int) -> ChainVariation:
+    usual = variation.augmentation
+    copies = max(usual.copies, min(variation.tokens // clips, _MOST_COPIES))
+    speed = usual.speed * float(np.clip((_FEW_CLIPS / clips) ** 0.5, 0.5, 1))
+    return variation.replace(augmentation=usual.replace(copies=copies, speed=speed))
+
+
 def make_copies(
     words: Sequence[Word],
     keywords: Sequence[int],
@@ -76,16 +84,17 @@ def make_copies(
     seed: int,
     jobs: int | None,
 ) -> Copies:
-    counts, usual = Counter(keywords), variation.augmentation
-    copies = {
-        k: max(usual.copies, min(variation.tokens // n, _MOST_COPIES)) for k, n in counts.items()
-    }
-    wanted = [(n, copy) for n, k in enumerate(keywords) for copy in range(1 + copies[k])]
+    variations = {k: _for_clip_count(variation, count) for k, count in Counter(keywords).items()}
+    wanted = [
+        (number, copy)
+        for number, keyword in enumerate(keywords)
+        for copy in range(1 + variations[keyword].augmentation.copies)
+    ]
 
     def work(job: Sequence[tuple[int, int]]) -> Copies:
         random, made, rows = np.random.default_rng([seed, *job[0]]), [], []
         for number, copy in job:
-            own = variation.replace(augmentation=usual.replace(copies=copies[keywords[number]]))
+            own = variations[keywords[number]]
             for half in [False, True][: 1 + (random.random() < variation.decoys)]:
                 word = half_of(words[number], random) if half else words[number]
                 made.append(word_copy(word, copy, own, background.surroundings, random))
@@ -112,6 +121,7 @@ class NegativeFrames:
         self._lengths = np.array([segment.frames for segment in self.segments])
         self._stops = self._lengths.cumsum()
         self.copies = np.array([segment.copy for segment in self.segments])
+        self.recorded = np.array([bool(segment.path) for segment in self.segments])
         # A copy shares its original's key, and so its fold.
         keys = {key: n for n, key in enumerate(dict.fromkeys(s[:2] for s in self.segments))}
         self.sources = np.array([keys[segment[:2]] for segment in self.segments])

@@ -13,7 +13,8 @@ class ChainVariation(Settings, frozen=True):
     """How clips and negative audio are varied.
 
     tokens: each keyword's clips are copied until there are about this many.
-    augmentation: speed, echo, hiss and channels. Its `copies` is the least for a clip.
+    augmentation: speed, echo, hiss and channels. Its `copies` is the least for a clip. Its
+        `speed` is for up to three clips, and falls to half as more clips bring voices of their own.
     sounds, sounds_db: the share of copies with one of the background's everyday sounds, and the
         range of its level below the speech.
     in_speech: the share of copies that are set into running speech.
@@ -22,13 +23,13 @@ class ChainVariation(Settings, frozen=True):
 
     tokens: Annotated[int, Meta(ge=0, le=100_000)] = 320
     augmentation: Augmentation = Augmentation(
-        copies=4, speed=0.16, reverberation=0.4, noise=0.25, snr_db=(5.0, 30.0), clipping=0.15,
+        copies=4, speed=0.3, reverberation=0.4, noise=0.25, snr_db=(5.0, 30.0), clipping=0.15,
         telephone=0.1,
     )  # fmt: skip
     sounds: Share = 0.55
     sounds_db: tuple[NonNegative, NonNegative] = (0.0, 25.0)
     in_speech: Share = 0.35
-    decoys: Share = 0.3
+    decoys: Share = 0.4
 
 
 class ChainSettings(Settings, frozen=True):
@@ -49,15 +50,15 @@ class ChainSettings(Settings, frozen=True):
 
     variation: ChainVariation = ChainVariation()
     background: Literal["auto", "always", "never"] = "auto"
-    margin_ms: Annotated[float, Meta(ge=0, le=200)] = 40.0
-    weakest: Share = 0.4
+    margin_ms: Annotated[float, Meta(ge=0, le=200)] = 80.0
+    weakest: Share = 0.5
     slope: Positive = 8.0
-    budget_cost: Positive = 0.01
-    descent: Descent = Descent(epochs=3, batch=128, step=0.02, momentum=0.5)
+    budget_cost: Positive = 0.02
+    descent: Descent = Descent(epochs=3, batch=128, step=0.06, momentum=0.5)
     rounds: Whole = 2
     mined: Count = 300
     folds: Annotated[int, Meta(ge=2, le=20)] = 3
-    wait_ms: Annotated[float, Meta(ge=40, le=2000)] = 160.0
+    wait_ms: Annotated[float, Meta(ge=40, le=2000)] = 120.0
 
     def unused(self) -> dict[str, str]:
         padding = {"variation.augmentation.padding_ms": "a spotter's examples are never padded"}

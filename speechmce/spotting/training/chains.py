@@ -20,7 +20,8 @@ from speechmce.spotting.training.chain_settings import ChainSettings
 from speechmce.spotting.training.screening import Occurrence, count_occurrences
 
 _FRAMES_A_STATE, _LEAST_STATES = 1.5, 4
-_ALIGNMENTS = 3
+_ALIGNMENTS, _ENOUGH_CLIPS = 3, 10
+_THRESHOLD_RATE = 0.1
 _SLACK = 4  # Frames by which a match may end before or after its word does.
 _POOLED = 4  # Times the false alarms of a round, which are kept for the later ones to search again.
 
@@ -63,9 +64,6 @@ class AlignedChain(mce.Discriminant):
 
     def learning_matrix(self) -> dict[str, Floats | float]:
         return {"vectors": float(len(self.vectors)), "threshold": _THRESHOLD_RATE}
-
-
-_THRESHOLD_RATE = 0.1
 
 
 def _best_in(vectors: Floats, windows: Floats, weakest: float) -> tuple[Floats, Ints]:
@@ -166,6 +164,9 @@ def _descend(
     # The loss is the share of misses, plus the rate of false alarms over the budget times its cost.
     weight = len(present) * settings.budget_cost / (task.budget * hours)
     criterion = MSPE(Sigmoid(1.0, settings.slope), Sigmoid(weight, settings.slope))
+    # From few clips, long steps would learn their speakers.
+    share = min(1.0, task.own.sum() / _ENOUGH_CLIPS)
+    descent = settings.descent.replace(step=settings.descent.step * share)
     model = AlignedChain(vectors, np.zeros(1), part_weights(len(vectors), settings.weakest))
     for done in range(settings.rounds):
         mined = [
@@ -178,7 +179,7 @@ def _descend(
             middle = (np.median(scores[targets == 1]) + np.median(scores[targets == 0])) / 2
             model = replace(model, threshold=np.array([middle]))
         examples = mce.Examples(patterns, targets)
-        model, _ = mce.train(model, examples, criterion, settings.descent, seed=task.seed + done)
+        model, _ = mce.train(model, examples, criterion, descent, seed=task.seed + done)
     return model.vectors, float(model.threshold[0])
 
 
@@ -206,10 +207,11 @@ def _enough(scores: Floats) -> Floats:
 
 
 def train_chain(keyword: int, task: Task) -> Trained:
-    """Train a chain without each fold in turn, and average them.
+    """Train a chain without each fold of the negatives in turn, and average them.
 
     Each fold's model learns a threshold, and the audio that it has not seen is scored by its
-    distance from that. Those distances, added to the mean threshold, are the calibration.
+    distance from that. Those distances, added to the mean threshold, are the calibration. The
+    noisy copies count too, since noise can double the false alarms.
     """
     settings, negatives, copies = task.settings, task.negatives, task.copies
     weakest, whole = settings.weakest, task.own[copies.words] & ~copies.halves
@@ -227,24 +229,22 @@ def train_chain(keyword: int, task: Task) -> Trained:
     pool_folds = negatives.folds[negatives.segment_at(paths[:, -1])]
     hard, hard_folds = _hard_negatives(task, first)
 
+    fair = free & negatives.recorded
     models, alarms, held_out = [], [], np.full(len(windows), np.nan)
-    for fold, vectors in enumerate(starts):
-        threshold = 0.0
-        if settings.rounds:
-            ends = paths[pool_folds != fold][: _POOLED * settings.mined, -1]
-            pool = negatives.at(_around(ends, len(first)))
-            seen = windows[folds != fold], pool, hard[hard_folds != fold]
-            hours = negatives.hours(free & (negatives.folds != fold))
-            vectors, threshold = _descend(vectors, seen, hours, task)
-        unseen = free & ~negatives.copies & (negatives.folds == fold)
-        alarms.append(negatives.peaks(vectors, unseen, weakest, KEPT_PEAKS)[0] - threshold)
-        if (clips := (folds == fold) & copies.originals[whole]).any():
-            held_out[clips] = _best_in(vectors, windows[clips], weakest)[0] - threshold
+    for fold in range(settings.folds):
+        ends = paths[pool_folds != fold][: _POOLED * settings.mined, -1]
+        pool = negatives.at(_around(ends, len(first)))
+        hours = negatives.hours(free & (negatives.folds != fold))
+        vectors, threshold = _descend(first, [windows, pool, hard], hours, task)
         models.append((vectors, threshold))
+        unseen = fair & (negatives.folds == fold)
+        alarms.append(negatives.peaks(vectors, unseen, weakest, KEPT_PEAKS)[0] - threshold)
+        # A model of fewer clips has other false alarms, so this one serves only to count misses.
+        if (clips := (folds == fold) & copies.originals[whole]).any():
+            seen = [windows[folds != fold], pool, hard[hard_folds != fold]]
+            vectors, _ = _descend(starts[fold], seen, hours, task)
+            held_out[clips] = _best_in(vectors, windows[clips], weakest)[0]
     vectors, learned = (np.mean(own, axis=0) for own in zip(*models, strict=True))
-    calibration = Calibration.of(
-        _enough(np.concatenate(alarms)) + learned,
-        negatives.hours(free & ~negatives.copies),
-        held_out[~np.isnan(held_out)] + learned,
-    )
+    peaks, clip_scores = _enough(np.concatenate(alarms)) + learned, held_out[~np.isnan(held_out)]
+    calibration = Calibration.of(peaks, negatives.hours(fair), clip_scores)
     return Trained(_unit(vectors), calibration, float(learned), occurrences)
