@@ -109,5 +109,5 @@ def _subsequence_dtw(title: str, thinning: int) -> Row:
 def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         yield from _ten_keywords(Path(folder))
-    yield _subsequence_dtw("as `spot --example` does it", FRAMES_A_STATE)
+    yield _subsequence_dtw("as cepstral search by example does it", FRAMES_A_STATE)
     yield _subsequence_dtw("cell for cell", 1)

@@ -16,7 +16,6 @@ ABOUT = {
     "typed-index": "The same, in an index.",
     "typed-mfcc": "Typed search by the phone HMMs, with no encoder.",
     "example": "`spot --example`, from one token cut out of another reader's speech.",
-    "example-index": "The same, in an index.",
     "example-mfcc": "Search by example on cepstra, with no encoder.",
 }
 
@@ -34,12 +33,13 @@ def run(exp: Experiment, conf: Config) -> None:
         exp.ignores("baseline_every", since="the demo has few words")
         every = 1
     else:
-        results.append(index := exp.stage("index", make_index, data))
-        for suffix, source in ("-index", index), ("", None):
-            results += [
-                exp.stage(f"typed{suffix}", search_typed, data, source, "encoder", budget, 1),
-                exp.stage(f"example{suffix}", search_examples, data, source, "encoder", 1),
-            ]
+        index = exp.stage("index", make_index, data)
+        results += [
+            index,
+            exp.stage("typed", search_typed, data, None, "encoder", budget, 1),
+            exp.stage("typed-index", search_typed, data, index, "encoder", budget, 1),
+            exp.stage("example", search_examples, data, index, "encoder", 1),
+        ]
     results.append(exp.stage("typed-mfcc", search_typed, data, None, "mfcc", budget, every))
     results.append(exp.stage("example-mfcc", search_examples, data, None, "mfcc", every))
     report(exp, conf, results, about=ABOUT)
