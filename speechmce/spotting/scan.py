@@ -22,7 +22,7 @@ from speechmce.io.clips import Clip
 from speechmce.io.index_signature import is_index
 from speechmce.io.outputs.hypotheses import Hypothesis
 from speechmce.io.paths import PathLike, find_audio
-from speechmce.jobs import chunks, each
+from speechmce.jobs import chunks, cores, each
 from speechmce.progress import progress, watched
 from speechmce.spotting.chunks import search_in_chunks
 from speechmce.spotting.found import EXCERPT_MARGIN, BestNearMisses, Found
@@ -101,7 +101,8 @@ class Scan:
             blocks = checking_band(blocks, None if piped else path, rate, front_end)
         listener, recent = self._spotter.listen(rate), _RecentAudio(int(rate))
         listener.floors = floors
-        if piped:
+        # On one core, an encoder's chunks would only repeat the work on their overlaps.
+        if piped or (cores(self._jobs) == 1 and front_end.period > front_end.shift):
             steps = (([block], listener.push(block)) for block in blocks)
         else:
             searched = search_in_chunks(self._spotter, blocks, rate, self._jobs)
