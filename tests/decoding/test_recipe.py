@@ -53,3 +53,16 @@ def test_a_corpus_without_marks_is_aligned_and_left_as_it_was(tmp_path, has_mark
         assert all(clip.path.is_relative_to(folder) for clip in ours)
         gaps = sorted(abs(one.start - other.start) for one, other in zip(ours, given, strict=True))
         assert gaps[len(gaps) * 3 // 4] <= (0 if has_marks else 800)
+
+
+def test_the_english_recipe_makes_a_model_with_no_dictionary(corpus, tmp_path, monkeypatch):
+    def small_demo(folder, jobs):
+        shutil.copytree(corpus, folder, dirs_exist_ok=True)
+
+    monkeypatch.setattr(demo, "synthesise", small_demo)
+    quick = ["units.gaussians=1", "units.rounds=4", "descent.epochs=1"]
+    refined = run_recipe("english", exp=tmp_path, settings=quick, jobs=1)["systems"]["hmm-mce"]
+    assert refined["every_word_timed"] == refined["utterances"]
+    assert refined["wrong_flagged"] > refined["right_flagged"] + refined["utterances"] / 3
+    shipped = Transcriber.load(tmp_path / "built-in/english.model", dictionary=False)
+    assert shipped.vocabulary.lexicon == {}
