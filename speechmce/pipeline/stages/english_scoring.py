@@ -23,6 +23,7 @@ from speechmce.pipeline.results import Result, Section, save_results
 from speechmce.scoring.boundaries import boundary_agreement
 from speechmce.scoring.classification import Evaluation
 from speechmce.text.letter_to_sound import held_out_errors
+from speechmce.text.words import word_key
 
 # The study's code for each vowel, the word that was read, and its vowel in ARPAbet.
 _SYLLABLES = {
@@ -59,7 +60,8 @@ def _transcript_counts(model: Transcriber, clips: list[Clip], jobs: int | None) 
     right = _aligned_alone(model, clips, jobs)
     wrong = _aligned_alone(model, _with_other_transcripts(clips), jobs)
     timed = [
-        [word.label for word in aligned.words if word.end > word.start] == clip.label.split()
+        word_key(" ".join(word.label for word in aligned.words if word.end > word.start))
+        == word_key(clip.label)
         and all(phone.label != UNKNOWN_SPEECH for phone in aligned.phones)
         for clip in clips
         if (aligned := right.get(clip.path))
