@@ -21,7 +21,7 @@ _HOURS, _TIMES_REAL_TIME, _MOST_MEGABYTES, _MEGABYTES_AN_HOUR = 100, 20_000, 500
 
 def _speech(seconds: int) -> tuple[np.ndarray, str]:
     """The start of a test reader's speech, and the longest word of its first utterance."""
-    clips, parts = librispeech.split(locate("librispeech"))[1], []
+    clips, parts = librispeech.split(locate("librispeech"))[1], list[np.ndarray]()
     while sum(map(len, parts)) < seconds * _RATE:
         parts.append(read_audio(clips[len(parts)].path)[0])
     return np.concatenate(parts)[: seconds * _RATE], max(clips[0].label.split(), key=len).lower()

@@ -30,6 +30,7 @@ class SlidingCMVN(Extractor, frozen=True):
     window_ms = property(lambda self: self.source.window_ms)
     top_hz = property(lambda self: self.source.top_hz)
     takes_audio = property(lambda self: self.source.takes_audio)
+    statics = property(lambda self: self.source.statics)
 
     @classmethod
     def of(cls, source: Extractor, prior: Moments, splice: int) -> Self:

@@ -137,8 +137,8 @@ class ExampleScan:
             summary, faults = update_index([], audio, scratch, front_end, self._options["jobs"])
             indexes[:0] = [scratch] * (summary.recordings > 0)
         scan_audio = partial(Scan, pipe_rate=PIPE_RATE, **self._options)
-        options = self._options | {"scan_audio": scan_audio, "local": bool(audio), "warn": False}
-        search = IndexScan(self._spotter, indexes, [], **options)
+        options: dict[str, Any] = self._options | {"local": bool(audio), "warn": False}
+        search = IndexScan(self._spotter, indexes, [], scan_audio=scan_audio, **options)
         search.unindexed, search.spotter = [], _expand(search, self._spotter)
         as_given = {Path(os.path.abspath(path)): path for path in audio}  # noqa: PTH100
         self.seconds |= {as_given.get(path, path): own for path, own in search.seconds.items()}

@@ -82,7 +82,7 @@ def test_chunks_change_nothing(model, talk):
 
 def test_memory_does_not_grow(hmm_model, talk, tmp_path):
     spotter, peaks = speechmce.spelled_spotter(hmm_model, ["nine"]), []
-    for repeats in 40, 100:
+    for repeats in 60, 180:
         soundfile.write(tmp_path / "long.wav", np.tile(read_audio(talk[0])[0], repeats), RATE)
         tracemalloc.start()
         spotter.spot(tmp_path / "long.wav", jobs=1)
