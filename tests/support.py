@@ -54,9 +54,12 @@ def write_speech(folder, voices, words):
 
 def write_background(folder):
     """As `default_clips` gives it: speech with transcripts, and other sounds."""
-    paths = sorted(write_speech(folder / "speech", range(500, 540), FILLERS).glob("*.wav"))
+    paths = sorted(write_speech(folder / "speech", range(500, 524), FILLERS).glob("*.wav"))
     random, sounds = np.random.default_rng(0), [folder / f"{number}.wav" for number in range(3)]
     for path in sounds:
         soundfile.write(path, random.normal(0, 0.05, 20_000), synthesis.RATE)
     speech = [Clip(path, path.with_suffix(".txt").read_text()) for path in paths]
+    # Words amid silence, which a random encoder would otherwise take for any keyword amid silence.
+    alone = write_words(folder, range(540, 546), FILLERS, change=lambda said: np.pad(said, 8000))
+    speech += [Clip(path, word) for word in FILLERS for path in sorted((alone / word).iterdir())]
     return speech, list(map(Clip, sounds))

@@ -122,6 +122,7 @@ class NegativeFrames:
         self._stops = self._lengths.cumsum()
         self.copies = np.array([segment.copy for segment in self.segments])
         self.recorded = np.array([bool(segment.path) for segment in self.segments])
+        self.transcribed = np.array([bool(segment.text) for segment in self.segments])
         # A copy shares its original's key, and so its fold.
         keys = {key: n for n, key in enumerate(dict.fromkeys(s[:2] for s in self.segments))}
         self.sources = np.array([keys[segment[:2]] for segment in self.segments])

@@ -189,7 +189,10 @@ def _screened(
     """`free` without the segments that seem to hold the keyword itself, and where those are."""
     negatives = task.negatives
     segments = negatives.segment_at(paths[:, len(paths.T) // 2])
-    plain = np.flatnonzero(~negatives.copies[segments])
+    doubtful = ~negatives.copies
+    if not free.all():  # The transcripts know this word, so they are trusted over the scores.
+        doubtful &= ~negatives.transcribed
+    plain = np.flatnonzero(doubtful[segments])
     found = plain[: count_occurrences(scores[plain], tokens)]
     places = (negatives.place(int(first) + task.margin) for first in paths[found, 0])
     spoilt = negatives.sources[negatives.segment_at(paths[found])]
