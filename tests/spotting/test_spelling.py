@@ -143,3 +143,12 @@ def test_a_model_of_whole_words_keeps_a_budget_too(hmm_model, talk):
     model = speechmce.train_strings(clips_in(hmm_model.parent)[:15], settings=QUICK_STRINGS)
     found = speechmce.spelled_spotter(model, ["repeat"], fa_per_hour=100).spot(talk[0])
     assert_found(found, [("repeat", *mark[1:]) for mark in talk[1] if mark[0] == "REPEAT"])
+
+
+def test_english_finds_a_word_in_real_speech(real_encoder, corpora):
+    """The shipped network and its budgets, on a reader that the network never heard."""
+    folder = corpora("librispeech") / "librispeech" / "train-clean-5" / "1737" / "146161"
+    phones = ["B IH G IH N IH NG", "JH ER UW S AH L AH M"]
+    spotter = speechmce.spelled_spotter("english", phones=phones, encoder="whisper-tiny")
+    (found,) = spotter.spot(next(folder.glob("*-0005.*")))
+    assert (found.label, found.start) == (phones[0], pytest.approx(12.1, abs=0.1))
