@@ -1,8 +1,10 @@
 """Two cores against one, for the commands that go through hours of audio."""
 
 import logging
+import sqlite3
 import tempfile
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 
 import speechmce
@@ -10,6 +12,11 @@ from benchmarks.harness import Row
 from benchmarks.support import wake_word, workspace
 from benchmarks.support.two_cores import bare_kernel, two_cores
 from speechmce.jobs import cores
+
+
+def _chunks_in(index: Path) -> list[tuple]:
+    with closing(sqlite3.connect(index)) as database:
+        return database.execute("SELECT * FROM chunks").fetchall()
 
 
 def rows() -> Iterator[Row]:
@@ -35,4 +42,4 @@ def rows() -> Iterator[Row]:
         yield two_cores("features", features, lambda written: written[-1].read_bytes())
         yield two_cores("spot, 12 files", lambda jobs: spotter.spot(some, jobs=jobs), list)
         yield two_cores("spot, one file", lambda jobs: spotter.spot(long, jobs=jobs), list)
-        yield two_cores("index", index, Path.read_bytes)
+        yield two_cores("index", index, _chunks_in)

@@ -20,7 +20,7 @@ def rows() -> Iterator[Row]:
     logging.disable(logging.WARNING)
     with tempfile.TemporaryDirectory() as name:
         root = Path(name)
-        few, clips = (workspace.write_clips(root / f"clips{n}", range(n)) for n in (30, 150))
+        few, clips = (workspace.write_clips(root / f"clips{n}", range(n)) for n in (10, 150))
         on_cepstra = partial(speechmce.train, clips, front_end="mfcc")
         talk = workspace.write_speech(root / "talk", range(200))
         strings = partial(speechmce.train_strings, lexicon=workspace.write_lexicon(root / "dic"))

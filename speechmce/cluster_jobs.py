@@ -18,7 +18,7 @@ from speechmce.errors import SpeechMCEError
 from speechmce.frame_file import is_mapped, map_file
 
 _CONNECT_SECONDS = 10
-_MOST_BYTES_SENT = 1 << 22  # Of frames that are on disk. More are left for the workers to map.
+_MOST_SENT = 1 << 22  # Bytes of frames that are on disk. More are left for the workers to map.
 
 
 class _Packer:
@@ -43,7 +43,7 @@ class _Packer:
         return path
 
     def _reduce(self, value: object) -> Any:
-        if not (type(value) is np.ndarray and value.nbytes > _MOST_BYTES_SENT and is_mapped(value)):
+        if not (isinstance(value, np.ndarray) and is_mapped(value)) or value.nbytes <= _MOST_SENT:
             return None
         if id(value) not in self._copies:
             self._copies[id(value)] = value, self._copy(value)

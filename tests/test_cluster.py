@@ -100,6 +100,13 @@ def test_mining_and_spotting(address, training_clips, unseen_clips, speech, tmp_
     assert (tmp_path / "far").read_bytes() == (tmp_path / "here").read_bytes()
 
 
+def test_enrolling_on_the_encoder(address, training_clips, encoder_spotter):
+    with speechmce.cluster(address):
+        far = speechmce.enroll(training_clips, fa_per_hour=20, settings=["variation.tokens=60"])
+    assert far.keywords.graph == encoder_spotter.keywords.graph
+    assert far.thresholds.tolist() == encoder_spotter.thresholds.tolist()
+
+
 def test_a_killed_workers_jobs_are_redone(address, words_model, unseen_clips, tmp_path):
     recognizer, clips = speechmce.Recognizer.load(words_model), sorted(unseen_clips.glob("*/*"))
 
@@ -121,14 +128,17 @@ def test_frames_on_disk_reach_workers_as_a_shared_file(address, tmp_path, monkey
     monkeypatch.setattr("speechmce.frame_file._MOST_IN_MEMORY", 0)
     frames = stack_blocks([np.arange(1 << 22, dtype=np.float32).reshape(-1, 64)])
 
+    frames.tofile("frames")
+    mapped = np.memmap("frames", np.float32, "r", shape=frames.shape)
+
     def work(own):
         return is_mapped(frames), is_mapped(own), frames[-1, -1], own[1, 1]
 
     with speechmce.cluster(address):
-        found = list(each(work, [frames, frames[1::2], frames[:5]], None))
+        found = list(each(work, [mapped, frames[1::2], frames[:5]], None))
     last = frames[-1, -1]
     assert found == [(True, True, last, 65), (True, True, last, 193), (True, False, last, 65)]
-    assert list(tmp_path.iterdir()) == []
+    assert [path.name for path in tmp_path.iterdir()] == ["frames"]
 
 
 def test_a_bad_address_gets_a_message():
