@@ -48,7 +48,7 @@ class GraphSearch:
         self._latest = rows[-1:].copy() if len(rows) else self._latest
         if last and self._latest is not None:  # The last sound is held, to settle what is open.
             rows = np.concatenate([rows, *[self._latest] * (self._wait + LONGEST_STEP)])
-        limits = {"thresholds": np.float32(thresholds), "floors": np.float32(floors)}
+        limits = {"thresholds": np.asarray(thresholds, "f4"), "floors": np.asarray(floors, "f4")}
         for found in stream.push(rows, **limits):
             for keyword, score, *times in found.tolist():
                 start, stop = (min(max(stream.rows_done + int(t), 0), end) for t in times)

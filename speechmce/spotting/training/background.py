@@ -128,7 +128,7 @@ class _Encoding(NamedTuple):
     surroundings: Surroundings
     copied: float = 1.0
 
-    def __call__(self, job: tuple[int, Sequence[Clip]]) -> tuple[Floats, list[Segment]]:
+    def encode(self, job: tuple[int, Sequence[Clip]]) -> tuple[Floats, list[Segment]]:
         random, plain, copies = np.random.default_rng(job[0]), [], []
         usual = self.variation.augmentation
         variation = self.variation.replace(
@@ -151,7 +151,7 @@ class _Encoding(NamedTuple):
         self, segments: Sequence[Clip], jobs: int | None, title: str
     ) -> Iterator[tuple[Floats, list[Segment]]]:
         groups = list(enumerate(chunks(segments, _SEGMENTS_A_JOB)))
-        return each_reporting_faults(self, groups, jobs, title, 1)
+        return each_reporting_faults(self.encode, groups, jobs, title, 1)
 
 
 def _surroundings(speech: Sequence[Clip], sounds: Sequence[Clip], encoder: Encoder) -> Surroundings:

@@ -351,16 +351,14 @@ def enroll(
     others, mistakes = _without_clips(given, clips), false_alarm_clips(false_alarms)
     whole = _without_clips([clip.path for clip in mistakes if clip.stop is None], clips)
     mistakes = whole + [clip for clip in mistakes if clip.stop is not None]
-    task, home = (
-        _Task(clips, labels, rest, others, mistakes, earlier, seed, jobs),
-        corpora and Path(corpora),
-    )
+    task = _Task(clips, labels, rest, others, mistakes, earlier, seed, jobs)
+    home = Path(corpora) if corpora else None
     extractor = _chosen_front_end(front_end, encoder, model, task)
     chosen: ChainSettings | SpotterSettings | PhonemeSettings
     if model == CHAIN:
         extractor = _encoder_for(task, extractor)
         chosen, budget = overridden(ChainSettings(), settings), budget or 1.0
-        result = _train_chains(task, typed, extractor, chosen, budget, home or None)
+        result = _train_chains(task, typed, extractor, chosen, budget, home)
     elif model in PHONEME_KINDS:
         chosen = _settings(PhonemeSettings.of(model), task, extractor, settings)
         result, extractor = (
@@ -373,7 +371,7 @@ def enroll(
             budget or 1.0,
         )
         if not given and not rest and chosen.front_end.takes_audio:
-            task = task._replace(negatives=background.clips_without(labels, home or None))
+            task = task._replace(negatives=background.clips_without(labels, home))
         result, extractor = _train_words(task, chosen, budget), chosen.front_end
     history = {
         "clips": dict(counts),

@@ -49,7 +49,8 @@ def varied(
     loudest = max(float(loudest_rms(samples, RATE)), 1e-6)
     if len(surroundings.sounds) and random.random() < variation.sounds:
         # A word's own RMS is about half that of its loudest syllable.
-        level = loudest / 2 * 10 ** (-random.uniform(*sorted(variation.sounds_db)) / 20)
+        low, high = sorted(variation.sounds_db)
+        level = loudest / 2 * 10 ** (-random.uniform(low, high) / 20)
         samples = samples + level * surroundings.some_sound(len(samples), random)
     return samples * (10 ** (random.uniform(*_LOUDEST_DB) / 20) / loudest)
 
