@@ -77,6 +77,8 @@ def with_budgets(
     transcriber: Transcriber, clips: Sequence[Clip], *, seed: int = 0, jobs: int | None = None
 ) -> Transcriber:
     """With the false alarms of its HMMs, measured on a quarter of an hour of its own `clips`."""
+    if not transcriber.front_end.takes_audio:  # The measurement reads its clips as audio.
+        return transcriber
     chosen, seconds = [], 0.0
     for number in np.random.default_rng(seed).permutation(len(clips)):
         if seconds < _NEGATIVE_SECONDS:
