@@ -21,7 +21,7 @@ class Config(Settings, frozen=True):
     phonemes: tuple[str, ...] = ()
     collar: NonNegative = 0.02
     paper: tuple[str, ...] = ()
-    paper_rounds: Whole = 40
+    paper_rounds: Whole = 24
     front_end: Literal["encoder", "mfcc"] = "encoder"
     enroll: tuple[str, ...] = ()
 
