@@ -93,6 +93,10 @@ def _if_any_blocks(g: Graph, any_blocks: str, searching: onnx.GraphProto) -> str
 
 
 def _whole_model(spotter: Spotter, encoder: Encoder, search: bytes) -> onnx.ModelProto:
+    """The streaming detector: samples and state in, detections and the next state out.
+
+    `search` is the serialised ONNX graph that finds the keywords in the encoder's frames.
+    """
     g = Graph("spotter")
     samples, last = g.input("samples", ["samples"]), g.Greater(g.input("last", [1]), 0.0)
     # Samples short of a block wait in the state. At the end, zeros fill the block and the lag.

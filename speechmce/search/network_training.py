@@ -92,6 +92,7 @@ def labelled_frames(
 ) -> tuple[Floats, Ints]:
     """The frames of all copies of the recordings, and their (frames, heads) targets.
 
+    The three heads are the phone before, the frame's own phone and the phone after.
     `phones` names the classes, with silence first. A recording with no marks is all silence.
     """
     random = np.random.default_rng(seed)

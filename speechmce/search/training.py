@@ -66,7 +66,11 @@ def fully_aligned(utterances: Iterable[Alignment], vocabulary: Vocabulary) -> li
 def hmm_extras(
     transcriber: Transcriber, speech: Sequence[Alignment], seed: int, jobs: int | None
 ) -> Arrays:
-    """What the HMMs score on aligned speech. Nothing, if there is too little to tell."""
+    """Entries for `Transcriber.extras`, from which typed search on cepstra sets its thresholds.
+
+    They are the pooled scores of false alarms when the HMMs search `speech` for a sample of its
+    own words. There are none if the speech is too little to tell.
+    """
     model = HMMPhones(transcriber)
     queries = held_out.sample_queries(model, speech, _HMM_WORDS, seed)
     pools = held_out.measure_pools(model, queries, held_out.read_speech(model, speech, jobs))

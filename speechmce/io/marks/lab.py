@@ -64,12 +64,17 @@ def _without_context(names: list[str]) -> list[str]:
     return bare if any(found) or 2 * chained >= len(spoken) else names
 
 
-def _level(entries: list[Entry], levels: list[_Levels], level: int, phones: int) -> list[Entry]:
-    """A label of a higher level lasts until the next, less any silence at its end."""
+def _level(
+    entries: list[Entry], levels: list[_Levels], level: int, phone_level: int
+) -> list[Entry]:
+    """The marks of one level, from lines that each list a label for some levels, lowest first.
+
+    A label of a higher level lasts until the next, less any silence at its end.
+    """
     found, silent = list[Entry](), False
     for entry, own in zip(entries, levels, strict=True):
-        if level > phones and len(own) > phones:
-            silent = own[phones][0].lower() in SILENCES
+        if level > phone_level and len(own) > phone_level:
+            silent = own[phone_level][0].lower() in SILENCES
         if len(own) > level:
             label, score = own[level]
             span = checked_span(*entry.span[:3], label, score)

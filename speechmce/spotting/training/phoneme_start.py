@@ -37,6 +37,7 @@ def _even_states(features: FeatureSet, parts: int) -> Ints:
 def _phoneme_scorer(
     features: FeatureSet, count: int, settings: PhonemeSettings, seed: int
 ) -> FrameScorer:
+    """Fit prototypes or a network to score a frame in each state of the first `count` phones."""
     rows, wanted = features.tokens.rows(), count * settings.parts
     states = _even_states(features, settings.parts)[rows]
     cmvn = global_cmvn(features.frames_at(rows[:: 1 + len(rows) // _SAMPLE_FRAMES]))
@@ -53,6 +54,7 @@ def _phoneme_scorer(
         prototypes = fit_prototypes(windows, states[chosen], wanted, shape, seed)
         return PrototypeScorer(cmvn.standardiser, prototypes, settings.pbmec.zeta)
     # Phones that are not to be spotted get outputs too, which teaches the network more.
+    # One last output, `other`, takes unmarked frames and the phones beyond `_MOST_PHONES`.
     other = min(features.marks[:, 2].max() + 1, _MOST_PHONES) * settings.parts
     states[(states == NO_CLASS) | (states > other)] = other
     wide = features.front_end.dimensions >= WIDE
