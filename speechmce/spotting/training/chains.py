@@ -1,9 +1,11 @@
 """Training chains of vectors: an average of aligned frames, then MSPE, then one correction."""
 
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from speechmce import mce
 from speechmce.arrays import Arrays, Bools, Floats, Ints
 from speechmce.errors import SpeechMCEError
 from speechmce.features.feature_set import NO_FOLD
+from speechmce.jobs import each
 from speechmce.mce.protocols import Gradient
 from speechmce.spotting.calibration import KEPT_PEAKS, LEAST_PEAKS, Calibration
 from speechmce.spotting.mspe import MSPE, Sigmoid
@@ -209,7 +212,7 @@ def _enough(scores: Floats) -> Floats:
     return scores
 
 
-def train_chain(keyword: int, task: Task) -> Trained:
+def train_chain(keyword: int, task: Task, jobs: int | None = 1) -> Trained:
     """Train a chain without each fold of the negatives in turn, and average them.
 
     Each fold's model learns a threshold, and the audio that it has not seen is scored by its
@@ -233,20 +236,31 @@ def train_chain(keyword: int, task: Task) -> Trained:
     hard, hard_folds = _hard_negatives(task, first)
 
     fair = free & negatives.recorded
-    models, alarms, held_out = [], [], np.full(len(windows), np.nan)
-    for fold in range(settings.folds):
+
+    def without(fold: int) -> tuple[Floats, float]:
+        """The hard negatives of the other folds, and the hours that they come from."""
         ends = paths[pool_folds != fold][: _POOLED * settings.mined, -1]
-        pool = negatives.at(_around(ends, len(first)))
         hours = negatives.hours(free & (negatives.folds != fold))
+        return negatives.at(_around(ends, len(first))), hours
+
+    def fit(fold: int) -> tuple[tuple[Floats, float], Floats]:
+        (pool, hours), unseen = without(fold), fair & (negatives.folds == fold)
         vectors, threshold = _descend(first, [windows, pool, hard], hours, task)
-        models.append((vectors, threshold))
-        unseen = fair & (negatives.folds == fold)
-        alarms.append(negatives.peaks(vectors, unseen, weakest, KEPT_PEAKS)[0] - threshold)
+        peaks = negatives.peaks(vectors, unseen, weakest, KEPT_PEAKS)[0]
+        return (vectors, threshold), peaks - threshold
+
+    def score_clips(fold: int) -> None:
         # A model of fewer clips has other false alarms, so this one serves only to count misses.
         if (clips := (folds == fold) & copies.originals[whole]).any():
+            pool, hours = without(fold)
             seen = [windows[folds != fold], pool, hard[hard_folds != fold]]
             vectors, _ = _descend(starts[fold], seen, hours, task)
             held_out[clips] = _best_in(vectors, windows[clips], weakest)[0]
+
+    held_out = np.full(len(windows), np.nan)
+    calls = [partial(work, fold) for work in (fit, score_clips) for fold in range(settings.folds)]
+    done: list[Any] = list(each(operator.call, calls, jobs, local=True))
+    models, alarms = zip(*done[: settings.folds], strict=True)
     vectors, learned = (np.mean(own, axis=0) for own in zip(*models, strict=True))
     peaks, clip_scores = _enough(np.concatenate(alarms)) + learned, held_out[~np.isnan(held_out)]
     calibration = Calibration.of(peaks, negatives.hours(fair), clip_scores)

@@ -10,7 +10,7 @@ from speechmce.corpora import voices
 from speechmce.features.encoder import Encoder
 from speechmce.features.feature_set import NO_FOLD
 from speechmce.io.clips import Clip
-from speechmce.jobs import each, each_reporting_faults
+from speechmce.jobs import cores, each, each_reporting_faults
 from speechmce.spotting.endpoints import Word, read_word, word_span
 from speechmce.spotting.search_graph import build_search
 from speechmce.spotting.training import background as backgrounds
@@ -82,7 +82,8 @@ def enroll_chains(
 
     def train(keyword: int) -> Trained:
         data = keywords == keyword, folds, copies, negatives, mistakes
-        return train_chain(keyword, Task(labels[keyword], *data, margin, budget, settings, seed))
+        task = Task(labels[keyword], *data, margin, budget, settings, seed)
+        return train_chain(keyword, task, max(1, cores(jobs) // len(labels)))
 
     trained = list(each(train, range(len(labels)), jobs, "training", local=True))
     chains = [own.vectors for own in trained]
