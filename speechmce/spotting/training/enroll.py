@@ -203,7 +203,7 @@ def _train_words(task: _Task, settings: SpotterSettings, budget: float) -> _Resu
     start = _start(earlier)
     rises: Floats | float = 0.0
     if start is not None and earlier is not None and earlier.calibrations:
-        rises = optimism_bias(start, earlier.calibrations, features, settings, budget)
+        rises = optimism_bias(start, earlier.calibrations, features, settings, budget, jobs)
     keywords, calibrations, outliers, occurrences = train_keywords(
         features, settings, start=start, least_rises=rises, seed=seed, jobs=jobs
     )

@@ -68,6 +68,20 @@ def _on_final_scale(
     return _enough(Calibration.of(peaks, sum(fold.hours for fold in unseen))), shifts
 
 
+def _calibrate(
+    models: Sequence[Keywords], audio: FeatureSet, settings: SpotterSettings, jobs: int | None
+) -> list[tuple[Calibration, Floats]]:
+    """`_on_final_scale` for each keyword. `models` has the final one, and then each fold's."""
+    pairs = list(zip(models, [None, *range(settings.folds)], strict=True))
+    seen = [(model, audio[audio.folds != fold]) for model, fold in pairs]
+    unseen = [(model, audio[audio.folds == fold]) for model, fold in pairs[1:]]
+    found = each(lambda trial: _peaks(*trial, settings), seen + unseen, jobs, local=True)
+    return [
+        _on_final_scale(final, rest[: settings.folds], rest[settings.folds :])
+        for final, *rest in zip(*found, strict=True)
+    ]
+
+
 def _noise_guard(plain: Calibration, augmented: Calibration) -> float:
     """How far to raise a threshold, if noisy and echoing copies of the negatives fire far more.
 
@@ -106,22 +120,13 @@ def train_keywords(
         return words.train_mspe(starts[number], seen, np.bincount(clips.targets), settings, seed)
 
     models = list(each(train, range(len(left_out)), jobs, "training"))
-
-    def calibrate(audio: FeatureSet) -> list[tuple[Calibration, Floats]]:
-        pairs = list(zip(models, left_out, strict=True))
-        seen = [(model, audio[audio.folds != fold]) for model, fold in pairs]
-        unseen = [(model, audio[audio.folds == fold]) for model, fold in pairs[1:]]
-        found = each(lambda trial: _peaks(*trial, settings), seen + unseen, jobs, local=True)
-        return [
-            _on_final_scale(final, rest[: settings.folds], rest[settings.folds :])
-            for final, *rest in zip(*found, strict=True)
-        ]
-
     scores, calibrations, outliers = np.zeros(len(clips.folds)), [], []
     for fold, model in enumerate(models[1:]):
         blocks = Blocks(clips.tokens, clips.targets)[clips.folds == fold]
         scores[clips.folds == fold] = words.best_scores(model, blocks)
-    for keyword, (pooled, shifts) in enumerate(calibrate(features.originals())):
+    for keyword, (pooled, shifts) in enumerate(
+        _calibrate(models, features.originals(), settings, jobs)
+    ):
         its = clips.targets == keyword
         held_out = scores[its] + shifts[clips.folds[its]]
         if np.median(held_out) > (ordinary := pooled.threshold(_ORDINARY_AN_HOUR)):
@@ -131,7 +136,7 @@ def train_keywords(
     if (
         copies := is_background(features) & (features.copies > 0) & (features.folds != NO_FOLD)
     ).any():
-        pairs = zip(calibrations, calibrate(features[copies]), strict=True)
+        pairs = zip(calibrations, _calibrate(models, features[copies], settings, jobs), strict=True)
         rises = np.maximum(rises, [_noise_guard(plain, noisy) for plain, (noisy, _) in pairs])
     raised = list(map(Calibration.raised, calibrations, rises))
     return Trained(models[0], raised, outliers, occurrences)
@@ -143,12 +148,12 @@ def optimism_bias(
     features: FeatureSet,
     settings: SpotterSettings,
     budget: float,
+    jobs: int | None,
 ) -> Floats:
     """How far below its `earlier` thresholds this audio would set those of `start`.
 
     `start` may have been trained on these negatives, and then so has the model of every fold.
     """
-    pairs = zip(earlier, _peaks(start, features.originals(), settings), strict=True)
-    return np.array(
-        [then.threshold(budget) - _enough(now).threshold(budget) for then, now in pairs]
-    )
+    now = _calibrate([start] * (1 + settings.folds), features.originals(), settings, jobs)
+    pairs = zip(earlier, now, strict=True)
+    return np.array([then.threshold(budget) - own.threshold(budget) for then, (own, _) in pairs])
