@@ -87,16 +87,16 @@ def combine(job: Job, stage: Path, folds: int, *systems: Path) -> None:
 
     def run(fold: int, training: Bools) -> FoldResult:
         held_out, test = _validation_and_test(features, training, job.seed)
-        if not held_out.any():
-            raise SpeechMCEError(
-                "There are too few tokens to hold any out for the weights of `best`. "
-                "Add words, or use --set combine=[]."
-            )
-        unseen, tested = (
-            np.stack([_scores(system, name, features[own]) for system in systems], axis=1)
-            for name, own in ((f"validation{fold}", held_out), (f"fold{fold}", test))
-        )
-        weights = fit_weights(unseen, targets[held_out])
+
+        def scores(name: str, own: Bools) -> Floats:
+            return np.stack([_scores(system, name, features[own]) for system in systems], axis=1)
+
+        tested = scores(f"fold{fold}", test)
+        if held_out.any():
+            unseen = scores(f"validation{fold}", held_out)
+            weights = fit_weights(unseen, targets[held_out])
+        else:  # With too few tokens to hold any out, the systems get equal shares.
+            unseen, weights = tested, 1 / typical_leads(tested) / len(systems)
         shares = zip(systems, weights * typical_leads(unseen), strict=True)
         logger.debug("Fold %d: %s", fold, ", ".join(f"{s.name} {w:.2f}" for s, w in shares))
         return labels[(weights @ tested).argmax(axis=1)].tolist(), {}
