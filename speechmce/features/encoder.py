@@ -53,6 +53,9 @@ class GraphStream:
     def push(self, rows: Floats, **inputs: Floats) -> Iterator[Floats]:
         """The outputs of each call of the graph. Rows short of a block wait for the next push."""
         rows = np.concatenate([self._waiting, rows], dtype=np.float32)
+        if len(rows) < self._block:
+            self._waiting = rows
+            return
         whole, count = len(rows) - len(rows) % self._block, len(self._names) - len(self.state)
         self._waiting = rows[whole:].copy()
         for start in range(0, whole, self._most):
@@ -134,6 +137,8 @@ class EncoderStream:
         parts = [self._nothing, *self._graph.push(samples)]
         if last:
             parts += self._graph.push(np.zeros(LAG + -(self._heard + LAG) % BLOCK))
+        elif len(parts) == 1:  # Most of a microphone's chunks complete no block.
+            return self._nothing
         frames, first = np.concatenate(parts), self._next
         self._next += len(frames)
         return frames[max(0, -first) : self._heard // self._shift - first]

@@ -84,8 +84,8 @@ class Detector:
 
 def _as_samples(chunk: Floats) -> Floats:
     samples = np.asarray(chunk)
-    if samples.dtype == np.int16:
-        samples = samples / np.float32(32768)
+    if samples.ndim == 1 and samples.dtype == np.int16:
+        return samples / np.float32(32768)
     if samples.ndim != 1 or samples.dtype.kind != "f":
         raise SpeechMCEError(
             f"The samples are {samples.dtype} of shape {samples.shape}. Pass one channel of "
