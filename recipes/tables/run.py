@@ -74,7 +74,7 @@ def run(exp: Experiment, conf: Config) -> None:
         {"mahalanobis": PRESETS["mahalanobis"], "dmd": conf.dmd},
     ]
     pairs: dict[Output, Output] = {}
-    about = {}
+    about: dict[str, str] = {}
     for prefix, table in tasks(exp).items():
         for family in families:
             baseline, *others = (

@@ -45,5 +45,5 @@ def test_features_that_outgrow_memory_give_the_same_model(
     training_clips, words_model, tmp_path, monkeypatch
 ):
     monkeypatch.setattr("speechmce.frame_file._MOST_IN_MEMORY", 1000)
-    train(training_clips).save(tmp_path / "model")
+    train(training_clips, front_end="mfcc").save(tmp_path / "model")
     assert (tmp_path / "model").read_bytes() == words_model.read_bytes()

@@ -56,7 +56,11 @@ def test_detections_outlast_a_signal(name, spotter, talk, tmp_path):
     samples = np.pad(read_audio(talk[0])[0], (0, 32_000))
     command = [sys.executable, "-m", "speechmce", "spot", tmp_path / "model", "-", "-o", out]
     reported = name == "SIGKILL"
-    with subprocess.Popen(command + ["--report", page] * reported, stdin=subprocess.PIPE) as search:
+    with subprocess.Popen(
+        command + ["--report", page] * reported,
+        stdin=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),  # nohup ignores it.
+    ) as search:
         try:
             search.stdin.write((samples * 32767).astype("<i2").tobytes())
             search.stdin.flush()

@@ -60,7 +60,7 @@ def _in_noise(
     """With one of `noises` looped, or with coloured noise if there are none, under `level`."""
     noise = np.zeros(1, np.float32) if noises else add_noise(samples, _RATE, 0, random) - samples
     while noises and noise.std() < _SILENT_RMS:
-        noise = np.resize(_read(noises[random.integers(len(noises))]), len(samples))
+        noise = np.resize(_read(noises[int(random.integers(len(noises)))]), len(samples))
     return samples + noise * np.float32(level / noise.std() * 10 ** (-_NOISE_DB / 20))
 
 
