@@ -48,8 +48,9 @@ def check_not_silent(name: object, samples: Floats) -> None:
 def _warn_of_narrow_band(place: Path | None, rate: float, top_hz: float) -> None:
     logger.warning(
         "%s reaches only %g Hz, as telephone audio does, and the model is for wide-band speech, up "
-        "to %g Hz. Expect more errors. Train a model on audio like this to avoid them.",
-        f"Audio in {place.absolute()}" if place else "The audio", rate / 2, top_hz,
+        "to %g Hz. Expect more errors on such audio, unless the model is trained on it alone. "
+        "`speechmce check` names the files.",
+        f"Some audio in {place.absolute()}" if place else "The audio", rate / 2, top_hz,
     )  # fmt: skip
 
 

@@ -125,7 +125,7 @@ def run_recipe(
         stages=[],
     )
     if experiment.synthetic:
-        logger.info("The demo's data is synthetic. Use --corpus for real speech.")
+        logger.info("The demo has no real speech. Use --corpus for that.")
     experiment.check_publishable()
     try:
         home.mkdir(parents=True, exist_ok=True)
