@@ -23,9 +23,9 @@ def _print_evaluation(result: "Evaluation", unit: str, as_json: bool) -> None:
         print(json.dumps(result.to_dict(), ensure_ascii=False))
         return
     low, high = result.interval_percent
-    errors = "error" if result.errors == 1 else "errors"
+    noun = "error" if result.errors == 1 else "errors"
     print(
-        f"{result.errors} {errors} in {result.total} {unit}: {result.error_percent:.1f}% "
+        f"{result.errors} {noun} in {result.total} {unit}: {result.error_percent:.1f}% "
         f"(95% interval {low:.1f} to {high:.1f}%)"
     )
     rows = [["Label", "Errors", "Total", "Taken for"]]
