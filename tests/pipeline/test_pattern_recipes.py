@@ -65,7 +65,7 @@ def test_error_on_hillenbrand_does_not_regress(corpora, tmp_path):
         corpus="hillenbrand",
         corpora=corpora("hillenbrand"),
         exp=tmp_path,
-        settings=["neighbours.copies=8"],
+        settings=["neighbours.copies=8", "lvq.descent.epochs=0", "plain.descent.epochs=0"],
     )
     assert results["systems"]["dmd"]["error_percent"] <= 20
     assert results["systems"]["dmd"]["errors"] < results["systems"]["dmd-start"]["errors"]
