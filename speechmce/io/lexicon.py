@@ -39,6 +39,8 @@ _UNSTRESSED = {vowel + stress: vowel for vowel in _VOWELS.split() for stress in 
 # HTK ends a word with a pause, which the search allows anyway, and Kaldi with a mark such as #1.
 _ENDING = re.compile(r"sp|sil|#\d+")
 _SILENCE_COLUMNS = 3
+# Four letters or more, of the Latin or Cyrillic alphabet. IPA's own letters are not among them.
+_PLAIN_WORD = re.compile(r"\(?[A-Za-zÀ-ÿА-я]{4,}[.,:)]?")
 _QUOTED_CELL = re.compile(r'(?<=\t)"((?:[^"\t]|"")*)"(?=\t|$)')
 _CSV_SEPARATOR = re.compile(r"[^\s\d][,;]\S|\d[,;][^\s\d]")
 
@@ -226,6 +228,25 @@ def parse_lexicon(text: str, source: object) -> Lexicon:
     return {word: list(known) for word, known in lexicon.items()}
 
 
+def _has_words_for_phones(entry: tuple[str, tuple[str, ...]]) -> bool:
+    """Of "Spanish lexicon", but not of "stop stop" or "<unk> garbage"."""
+    word, phones = entry
+    long = (phone for phone in phones if _PLAIN_WORD.fullmatch(phone))
+    return word[:1].isalnum() and any(folded(phone) not in folded(word) for phone in long)
+
+
+def _refuse_title(path: Path, text: str, lexicon: Lexicon) -> None:
+    """A title or a row of headings parses as an entry, but only it has words for its phones."""
+    entries = ((word, phones) for word, known in lexicon.items() for phones in known)
+    wordy, first = map(_has_words_for_phones, entries), text.lstrip().partition("\n")[0].strip()
+    # `all` takes the title's lines and one more, and `any` goes on from there.
+    if _without_comment(first) and next(wordy) and not all(wordy) and not any(wordy):
+        raise SpeechMCEError(
+            f'{path} begins with "{first[:80]}", which looks like a title or a row of headings. '
+            'Remove it, or put ";;;" before it. If it is an entry, put a line of ";;;" above it.'
+        )
+
+
 def merged(lexicon: Lexicon, extra: Lexicon) -> Lexicon:
     """`lexicon` with the pronunciations of `extra` too. A word in another case is the same word."""
     index, both = WordIndex(lexicon), dict(lexicon)
@@ -253,8 +274,9 @@ def read_lexicon(paths: LexiconPaths) -> Lexicon:
     faults: list[SpeechMCEError] = []
     for path in files:
         with noting(faults):
-            if not (own := parse_lexicon(read_text(path), path)):
+            if not (own := parse_lexicon(text := read_text(path), path)):
                 raise SpeechMCEError(f'{path} has no words. Write lines such as "GO G OW".')
+            _refuse_title(path, text, own)
             lexicon = merged(lexicon, own) if lexicon else own
     raise_together(faults)
     return lexicon

@@ -22,6 +22,12 @@ def read_text(path: Path, *, encoding: str = "utf-8-sig") -> str:
         raise SpeechMCEError(f"{path}: {error.strerror}. Check the path.") from None
     if "\0" in text:
         raise SpeechMCEError(f"{path} is not UTF-8 text. Save it again as UTF-8.")
+    if (escape := text.find("\x1b[")) >= 0:
+        line = text.count("\n", 0, escape) + 1
+        raise SpeechMCEError(
+            f"{path}, line {line} has a terminal's colour codes, which would be read as letters. "
+            "Remove them, or write the file again with colour turned off."
+        )
     return text
 
 

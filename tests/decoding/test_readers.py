@@ -102,6 +102,39 @@ def test_a_table_in_another_layout_is_refused(written, text, message):
         read_lexicon(written(text))
 
 
+@pytest.mark.parametrize("entries", ["go g ow\nyes y eh s", "go\t0.5\tg ow\nyes\t1\ty eh s"])
+@pytest.mark.parametrize(
+    "title", ["Harbour report\t\n\t", "word\tphones", "My words\nSecond draft", "Wörter (Entwurf)"]
+)
+def test_a_title_is_not_an_entry(written, title, entries):
+    with pytest.raises(SpeechMCEError, match=f'begins with "{title[:4]}.*title'):
+        read_lexicon(written(f"{title}\n{entries}"))
+    commented = "".join(f";;; {line}\n" for line in title.split("\n"))
+    assert read_lexicon(written(commented + entries)) == GO | YES
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "stop stop\ngo go",
+        "<unk> garbage\ngo g ow",
+        "装 zh uang",
+        "装 zh uang\n妈 m a\n想 x iang",
+        ";;;\n装 zh uang\n妈 m a",
+        "fire f aɪəɹ\ngo g oʊ",
+    ],
+)
+def test_a_first_entry_with_long_phones_is_no_title(written, text):
+    word, *phones = text.removeprefix(";;;\n").split("\n")[0].split()
+    assert read_lexicon(written(text))[word] == [tuple(phones)]
+
+
+@pytest.mark.parametrize("read", [read_lexicon, read_arpa])
+def test_colour_codes_are_never_read_as_letters(written, read):
+    with pytest.raises(SpeechMCEError, match="line 2 has a terminal's colour codes"):
+        read(written(";;; Guesses\n\x1b[32m;;; Correct the phones\x1b[0m\ngo\tg ow\n"))
+
+
 def test_several_lexicons_are_all_kept(tmp_path):
     (tmp_path / "a").write_text("GO g ow\nUS y uw\n")
     (tmp_path / "b").write_text("go g ah\nyes y eh s\nUS y uw\nus ah s\n")
