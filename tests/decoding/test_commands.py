@@ -6,6 +6,7 @@ from praatio import textgrid
 
 from speechmce import Transcriber
 from speechmce.io.lexicon import read_lexicon
+from speechmce.io.marks.textgrid import textgrid_text
 from speechmce.io.marks.timelines import read_marks
 from tests.decoding.conftest import QUICK
 
@@ -42,6 +43,19 @@ def test_textgrids_have_words_over_phones(cli, model, pair, tmp_path):
     words, phones = (grid.getTier(name).entries for name in ("words", "phones"))
     assert [word.label for word in words] == words_in(pair / "b/one.txt")
     assert {word.start for word in words} < {phone.start for phone in phones}
+
+
+def test_align_replaces_a_users_textgrid_only_by_force(cli, model, pair, monkeypatch):
+    mine = pair / "b/one.TextGrid"
+    mine.write_text(corrected := textgrid_text([("notes", [(0.1, 0.2, "by hand")])], 1))
+    command = "align", model, pair, "--format", "textgrid", "-o", pair
+    with monkeypatch.context() as patch:
+        patch.delattr(Transcriber, "aligner")  # The refusal comes before any work.
+        status, out, err = cli(*command)
+    assert (status, out, f"{mine} already exists" in err, "--force" in err) == (1, "", True, True)
+    assert (mine.read_text(), list(pair.rglob("*.TextGrid"))) == (corrected, [mine])
+    assert cli(*command, "--force")[0] == 0
+    assert [mark.label for mark in read_marks(mine)] == words_in(pair / "b/one.txt")
 
 
 def test_ctm_keeps_recordings_of_one_name_apart(cli, model, pair, tmp_path):
