@@ -10,9 +10,9 @@ import json
 from collections.abc import Collection
 from pathlib import Path
 
-from speechmce.corpora.download import download_archive
+from speechmce.corpora.reading import check_count, damaged
 from speechmce.errors import SpeechMCEError
-from speechmce.io.audio import audio_size
+from speechmce.io.audio import audio_size, audio_sizes
 from speechmce.io.clips import Clip
 from speechmce.io.marks.timelines import read_marks
 from speechmce.io.paths import audio_under
@@ -36,18 +36,8 @@ def recordings(folder: Path) -> dict[str, Path]:
 
 def verify(folder: Path) -> None:
     paths = recordings(folder).values()
-    speakers = {path.parent.name for path in paths}
-    if (len(paths), len(speakers)) != (UTTERANCES, SPEAKERS):
-        raise SpeechMCEError(
-            f"it has {len(paths)} utterances by {len(speakers)} speakers, "
-            f"and AN4 has {UTTERANCES} by {SPEAKERS}"
-        )
-    for path in paths:
-        audio_size(path)
-
-
-def download(folder: Path) -> None:
-    download_archive(URL, folder, verify)
+    check_count(len(audio_sizes(paths)), UTTERANCES, "utterances")
+    check_count(len({path.parent.name for path in paths}), SPEAKERS, "speakers")
 
 
 def word_clips(
@@ -65,10 +55,7 @@ def word_clips(
         if mark.label not in words:
             continue
         if mark.recording not in paths:
-            raise SpeechMCEError(
-                f'{source} names "{mark.recording}", which is not under {folder / "wav"}. '
-                "Restore that recording, or delete the folder to download the corpus again."
-            )
+            raise damaged(folder, f'{source} names "{mark.recording}", which is not under wav/')
         path = paths[mark.recording]
         length, rate = audio_size(path)
         start, stop = round((mark.start - margin) * rate), round((mark.end + margin) * rate)

@@ -7,13 +7,11 @@ Recorded at Carnegie Mellon University, under the licence in its `COPYING`. The 
 import re
 from pathlib import Path
 
-from speechmce.corpora.download import download_archive
-from speechmce.errors import SpeechMCEError
+from speechmce.corpora.reading import audio_of, check_count
 from speechmce.io.audio import audio_sizes
 from speechmce.io.clips import Clip
 from speechmce.io.marks.spans import Span
 from speechmce.io.marks.timelines import read_marks
-from speechmce.io.paths import audio_under
 from speechmce.io.text import read_text
 
 URL = "http://festvox.org/cmu_arctic/cmu_arctic/packed/cmu_us_slt_arctic-0.95-release.tar.bz2"
@@ -22,19 +20,14 @@ SENTENCES = 1132
 
 def phones(folder: Path) -> dict[Path, list[Span]]:
     """The marks of each recording."""
-    paths = audio_under(folder / "wav")
-    if not paths:
-        raise SpeechMCEError(
-            f"{folder / 'wav'} holds no audio. Restore it, or delete {folder} to download the "
-            "corpus again."
-        )
+    paths = audio_of(folder, "wav")
     return {path: read_marks(folder / "lab" / f"{path.stem}.lab") for path in paths}
 
 
 def utterances(folder: Path) -> list[Clip]:
     """Each recording, labelled with its sentence."""
     texts = dict(re.findall(r'\( *(\S+) +"(.*)" *\)', read_text(folder / "etc" / "txt.done.data")))
-    return [Clip(path, texts[path.stem], "slt") for path in audio_under(folder / "wav")]
+    return [Clip(path, texts[path.stem], "slt") for path in audio_of(folder, "wav")]
 
 
 def is_for_testing(path: Path) -> bool:
@@ -43,9 +36,4 @@ def is_for_testing(path: Path) -> bool:
 
 
 def verify(folder: Path) -> None:
-    if (count := len(audio_sizes(phones(folder)))) != SENTENCES:
-        raise SpeechMCEError(f"it has {count} sentences, and slt has {SENTENCES}")
-
-
-def download(folder: Path) -> None:
-    download_archive(URL, folder, verify)
+    check_count(len(audio_sizes(phones(folder))), SENTENCES, "sentences")

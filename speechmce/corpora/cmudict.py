@@ -10,6 +10,7 @@ import msgspec
 
 from speechmce import __version__
 from speechmce.corpora.locate import locate
+from speechmce.corpora.reading import check_count, damaged
 from speechmce.errors import SpeechMCEError
 from speechmce.io.lexicon import Lexicon, read_lexicon
 from speechmce.io.outputs.atomic import replacing
@@ -21,19 +22,12 @@ PRONUNCIATIONS = 135_166
 
 def dictionary(folder: Path) -> Path:
     if not (path := folder / "cmudict.dict").is_file():
-        raise SpeechMCEError(f"{path} is missing. Delete {folder} to download it again.")
+        raise damaged(folder, f"{path} is missing")
     return path
 
 
 def verify(folder: Path) -> None:
-    if (count := dictionary(folder).read_bytes().count(b"\n")) != PRONUNCIATIONS:
-        raise SpeechMCEError(f"it has {count} pronunciations, and CMUdict has {PRONUNCIATIONS}")
-
-
-def download(folder: Path) -> None:
-    from speechmce.corpora.download import download_archive
-
-    download_archive(URL, folder, verify)
+    check_count(dictionary(folder).read_bytes().count(b"\n"), PRONUNCIATIONS, "pronunciations")
 
 
 def lexicon() -> Lexicon:

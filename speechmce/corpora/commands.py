@@ -6,11 +6,9 @@ The layout is `WORD/SPEAKER_nohash_TAKE`.
 
 from pathlib import Path
 
-from speechmce.corpora.download import download_archive
-from speechmce.errors import SpeechMCEError
+from speechmce.corpora.reading import audio_of, check_count
 from speechmce.io.audio import audio_sizes
 from speechmce.io.clips import Clip
-from speechmce.io.paths import audio_under
 
 URL = "https://download.tensorflow.org/data/speech_commands_test_set_v0.02.tar.gz"
 WORDS = "down", "left", "no", "off", "on", "right", "up", "yes"
@@ -19,22 +17,12 @@ CLIPS, TRAINING_SPEAKERS = 3261, 40
 
 def clips(folder: Path) -> list[Clip]:
     """Every clip of the eight words, with its speaker."""
-    found = []
-    for word in WORDS:
-        paths = audio_under(folder / word) if (folder / word).is_dir() else []
-        if not paths:
-            raise SpeechMCEError(
-                f"{folder / word} holds no audio. Restore it, or delete {folder} to download the "
-                "corpus again."
-            )
-        found += [Clip(path, word, path.name.partition("_")[0]) for path in sorted(paths)]
-    return found
+    return [
+        Clip(path, word, path.name.partition("_")[0])
+        for word in WORDS
+        for path in audio_of(folder, word)
+    ]
 
 
 def verify(folder: Path) -> None:
-    if (count := len(audio_sizes(clip.path for clip in clips(folder)))) != CLIPS:
-        raise SpeechMCEError(f"it has {count} clips of the eight words, not {CLIPS}")
-
-
-def download(folder: Path) -> None:
-    download_archive(URL, folder, verify)
+    check_count(len(audio_sizes(clip.path for clip in clips(folder))), CLIPS, "clips")

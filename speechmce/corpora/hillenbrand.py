@@ -9,8 +9,7 @@ import re
 import zipfile
 from pathlib import Path
 
-from speechmce.corpora.download import download_archive
-from speechmce.errors import SpeechMCEError
+from speechmce.corpora.reading import check_count, damaged
 from speechmce.io.audio import audio_size
 from speechmce.io.clips import Clip
 from speechmce.io.paths import audio_under
@@ -30,29 +29,21 @@ def nuclei(folder: Path, margin: float = 0) -> list[Clip]:
     paths = {path.stem.lower(): path for path in audio_under(folder)}
     for stem, speaker, vowel, *times in _TIMES.findall(read_text(source)):
         if stem not in paths:
-            raise SpeechMCEError(
-                f'{source} names "{stem}", which is not under {folder}. '
-                "Restore that recording, or delete the folder to download the corpus again."
-            )
+            raise damaged(folder, f'{source} names "{stem}", whose recording is missing')
         length, rate = audio_size(paths[stem])
         start, stop = (round(float(time) * rate / 1000) for time in times)
         spare = round(margin * rate)
         start, stop = max(0, start - spare), min(length, stop + spare)
         clips.append(Clip(paths[stem], vowel, speaker, start, stop))
     if not clips:
-        raise SpeechMCEError(f"{source} lists no vowels. Delete the folder to download it again.")
+        raise damaged(folder, f"{source} lists no vowels")
     return clips
 
 
-def _unpack(folder: Path) -> None:
+def verify(folder: Path) -> None:
     """The archive holds further archives, of men, women and children."""
     for inner in list(folder.glob("*.zip")):
         with zipfile.ZipFile(inner) as archive:
             archive.extractall(inner.with_suffix(""))
         inner.unlink()
-    if (found := len(nuclei(folder))) != TOKENS:
-        raise SpeechMCEError(f"it has {found} vowels, and the corpus has {TOKENS}")
-
-
-def download(folder: Path) -> None:
-    download_archive(URL, folder, _unpack)
+    check_count(len(nuclei(folder)), TOKENS, "vowels")

@@ -4,7 +4,6 @@ Made by Cole and Fanty, and published as data set 54 of the UCI repository under
 last column is the letter, from 1 to 26. Upstream, parts 1 to 4 are one file.
 """
 
-import lzma
 import string
 import subprocess
 from pathlib import Path
@@ -12,8 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from speechmce.arrays import Floats
-from speechmce.corpora.download import download_archive
-from speechmce.corpora.numbers import read_numbers
+from speechmce.corpora.reading import check_count, read_numbers
 from speechmce.errors import SpeechMCEError
 from speechmce.patterns.table import Table
 
@@ -25,9 +23,7 @@ _JOINED = "isolet1+2+3+4"
 
 def _read(folder: Path, stem: str) -> Floats:
     packed = folder / f"{stem}.data.xz"
-    if packed.is_file():
-        return read_numbers(packed, _COLUMNS, lzma.open)
-    return read_numbers(folder / f"{stem}.data", _COLUMNS)
+    return read_numbers(packed if packed.is_file() else packed.with_suffix(""), _COLUMNS)
 
 
 def _table(parts: dict[int, Floats]) -> Table:
@@ -46,16 +42,11 @@ def split(folder: Path) -> tuple[Table, Table]:
     return _table(dict(enumerate(training, 1))), _table({5: _read(folder, "isolet5")})
 
 
-def _unpack(folder: Path) -> None:
+def verify(folder: Path) -> None:
     for packed in folder.glob("*.data.Z"):
         # Python has no reader for the format of `compress`, and gzip has.
         try:
             subprocess.run(["gzip", "-d", packed.absolute()], check=True, capture_output=True)
         except (OSError, subprocess.CalledProcessError):
             raise SpeechMCEError(f"gzip is missing or could not unpack {packed.name}") from None
-    if (found := tuple(map(len, split(folder)))) != ROWS:
-        raise SpeechMCEError(f"its parts have {found} rows, and ISOLET's have {ROWS}")
-
-
-def download(folder: Path) -> None:
-    download_archive(URL, folder, _unpack)
+    check_count(tuple(map(len, split(folder))), ROWS, "rows for training and testing")

@@ -6,11 +6,9 @@ By Panayotov, Chen, Povey and Khudanpur, under CC BY 4.0. The layout is
 
 from pathlib import Path
 
-from speechmce.corpora.download import download_archive
-from speechmce.errors import SpeechMCEError
+from speechmce.corpora.reading import audio_of, check_count, damaged, split_speakers
 from speechmce.io.audio import audio_sizes
 from speechmce.io.clips import Clip
-from speechmce.io.paths import audio_under
 from speechmce.io.text import read_text
 
 URL = "https://www.openslr.org/resources/31/train-clean-5.tar.gz"
@@ -20,17 +18,12 @@ _FURTHER = {"26", "27", "4088", "4406", "5652", "8226"}
 
 def utterances(folder: Path, name: str = "train-clean-5") -> list[Clip]:
     """Every utterance, labelled with its transcript, in order of the speakers' numbers."""
-    part = folder / name
     transcripts: dict[str, str] = {}
-    for path in part.glob("*/*/*.trans.txt"):
+    for path in (folder / name).glob("*/*/*.trans.txt"):
         transcripts |= dict(line.partition(" ")[::2] for line in read_text(path).splitlines())
-    paths = audio_under(part)
-    missing = [path for path in paths if path.stem not in transcripts]
-    if missing or not paths:
-        raise SpeechMCEError(
-            f"{missing[0] if missing else part} has no transcript. Restore it, or delete {folder} "
-            "to download the corpus again."
-        )
+    paths = audio_of(folder, name)
+    if missing := [path for path in paths if path.stem not in transcripts]:
+        raise damaged(folder, f"{missing[0]} has no transcript")
     clips = [Clip(path, transcripts[path.stem], path.parent.parent.name) for path in paths]
     return sorted(clips, key=lambda clip: str(clip.speaker).zfill(9))
 
@@ -44,17 +37,10 @@ def further_readers(folder: Path) -> list[Clip]:
 
 def verify(folder: Path) -> None:
     clips = utterances(folder)
-    if (count := len({clip.speaker for clip in clips})) != SPEAKERS:
-        raise SpeechMCEError(f"it has {count} speakers, and train-clean-5 has {SPEAKERS}")
+    check_count(len({clip.speaker for clip in clips}), SPEAKERS, "speakers")
     audio_sizes(clip.path for clip in clips)
-
-
-def download(folder: Path) -> None:
-    download_archive(URL, folder, verify)
 
 
 def split(folder: Path) -> tuple[list[Clip], list[Clip]]:
     """The benchmark's training and test utterances: the first ten speakers', and the rest."""
-    clips = utterances(folder)
-    first = list(dict.fromkeys(clip.speaker for clip in clips))[:TRAINING_SPEAKERS]
-    return [c for c in clips if c.speaker in first], [c for c in clips if c.speaker not in first]
+    return split_speakers(utterances(folder), TRAINING_SPEAKERS)

@@ -11,7 +11,8 @@ def locate(name: str, corpora: Path | None = None) -> Path:
     """The folder of corpus `name` under `corpora`, `$SPEECHMCE_CORPORA` or `corpora/`.
 
     Outside a checkout, the user's cache takes the place of `corpora/` unless that has the corpus.
-    If it is not there, `download(folder)` in the corpus's module fetches it.
+    If it is not there, it is fetched from the `URL` of the corpus's module. That module's `verify`
+    then finishes the unpacking, and raises if the contents are not the corpus.
     """
     home = corpora or os.environ.get("SPEECHMCE_CORPORA")
     if not home:
@@ -19,5 +20,8 @@ def locate(name: str, corpora: Path | None = None) -> Path:
         home = "corpora" if here else cache_folder() / "corpora"
     folder = Path(home, name)
     if not folder.is_dir():
-        importlib.import_module(f"speechmce.corpora.{name.replace('-', '_')}").download(folder)
+        from speechmce.corpora.download import download_archive  # tarfile is slow to import.
+
+        corpus = importlib.import_module(f"speechmce.corpora.{name.replace('-', '_')}")
+        download_archive(corpus.URL, folder, corpus.verify)
     return folder

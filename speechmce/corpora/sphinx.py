@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from speechmce.corpora.an4 import recordings
+from speechmce.corpora.reading import damaged
 from speechmce.errors import SpeechMCEError
 from speechmce.io.clips import Clip
 from speechmce.io.text import numbered_lines
@@ -14,10 +15,7 @@ def etc_file(folder: Path, ending: str) -> Path:
     """The one file in `etc/` whose name ends so, such as ".dic"."""
     paths = [path for path in (folder / "etc").glob(f"*{ending}") if not path.name.startswith(".")]
     if len(paths) != 1:
-        raise SpeechMCEError(
-            f"{folder / 'etc'} has {len(paths)} files that end in {ending}, and needs one. "
-            "Restore it, or delete the corpus's folder to download it again."
-        )
+        raise damaged(folder, f"{folder / 'etc'} needs one {ending} file, and has {len(paths)}")
     return paths[0]
 
 

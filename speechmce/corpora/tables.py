@@ -7,8 +7,7 @@ formants of 10 vowels by 76 speakers, from the R package phonTools under the MIT
 
 from pathlib import Path
 
-from speechmce.corpora.download import download_archive
-from speechmce.corpora.numbers import read_numbers
+from speechmce.corpora.reading import check_count, read_numbers
 from speechmce.errors import SpeechMCEError
 from speechmce.patterns import Table, read_table
 
@@ -36,10 +35,5 @@ def peterson_barney(folder: Path) -> Table:
     return read_table(path, label="vowel", ignore=["type", "sex", "repetition"])
 
 
-def _verify(folder: Path) -> None:
-    if (found := tuple(map(len, deterding(folder)))) != DETERDING_ROWS:
-        raise SpeechMCEError(f"its parts have {found} rows, not {DETERDING_ROWS}")
-
-
-def download(folder: Path) -> None:
-    download_archive(URL, folder, _verify)
+def verify(folder: Path) -> None:
+    check_count(tuple(map(len, deterding(folder))), DETERDING_ROWS, "rows for training and testing")

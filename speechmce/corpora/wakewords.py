@@ -6,11 +6,10 @@ speaker ids and no times. Fourteen upstream clips of "alexa" are corrupt, and ar
 
 from pathlib import Path
 
-from speechmce.corpora.download import download_archive
+from speechmce.corpora.reading import audio_of, check_count
 from speechmce.errors import SpeechMCEError
 from speechmce.io.audio import read_audio
 from speechmce.io.clips import Clip
-from speechmce.io.paths import audio_under
 
 URL = (
     "https://github.com/Picovoice/wake-word-benchmark/archive/"
@@ -20,22 +19,18 @@ CLIPS = {"alexa": 315, "computer": 411, "jarvis": 384, "smart mirror": 369}
 
 
 def _paths(folder: Path, keyword: str) -> list[Path]:
-    return sorted(audio_under(folder / "audio" / keyword), key=lambda path: path.name)
+    return sorted(audio_of(folder, f"audio/{keyword}"), key=lambda path: path.name)
 
 
-def _weed_and_verify(folder: Path) -> None:
+def verify(folder: Path) -> None:
+    """Also deletes the corrupt clips."""
     for keyword, expected in CLIPS.items():
         for path in _paths(folder, keyword):
             try:
                 read_audio(path)
             except SpeechMCEError:
                 path.unlink()
-        if (count := len(_paths(folder, keyword))) != expected:
-            raise SpeechMCEError(f'it has {count} readable clips of "{keyword}", not {expected}')
-
-
-def download(folder: Path) -> None:
-    download_archive(URL, folder, _weed_and_verify)
+        check_count(len(_paths(folder, keyword)), expected, f'readable clips of "{keyword}"')
 
 
 def split(folder: Path) -> tuple[list[Clip], list[Clip]]:
@@ -43,11 +38,6 @@ def split(folder: Path) -> tuple[list[Clip], list[Clip]]:
     training, test = [], []
     for keyword in CLIPS:
         clips = [Clip(path, keyword) for path in _paths(folder, keyword)]
-        if not clips:
-            raise SpeechMCEError(
-                f"{folder / 'audio' / keyword} holds no audio. Restore it, or delete {folder} to "
-                "download the corpus again."
-            )
         training += clips[: len(clips) // 2]
         test += clips[len(clips) // 2 :]
     return training, test

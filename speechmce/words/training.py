@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from speechmce import __version__
-from speechmce.arrays import Bools
+from speechmce.arrays import Bools, Ints
 from speechmce.config import plain
 from speechmce.features.cmvn import Moments
 from speechmce.features.feature_set import FeatureSet
@@ -26,6 +26,11 @@ def validation_clips(features: FeatureSet, seed: int) -> Bools:
     return hold_out(speakers, labels, usable=usable, seed=seed)
 
 
+def label_numbers(features: FeatureSet) -> tuple[np.ndarray, Ints]:
+    """The labels in sorted order, and each token's number among them."""
+    return np.unique([clip.label for clip in features.token_clips()], return_inverse=True)
+
+
 def _summary(features: FeatureSet) -> dict[str, Any]:
     clips = features.originals().token_clips()
     return {
@@ -38,8 +43,7 @@ def _summary(features: FeatureSet) -> dict[str, Any]:
 
 def fit_baseline(features: FeatureSet, settings: ModelSettings, seed: int = 0) -> Recognizer:
     """Maximum likelihood for `HMMSettings`, and clustering for templates and prototypes."""
-    names = [clip.label for clip in features.token_clips()]
-    (labels, targets), moments = np.unique(names, return_inverse=True), Moments.of(features.tokens)
+    (labels, targets), moments = label_numbers(features), Moments.of(features.tokens)
     model = settings.fit(features.normalised(moments), targets, seed=seed)
     history = _summary(features) | {"baseline": plain(settings)}
     return Recognizer(features.front_end, moments, model, labels.tolist(), history)

@@ -109,14 +109,14 @@ def test_english_stands_for_a_model_and_adapts_to_new_speech(cli, clips, transcr
 
 
 def test_cmudict_is_kept_in_the_cache_outside_a_checkout(tmp_path, monkeypatch):
-    def download(folder):
+    def download(url, folder, verify):
         folder.mkdir(parents=True)
         (folder / "cmudict.dict").write_text("go G OW1\ngo(2) G UW1\n")
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("SPEECHMCE_CORPORA", raising=False)
     monkeypatch.setenv("SPEECHMCE_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(cmudict, "download", download)
+    monkeypatch.setattr("speechmce.corpora.download.download_archive", download)
     for _ in "parsed", "cached":
         assert cmudict.lexicon() == {"go": [("G", "OW"), ("G", "UW")]}
     assert locate.locate("cmudict") == tmp_path / "cache/corpora/cmudict"

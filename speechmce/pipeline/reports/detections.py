@@ -122,9 +122,14 @@ def writing_page(
     """
     cards: dict[bool, list[dict[str, Any]]] = {False: [], True: []}
     counts, rows = {False: 0, True: 0}, list[dict[str, Any]]()
+    thresholds = dict(zip(spotter.labels, spotter.thresholds.tolist(), strict=True))
+    model = {"labels": spotter.labels, "fa_per_hour": spotter.fa_per_hour, "thresholds": thresholds}
+    header = ",".join([*Hypothesis._fields, "verdict"])
+    review = {"name": f"{path.stem}-verdicts.csv", "header": header, "rows": rows}
 
     def write() -> None:
-        _write_page(path, spotter, cards, counts, rows)
+        values = {"cards": cards, "counts": counts, "model": model, "review": review}
+        write_text(path, render_page("detections.html", **values, version=__version__))
 
     try:
         with rewriting(write) if live else nullcontext(lambda: None) as changed:
@@ -143,21 +148,3 @@ def writing_page(
             write()
         raise
     write()
-
-
-def _write_page(
-    path: Path, spotter: "Spotter", cards: object, counts: object, rows: object
-) -> None:
-    thresholds = dict(zip(spotter.labels, spotter.thresholds.tolist(), strict=True))
-    model = {"labels": spotter.labels, "fa_per_hour": spotter.fa_per_hour, "thresholds": thresholds}
-    header = ",".join([*Hypothesis._fields, "verdict"])
-    review = {"name": f"{path.stem}-verdicts.csv", "header": header, "rows": rows}
-    page = render_page(
-        "detections.html",
-        cards=cards,
-        counts=counts,
-        model=model,
-        review=review,
-        version=__version__,
-    )
-    write_text(path, page)

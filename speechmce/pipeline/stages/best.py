@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from speechmce.arrays import Bools, Floats, Ints
+from speechmce.arrays import Bools, Floats
 from speechmce.errors import SpeechMCEError
 from speechmce.features import Augmentation, FrontEnd, Moments
 from speechmce.features.feature_set import FeatureSet
@@ -13,15 +13,11 @@ from speechmce.io.clips import load_clips
 from speechmce.pipeline.experiment import Job
 from speechmce.pipeline.word_stages import FoldResult, cross_validate
 from speechmce.words.recognizer import Recognizer
-from speechmce.words.training import validation_clips
+from speechmce.words.training import label_numbers, validation_clips
 from speechmce.words.weighting import fit_weights, typical_leads
 from speechmce.words.whitened_training import WhitenedSettings, train_whitened
 
 logger = logging.getLogger(__name__)
-
-
-def _classes(features: FeatureSet) -> tuple[np.ndarray, Ints]:
-    return np.unique([clip.label for clip in features.token_clips()], return_inverse=True)
 
 
 def _validation_and_test(features: FeatureSet, training: Bools, seed: int) -> tuple[Bools, Bools]:
@@ -52,7 +48,7 @@ def train_encoder(
     features = FeatureSet.extract(
         load_clips(clips), extractor, augmentation, seed=job.seed, jobs=job.jobs
     )
-    labels, targets = _classes(features)
+    labels, targets = label_numbers(features)
 
     def run(fold: int, training: Bools) -> FoldResult:
         held_out, test = _validation_and_test(features, training, job.seed)
@@ -83,7 +79,7 @@ def _scores(system: Path, name: str, features: FeatureSet) -> Floats:
 def combine(job: Job, stage: Path, folds: int, *systems: Path) -> None:
     """MCE finds each fold's weights on its validation speakers, with models that never saw them."""
     features = FeatureSet.load(stage)
-    labels, targets = _classes(features)
+    labels, targets = label_numbers(features)
 
     def run(fold: int, training: Bools) -> FoldResult:
         held_out, test = _validation_and_test(features, training, job.seed)

@@ -1,27 +1,26 @@
 """Stages for the commands benchmark: `train`'s defaults, tested on new speakers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import soundfile
 
 from speechmce.arrays import Floats
 from speechmce.config import Count, Settings
 from speechmce.corpora import an4, commands, esc10, librispeech
+from speechmce.corpora.reading import split_speakers
 from speechmce.features.augment import band_pass, clip_peaks
 from speechmce.features.quality import TELEPHONE_RATE
 from speechmce.features.resampling import resample
 from speechmce.io.audio import audio_size, read_audio
-from speechmce.io.clips import Clip, load_clips, save_clips
+from speechmce.io.clips import Clip, load_clips
 from speechmce.io.outputs.hypotheses import Hypothesis
-from speechmce.jobs import each
 from speechmce.pipeline.experiment import Job
 from speechmce.pipeline.results import Result, Section, save_results
+from speechmce.pipeline.stages.wav_copies import save_as_wav
 from speechmce.scoring.classification import Evaluation
 from speechmce.words.defaults import train
-from speechmce.words.recognizer import Recognizer
 
 _DEMO_WORDS, _DEMO_TRAINING_SPEAKERS = ("EIGHT", "GO", "HELP", "NINE", "ONE", "STOP"), 10
 _CLIPPING_DB = 12
@@ -44,26 +43,6 @@ class Task(Settings, frozen=True):
     half: bool = False
 
 
-def _write(
-    job: Job, name: str, clips: Sequence[Clip], change: Callable[[Floats, int], tuple[Floats, int]]
-) -> None:
-    """As WAV files, which every later stage reads quickly."""
-
-    def write(number: int) -> Clip:
-        clip = clips[number]
-        path = job.folder / name / f"{number:04}-{clip.path.stem}.wav"
-        samples, rate = change(*read_audio(clip.path, clip.start, clip.stop))
-        soundfile.write(path, samples.clip(-1, 1), rate)
-        return Clip(path, clip.label, clip.speaker)
-
-    (job.folder / name).mkdir()
-    save_clips(list(each(write, range(len(clips)), job.jobs, name)), job.folder / name)
-
-
-def _unchanged(samples: Floats, rate: int) -> tuple[Floats, int]:
-    return samples, rate
-
-
 def _clipped(samples: Floats, rate: int) -> tuple[Floats, int]:
     flattened = clip_peaks(samples, _CLIPPING_DB)
     return flattened / np.abs(flattened).max(), rate
@@ -77,11 +56,10 @@ def split(job: Job, corpus: Path, synthetic: bool) -> None:
     """With the speakers sorted, the first few train and the rest test."""
     clips = an4.word_clips(corpus, _DEMO_WORDS, 0.02) if synthetic else commands.clips(corpus)
     count = _DEMO_TRAINING_SPEAKERS if synthetic else commands.TRAINING_SPEAKERS
-    first = sorted({str(clip.speaker) for clip in clips})[:count]
-    for name, trains in ("train", True), ("test", False):
-        _write(job, name, [clip for clip in clips if (clip.speaker in first) == trains], _unchanged)
-        _write(job, f"{name}-telephone", load_clips(job.folder / name), _by_telephone)
-    _write(job, "test-clipped", load_clips(job.folder / "test"), _clipped)
+    for name, own in zip(["train", "test"], split_speakers(clips, count), strict=True):
+        copies = save_as_wav(job, name, own)
+        save_as_wav(job, f"{name}-telephone", copies, _by_telephone)
+    save_as_wav(job, "test-clipped", copies, _clipped)
 
 
 def cut_others(job: Job, speech: Path, sounds: Path) -> None:
@@ -95,7 +73,7 @@ def cut_others(job: Job, speech: Path, sounds: Path) -> None:
             cuts += [Clip(clip.path, name, None, start, start + rate) for start in starts]
         cuts = cuts[:: max(1, len(cuts) // _OTHER_CLIPS)][:_OTHER_CLIPS]
         loud = (c for c in cuts if read_audio(c.path, c.start, c.stop)[0].std() > _FAINTEST_RMS)
-        _write(job, name, list(loud), _unchanged)
+        save_as_wav(job, name, list(loud))
 
 
 def _first_clips(clips: Sequence[Clip], count: int) -> list[Clip]:
@@ -120,7 +98,8 @@ def _rejection(
         for name, own in scores.items()
     }
     rows = [["Clips", "Rejected", "Of", "Share"]]
-    for name, (count, total) in ((name, own.values()) for name, own in rejected.items()):
+    for name, own in rejected.items():
+        count, total = own.values()
         rows.append([name, str(count), str(total), f"{count / total:.1%}"])
     every = np.concatenate(list(scores.values()))
     truth, bins = np.pad(right, (0, len(every) - len(right))), np.digitize(every, _CONFIDENCE_EDGES)
@@ -147,7 +126,7 @@ def train_and_test(
     training = [clip for clip in training if clip.label in words]
     training = _first_clips(training, task.clips) if task.clips else training
     options: dict[str, Any] = {"settings": settings, "seed": job.seed, "jobs": job.jobs}
-    recognizer: Recognizer = train(training, front_end=front_end, encoder=encoder, **options)
+    recognizer = train(training, front_end=front_end, encoder=encoder, **options)
     recognizer.save(job.folder / "words.model")
 
     def heard(clips: Sequence[Clip]) -> list[Hypothesis]:

@@ -25,11 +25,11 @@ from speechmce.io.arpa import END, LanguageModel
 from speechmce.io.clips import load_clips, save_clips
 from speechmce.io.lexicon import read_lexicon
 from speechmce.io.marks.timelines import read_marks
-from speechmce.io.outputs.alignments import write_alignments
 from speechmce.jobs import each_reporting_faults
 from speechmce.mce import MCE, Descent
 from speechmce.mce.trainer import train
 from speechmce.pipeline.experiment import Job
+from speechmce.pipeline.stages.strings import write_marks
 
 logger = logging.getLogger(__name__)
 
@@ -131,10 +131,7 @@ def correct_boundaries(job: Job, arctic: Path, system: Path) -> None:
 def align_training_set(job: Job, data: Path, system: Path) -> None:
     """Writes `words.ctm`, `phones.ctm` and the list of their clips, for other models to learn."""
     clips = load_clips(data / "train")
-    alignments = Transcriber.load(system / "final.model").align(clips, jobs=job.jobs)
-    files = [clip.path for clip in clips]
-    write_alignments(alignments, files, "ctm", job.folder / "words.ctm", "words")
-    write_alignments(alignments, files, "ctm", job.folder / "phones.ctm", "phones")
+    write_marks(job, Transcriber.load(system / "final.model"), clips, job.folder)
     save_clips(clips, job.folder)
 
 

@@ -1,19 +1,16 @@
 """The stages that give the built-in English model its phone network and its budgets."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from speechmce.archive.phone_network import PhoneMargins, PhoneNetwork
-from speechmce.corpora import esc10
+from speechmce.corpora import arctic_slt, esc10
 from speechmce.decoding.transcriber import Transcriber
 from speechmce.features.encoder_weights import load_encoder
-from speechmce.io.clips import Clip, load_clips
+from speechmce.io.clips import load_clips
 from speechmce.io.outputs.alignments import Alignment
-from speechmce.io.paths import audio_under
-from speechmce.io.text import read_text
 from speechmce.pipeline.experiment import Job
 from speechmce.search.network_training import (
     PhoneNetworkSettings,
@@ -26,17 +23,12 @@ from speechmce.search.training import fully_aligned, network_extras, with_budget
 HELD_OUT_READERS = "1737", "5652", "8226"
 
 
-def _arctic_sentences(corpus: Path) -> list[Clip]:
-    texts = dict(re.findall(r'\( (\S+) "(.*)" \)', read_text(corpus / "etc" / "txt.done.data")))
-    return [Clip(path, texts[path.stem], "slt") for path in audio_under(corpus / "wav")]
-
-
 def train_network(
     job: Job, data: Path, system: Path, arctic: Path, sounds: Path, settings: PhoneNetworkSettings
 ) -> None:
     """Writes `extras.npz`. The HMMs label the frames, and everyday sounds count as silence."""
     model, encoder = Transcriber.load(system / "final.model"), load_encoder()
-    clips = load_clips(data / "train") + _arctic_sentences(arctic)
+    clips = load_clips(data / "train") + arctic_slt.utterances(arctic)
     training, unseen = (
         fully_aligned(model.align(own, jobs=job.jobs), model.vocabulary)
         for own in (

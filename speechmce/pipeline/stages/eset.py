@@ -15,6 +15,7 @@ from speechmce.models.metric_hmm import MetricHMM, Sharing
 from speechmce.pipeline.experiment import Job
 from speechmce.pipeline.word_stages import FoldResult, cross_validate, train_mce
 from speechmce.words.recognizer import Recognizer
+from speechmce.words.training import label_numbers
 
 
 def measure_distortions(job: Job, stage: Path, dtw: Path, folds: int) -> None:
@@ -34,8 +35,7 @@ def train_hybrid(
     job: Job, stage: Path, distortions: Path, criterion: Criterion, descent: Descent
 ) -> None:
     features, inputs = FeatureSet.load(stage), np.load(distortions / "inputs.npy")
-    names = [clip.label for clip in features.token_clips()]
-    labels, targets = np.unique(names, return_inverse=True)
+    labels, targets = label_numbers(features)
 
     def run(fold: int, training: Bools) -> FoldResult:
         tokens, trained = Examples(inputs[fold], targets), training[features.sources]

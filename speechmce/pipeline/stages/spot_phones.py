@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from speechmce.corpora import an4, arctic_slt
-from speechmce.errors import SpeechMCEError
+from speechmce.corpora.reading import damaged
 from speechmce.io.audio import audio_size, audio_sizes
 from speechmce.io.clips import Clip, load_clips, save_clips
 from speechmce.io.marks.spans import Span
 from speechmce.io.marks.timelines import read_marks
 from speechmce.pipeline.experiment import Experiment, Job, Output
 from speechmce.pipeline.results import Result, Section, playable, save_results
-from speechmce.pipeline.stages.spot_words import as_wav
 from speechmce.pipeline.stages.strings import marked_corpus
+from speechmce.pipeline.stages.wav_copies import save_as_wav
 from speechmce.scoring.spotting import Outcome, match, summarise
 from speechmce.spotting.scan import scan
 from speechmce.spotting.spotter import Spotter
@@ -43,7 +43,7 @@ def _save_split(
     """`train` and `test` each list every mark as a clip."""
     for name, side in ("train", False), ("test", True):
         paths, clips = [path for path in marks if is_for_testing(path) == side], []
-        copies = as_wav([Clip(path) for path in paths], job.folder / name, job.jobs)
+        copies = save_as_wav(job, name, [Clip(path) for path in paths])
         for path, copy in zip(paths, copies, strict=True):
             rate = audio_size(copy.path)[1]
             for span in marks[path]:
@@ -61,7 +61,7 @@ def _split_an4(job: Job, corpus: Path) -> None:
     paths, marks = an4.recordings(corpus), dict[Path, list[Span]]()
     for span in read_marks(corpus / "marks" / "phones.ctm"):
         if span.recording not in paths:
-            raise SpeechMCEError(f'{corpus} has no recording "{span.recording}". Restore it.')
+            raise damaged(corpus, f'{corpus} has no recording "{span.recording}"')
         marks.setdefault(paths[span.recording], []).append(span)
     speakers = sorted({path.parent for path in marks})
     tested = [own for own in speakers if "test" in own.parent.name] or speakers[3::4]

@@ -8,42 +8,26 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import soundfile
-
-from speechmce.corpora import an4, commands, esc10, librispeech, wakewords
-from speechmce.io.audio import read_audio
+from speechmce.corpora import an4, commands, esc10, librispeech, sphinx, wakewords
+from speechmce.corpora.reading import split_speakers
 from speechmce.io.clips import Clip, load_clips, save_clips
-from speechmce.io.marks.timelines import read_marks
 from speechmce.io.paths import audio_under
-from speechmce.jobs import each
 from speechmce.pipeline.experiment import Experiment, Job, Output
+from speechmce.pipeline.stages.wav_copies import save_as_wav
 from speechmce.spotting.training.background import says
 from speechmce.spotting.training.enroll import enroll
 
 _DEMO_KEYWORDS = "REPEAT", "SEVEN", "STOP"
 
 
-def as_wav(clips: Sequence[Clip], folder: Path, jobs: int | None) -> list[Clip]:
-    """Each system reads the training audio, and decoding takes longer than all else it does."""
-
-    def write(number: int) -> Clip:
-        clip = clips[number]
-        samples, rate = read_audio(clip.path, clip.start, clip.stop)
-        path = folder / f"{number:05}-{clip.path.stem}.wav"
-        soundfile.write(path, samples.clip(-1, 1), rate)
-        return Clip(path, clip.label, clip.speaker)
-
-    folder.mkdir()
-    return list(each(write, range(len(clips)), jobs, "decoding"))
-
-
 def _save_split(job: Job, lists: Mapping[str, Sequence[Clip]]) -> None:
     """`train-words`, `test-words` and `test-speech` are needed, and others are further tests."""
     for name, clips in lists.items():
         if name.startswith("train"):
-            clips = as_wav(clips, job.folder / name, job.jobs)
-        (job.folder / name).mkdir(exist_ok=True)
-        save_clips(clips, job.folder / name)
+            save_as_wav(job, name, clips)
+        else:
+            (job.folder / name).mkdir()
+            save_clips(clips, job.folder / name)
 
 
 def _split_wake_words(job: Job, words: Path, speech: Path, sounds: Path) -> None:
@@ -60,26 +44,18 @@ def _split_wake_words(job: Job, words: Path, speech: Path, sounds: Path) -> None
 def _split_commands(job: Job, corpus: Path) -> None:
     """One clip of each word from each training speaker, and all clips of the others."""
     clips = sorted(commands.clips(corpus), key=lambda clip: str(clip.speaker))
-    known = sorted({str(clip.speaker) for clip in clips})[: commands.TRAINING_SPEAKERS]
-    firsts = {(clip.label, clip.speaker): clip for clip in reversed(clips) if clip.speaker in known}
-    test = [clip for clip in clips if clip.speaker not in known]
+    known, test = split_speakers(clips, commands.TRAINING_SPEAKERS)
+    firsts = {(clip.label, clip.speaker): clip for clip in reversed(known)}
     training = sorted(firsts.values(), key=lambda clip: str(clip.speaker))
     _save_split(job, {"train-words": training, "test-words": test, "test-speech": []})
 
 
 def _split_demo(job: Job, corpus: Path) -> None:
     """Half of the voices train, and the other half test."""
-    transcripts: dict[str, str] = {}
-    for mark in read_marks(corpus / "marks" / "words.ctm"):
-        transcripts[mark.recording] = f"{transcripts.get(mark.recording, '')} {mark.label}"
-    paths = an4.recordings(corpus)
-    speech = [Clip(path, transcripts[name], path.parent.name) for name, path in paths.items()]
-    voices = sorted({str(clip.speaker) for clip in speech})
-    halves = voices[: len(voices) // 2], voices[len(voices) // 2 :]
-    words, speeches = (
-        [[clip for clip in clips if clip.speaker in half] for half in halves]
-        for clips in (an4.word_clips(corpus, _DEMO_KEYWORDS, 0.02), speech)
-    )
+    speech = sphinx.utterances(corpus, "train") + sphinx.utterances(corpus, "test")
+    half = len({clip.speaker for clip in speech}) // 2
+    words = split_speakers(an4.word_clips(corpus, _DEMO_KEYWORDS, 0.02), half)
+    speeches = split_speakers(speech, half)
     free = [c for c in speeches[0] if not any(says(c.label, word) for word in _DEMO_KEYWORDS)]
     names = "train-words", "test-words", "train-speech", "test-speech"
     _save_split(job, dict(zip(names, [*words, free, speeches[1]], strict=True)))

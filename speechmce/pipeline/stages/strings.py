@@ -83,10 +83,8 @@ def train_string_baseline(job: Job, corpus: Path, features: Path, settings: Unit
 
 def train_string_mce(job: Job, features: Path, baseline: Path, settings: StringMCE) -> None:
     training = FeatureSet.load(features / "train")
-    start, held_out = (
-        Transcriber.load(baseline / "final.model"),
-        validation_clips(training, job.seed),
-    )
+    start = Transcriber.load(baseline / "final.model")
+    held_out = validation_clips(training, job.seed)
     validation = Transcriber.load(baseline / "validation.model") if held_out.any() else None
     refined = refine_strings(start, validation, training, held_out, settings, job.seed, job.jobs)
     _save_and_test(job, refined, features)
@@ -96,7 +94,8 @@ def _all_utterances(corpus: Path) -> list[Clip]:
     return sphinx.utterances(corpus, "train") + sphinx.utterances(corpus, "test")
 
 
-def _write_marks(job: Job, transcriber: Transcriber, clips: list[Clip], folder: Path) -> None:
+def write_marks(job: Job, transcriber: Transcriber, clips: list[Clip], folder: Path) -> None:
+    """Align the clips, and write `words.ctm` and `phones.ctm`."""
     alignments, files = transcriber.align(clips, jobs=job.jobs), [clip.path for clip in clips]
     for tier in _TIERS:
         write_alignments(alignments, files, "ctm", folder / f"{tier}.ctm", tier)
@@ -104,7 +103,7 @@ def _write_marks(job: Job, transcriber: Transcriber, clips: list[Clip], folder: 
 
 def compare_marks(job: Job, corpus: Path, system: Path) -> None:
     """Align the whole corpus, and measure the words against its own marks if it has any."""
-    _write_marks(job, Transcriber.load(system / "final.model"), _all_utterances(corpus), job.folder)
+    write_marks(job, Transcriber.load(system / "final.model"), _all_utterances(corpus), job.folder)
     given = corpus / "marks" / "words.ctm"
     if not given.is_file():
         save_results(job.folder)
@@ -126,7 +125,7 @@ def _mark_corpus(job: Job, corpus: Path) -> None:
     features = _extract(job, clips, settings.front_end, settings.augmentation)
     lexicon = read_lexicon(sphinx.etc_file(corpus, ".dic"))
     aligner = fit_transcriber(features, lexicon, None, settings.units, job.jobs)
-    _write_marks(job, aligner, clips, job.folder / "marks")
+    write_marks(job, aligner, clips, job.folder / "marks")
 
 
 def marked_corpus(exp: Experiment, *real: str) -> Output:
