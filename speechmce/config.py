@@ -18,7 +18,7 @@ Whole = Annotated[int, msgspec.Meta(ge=0)]
 Positive = Annotated[float, msgspec.Meta(gt=0, le=sys.float_info.max)]
 NonNegative = Annotated[float, msgspec.Meta(ge=0, le=sys.float_info.max)]
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
-# One of the papers' exponents η, ζ and ξ. Infinity keeps only the best rival, template or path.
+# One of the papers' exponents η, ζ and ξ. Infinity keeps only the best class, template or path.
 Exponent = Annotated[float, msgspec.Meta(gt=0)]
 
 _fields = functools.cache(msgspec.structs.fields)
@@ -90,25 +90,22 @@ def _leaves(values: Mapping[str, Any], path: str = "") -> Iterator[tuple[str, An
             yield path + key, value
 
 
-def _refuse(keys: Iterable[str], reasons: Mapping[str, str], source: str) -> None:
-    faults = []
-    for key in keys:
-        groups = (group for group in reasons if f"{key}.".startswith(f"{group}."))
-        if group := next(groups, None):
-            message = f'{source}: "{key}" does not apply, since {reasons[group]}. Leave it out.'
-            faults.append(SpeechMCEError(message))
-    raise_together(faults)
-
-
 def refuse_unused(changes: Mapping[str, Any], unused: Mapping[str, str], source: str) -> None:
     """Raise, naming each of the nested `changes` that lies among the `unused` keys."""
-    _refuse(dict(_leaves(changes)), unused, source)
+    faults = []
+    for key, _ in _leaves(changes):
+        groups = (group for group in unused if f"{key}.".startswith(f"{group}."))
+        if group := next(groups, None):
+            message = f'{source}: "{key}" does not apply, since {unused[group]}. Leave it out.'
+            faults.append(SpeechMCEError(message))
+    raise_together(faults)
 
 
 def refuse_changed(before: Settings, after: Settings, fixed: Iterable[str], reason: str) -> None:
     """Raise, naming each key that differs within the `fixed` groups. They may only be restated."""
     old, new = (dict(_leaves(msgspec.to_builtins(own))) for own in (before, after))
-    _refuse((key for key in new if new[key] != old[key]), dict.fromkeys(fixed, reason), "--set")
+    changes = {key: value for key, value in new.items() if value != old[key]}
+    refuse_unused(changes, dict.fromkeys(fixed, reason), "--set")
 
 
 def merged(settings: SettingsT, changes: dict[str, Any], source: str, path: str = "") -> SettingsT:

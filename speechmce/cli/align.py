@@ -41,7 +41,7 @@ def align(
     from speechmce.io.guesses import guesses_path, save_guesses
 
     with OutputGuard(model, data, *lexicon or (), force=force) as guard:
-        transcriber = speechmce.Transcriber.load(model).using(lexicon=lexicon or None)
+        transcriber = speechmce.Transcriber.load(model).using(lexicon=lexicon)
         if tier == "phones" and not transcriber.vocabulary.has_phones:
             raise SpeechMCEError(f"{model} has whole words and no phones. Train it with --lexicon.")
         found = speechmce.read_data(

@@ -1,7 +1,7 @@
 """`speechmce check`."""
 
 import json
-from typing import Any
+from typing import Any, Unpack
 
 import speechmce
 from speechmce.cli import options
@@ -34,26 +34,12 @@ def check(
     data: options.Data,
     test: options.Test = None,
     lexicon: options.Lexicon = None,
-    marks: options.Marks = None,
-    tier: options.Tier = None,
-    channel: options.Channel = None,
-    label: options.Label = None,
-    run_commands: options.RunCommands = False,
     as_json: options.AsJson = False,
     jobs: options.Jobs = None,
+    **reading: Unpack[options.Reading],
 ) -> None:
     """List every fault of a data set, and sum up its labels, speakers and hours."""
-    found = speechmce.check(
-        data,
-        test=test,
-        lexicon=lexicon or None,
-        jobs=jobs,
-        marks=marks,
-        tier=tier,
-        channel=channel,
-        label=label,
-        run_commands=run_commands,
-    )
+    found = speechmce.check(data, test=test, lexicon=lexicon, jobs=jobs, **reading)
     if as_json:
         print(json.dumps(found, ensure_ascii=False))
     else:

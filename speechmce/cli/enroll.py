@@ -3,7 +3,7 @@
 import json
 import logging
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Unpack
 
 import speechmce
 from speechmce.cli import options
@@ -39,11 +39,6 @@ def enroll(
         ),
     ] = None,
     keywords: options.Keywords = None,
-    marks: options.Marks = None,
-    tier: options.Tier = None,
-    channel: options.Channel = None,
-    label: options.Label = None,
-    run_commands: options.RunCommands = False,
     model: Annotated[
         str | None,
         Option(
@@ -55,14 +50,7 @@ def enroll(
         Literal["encoder", "mfcc"] | None,
         Option(help="mfcc needs no pretrained model, and misses more. [default: encoder]"),
     ] = None,
-    encoder: Annotated[
-        str | None,
-        Option(
-            metavar="NAME|FOLDER",
-            help="A Whisper model on the Hugging Face hub, or its folder. [default: "
-            "$SPEECHMCE_ENCODER or openai/whisper-tiny]",
-        ),
-    ] = None,
+    encoder: options.Encoder = None,
     corpora: Annotated[
         Path | None,
         Option(help="Where the background's corpora are kept. [default: $SPEECHMCE_CORPORA]"),
@@ -76,24 +64,18 @@ def enroll(
     as_json: options.AsJson = False,
     jobs: options.Jobs = None,
     seed: options.Seed = 0,
+    **reading: Unpack[options.Reading],
 ) -> None:
     """Train a spotter of words or phonemes that keeps to a false-alarm budget."""
     from speechmce.io.model_file import MODEL
 
-    with OutputGuard(data, marks, init, force=force) as guard:
+    with OutputGuard(data, reading["marks"], init, force=force) as guard:
         guard.check(out, MODEL)
         found = None
         if data is not None:
-            found = speechmce.read_data(
-                data,
-                marks=marks,
-                tier=tier,
-                channel=channel,
-                label=label,
-                run_commands=run_commands,
-            )
+            found = speechmce.read_data(data, **reading)
             guard.add_inputs(*{clip.path for clip in found.clips + found.tested})
-        elif marks or tier or channel is not None or label or run_commands:
+        elif any(reading.values()):
             raise SpeechMCEError(
                 "--marks, --tier, --channel, --label and --run-commands say how to read clips, "
                 "and there are none. Leave them out."

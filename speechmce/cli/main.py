@@ -16,7 +16,6 @@ from typing import Annotated, Any
 import click
 
 from speechmce import __version__
-from speechmce.cli.options import with_scheduler
 from speechmce.cli.parser import Command, Option, click_fields
 from speechmce.errors import SpeechMCEError
 from speechmce.jobs import abandon_all
@@ -68,7 +67,7 @@ class _Commands(click.Group):
 
 def command(name: str) -> Command:
     function = pkgutil.resolve_name(f"speechmce.cli.{name}:{name}")
-    return Command(name, **click_fields(with_scheduler(function)))
+    return Command(name, **click_fields(function))
 
 
 def _application() -> click.Group:

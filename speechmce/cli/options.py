@@ -1,13 +1,8 @@
 """Arguments and options that several commands share."""
 
-import functools
-import inspect
-from collections.abc import Callable
-from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, TypedDict
 
-import speechmce
 from speechmce.cli.parser import Argument, Option
 from speechmce.errors import SpeechMCEError
 from speechmce.io.outputs.results import Format
@@ -58,15 +53,26 @@ Guesses = Annotated[
 ]
 Encoder = Annotated[
     str | None,
-    Option(metavar="NAME|FOLDER", help="The encoder's weights. [default: openai/whisper-tiny]"),
+    Option(
+        metavar="NAME|FOLDER",
+        help="A Whisper model on the Hugging Face hub, or its folder. [default: "
+        "$SPEECHMCE_ENCODER or openai/whisper-tiny]",
+    ),
 ]
 Test = Annotated[Path | None, Option(help="A test set, of other speakers and recordings.")]
 RunCommands = Annotated[
     bool, Option("--run-commands", help="Run the shell commands in a wav.scp that you trust.")
 ]
-Scheduler = Annotated[
-    str | None, Option(metavar="ADDRESS", help="A Dask scheduler on which to run the jobs.")
-]
+
+
+class Reading(TypedDict):
+    """The options of `read_data`, for a command that takes `**reading: Unpack[Reading]`."""
+
+    marks: Marks
+    tier: Tier
+    channel: Channel
+    label: Label
+    run_commands: RunCommands
 
 
 def refuse(reason: str, **given: object) -> None:
@@ -78,23 +84,3 @@ def refuse(reason: str, **given: object) -> None:
 def refuse_jobs(reason: str, jobs: int | None) -> None:
     """For work that is not spread over cores or machines."""
     refuse(reason, jobs=jobs, scheduler=on_cluster())
-
-
-def with_scheduler(command: Callable[..., None]) -> Callable[..., None]:
-    """A command that has `--jobs` gains `--scheduler`."""
-    signature = inspect.signature(command)
-    if "jobs" not in signature.parameters:
-        return command
-
-    @functools.wraps(command)
-    def scheduled(scheduler: str | None, **arguments: Any) -> None:
-        with speechmce.cluster(scheduler) if scheduler else nullcontext():
-            command(**arguments)
-
-    extra = inspect.Parameter(
-        "scheduler", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Scheduler
-    )
-    vars(scheduled)["__signature__"] = signature.replace(
-        parameters=[*signature.parameters.values(), extra]
-    )
-    return scheduled

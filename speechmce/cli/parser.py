@@ -7,6 +7,8 @@ import inspect
 import signal
 from collections import Counter
 from collections.abc import Callable
+from contextlib import nullcontext
+from itertools import starmap
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
@@ -14,6 +16,9 @@ from typing import Any, Literal, Union, get_args, get_origin
 import click
 
 from speechmce.errors import SpeechMCEError
+from speechmce.jobs import cluster
+
+_SCHEDULER = "A Dask scheduler on which to run the jobs."
 
 
 class Option:
@@ -45,19 +50,18 @@ def _click_type(kind: Any, bounds: tuple[Any, Any]) -> Any:
     return click.Path(readable=False, path_type=Path) if kind is Path else kind
 
 
-def _parameter(parameter: inspect.Parameter) -> click.Parameter:
-    name, default = parameter.name, parameter.default
-    kind, described = get_args(parameter.annotation)
+def _parameter(name: str, annotation: Any, default: Any = None) -> click.Parameter:
+    kind, described = get_args(annotation)
     if get_origin(kind) in (Union, UnionType):
         (kind,) = set(get_args(kind)) - {NoneType}
     many = get_origin(kind) is list
     shared: dict[str, Any] = {
         "type": _click_type(get_args(kind)[0] if many else kind, described.bounds),
         "metavar": described.metavar,
-        "required": default is parameter.empty,
+        "required": default is inspect.Parameter.empty,
         "callback": (lambda _, __, values: list(values) or None) if many else None,
     }
-    if default not in (parameter.empty, None):
+    if default not in (inspect.Parameter.empty, None):
         shared["default"] = default
     if isinstance(described, Argument):
         argument = click.Argument([name], nargs=-1 if many else 1, **shared)
@@ -70,7 +74,15 @@ def _parameter(parameter: inspect.Parameter) -> click.Parameter:
 
 def click_fields(function: Callable[..., None]) -> dict[str, Any]:
     """What a command, or a group of them, is made from."""
-    parameters = list(map(_parameter, inspect.signature(function).parameters.values()))
+    parameters: list[click.Parameter] = []
+    for name, parameter in inspect.signature(function).parameters.items():
+        if parameter.kind is parameter.VAR_KEYWORD:  # An option for each key of a TypedDict.
+            (group,) = get_args(parameter.annotation)
+            parameters += starmap(_parameter, group.__annotations__.items())
+        else:
+            parameters.append(_parameter(name, parameter.annotation, parameter.default))
+        if name == "jobs":  # `Command.invoke` acts on it.
+            parameters.append(click.Option(["--scheduler"], metavar="ADDRESS", help=_SCHEDULER))
     return {"callback": function, "params": parameters, "help": inspect.getdoc(function)}
 
 
@@ -90,8 +102,10 @@ class Command(click.Command):
         super().format_options(ctx, formatter)
 
     def invoke(self, ctx: Any) -> None:
+        address = ctx.params.pop("scheduler", None)
         try:
-            super().invoke(ctx)
+            with cluster(address) if address else nullcontext():
+                super().invoke(ctx)
         except KeyboardInterrupt:
             raise SystemExit(128 + signal.SIGINT) from None
 

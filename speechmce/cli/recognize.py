@@ -1,7 +1,6 @@
 """`speechmce recognize`, for words, strings of words and tables."""
 
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -15,30 +14,8 @@ from speechmce.io.outputs.alignments import write_alignments
 from speechmce.io.outputs.atomic import write_text
 from speechmce.io.outputs.guard import OutputGuard
 from speechmce.io.outputs.hypotheses import write_hypotheses
-from speechmce.io.outputs.results import ONE_RECORDING, Format, check_destination, chosen_format
+from speechmce.io.outputs.results import ONE_RECORDING, check_destination, chosen_format
 from speechmce.io.paths import find_audio
-
-
-def _recognize_strings(
-    model: Path,
-    files: Sequence[Path],
-    form: Format | None,
-    out: Path | None,
-    nbest: int,
-    force: bool,
-    jobs: int | None,
-) -> None:
-    """Formats that are time marks get a line for each word, and the rest one for each string."""
-    transcriber = speechmce.Transcriber.load(model)
-    if (chosen := chosen_format(form, out)) != "ctm" and chosen not in ONE_RECORDING:
-        strings = transcriber.recognize_each(files, best=nbest, jobs=jobs)
-        write_hypotheses(strings, form, out, files=files, force=force)
-        return
-    if nbest != 1:
-        raise SpeechMCEError(f"A {chosen} file holds one string. For more, use text, jsonl or csv.")
-    write_alignments(
-        transcriber.recognize_marks(files, jobs=jobs), files, form, out, force=force, guessed=True
-    )
 
 
 def _recognize_tables(model: Path, tables: list[Path], form: str, out: Path | None) -> None:
@@ -77,16 +54,28 @@ def recognize(
     files = audio if task == "table" else find_audio(audio, channel)
     check_destination(OutputGuard(model, force=force), files, form, out)
     if task != "words":
-        chosen = min_confidence is not None
-        refuse(f"{model} is not for single words", reject=reject, min_confidence=chosen)
+        given = min_confidence is not None
+        refuse(f"{model} is not for single words", reject=reject, min_confidence=given)
+    chosen = chosen_format(form, out)
     if task == "strings":
-        _recognize_strings(model, files, form, out, nbest, force, jobs)
+        transcriber = speechmce.Transcriber.load(model)
+        # Formats that are time marks get a line for each word, and the rest one for each string.
+        if chosen != "ctm" and chosen not in ONE_RECORDING:
+            strings = transcriber.recognize_each(files, best=nbest, jobs=jobs)
+            write_hypotheses(strings, form, out, files=files, force=force)
+        elif nbest == 1:
+            marks = transcriber.recognize_marks(files, jobs=jobs)
+            write_alignments(marks, files, form, out, force=force, guessed=True)
+        else:
+            raise SpeechMCEError(
+                f"A {chosen} file holds one string. For more, use text, jsonl or csv."
+            )
         return
     refuse(f"{model} is not for strings of words", nbest=nbest > 1)
     if task == "table" or any(map(is_table, audio)):
         refuse("A table has no channels", channel=channel)
         options.refuse_jobs("A table is classified in one step", jobs)
-        _recognize_tables(model, audio, chosen_format(form, out), out)
+        _recognize_tables(model, audio, chosen, out)
     else:
         recognizer = speechmce.Recognizer.load(model)
         labels = recognizer.recognize_each(

@@ -49,7 +49,7 @@ def score(
         result = speechmce.score(
             reference,
             detections,
-            audio=audio or None,
+            audio=audio,
             hours=hours,
             ecf=ecf,
             keywords=keywords or (),

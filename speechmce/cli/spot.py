@@ -92,7 +92,7 @@ def spot(
         top = DEFAULT_MATCHES if top is None else top
     elif words or phones or lexicon:
         spotter = speechmce.spelled_spotter(
-            model, words or (), phones=phones or (), lexicon=lexicon or None,
+            model, words or (), phones=phones or (), lexicon=lexicon,
             fa_per_hour=fa_per_hour, front_end=front_end, encoder=encoder,
         )  # fmt: skip
     else:

@@ -2,7 +2,7 @@
 
 import logging
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Unpack
 
 import speechmce
 from speechmce.cli import options
@@ -29,10 +29,7 @@ def train(
     out: options.ModelOut,
     model: Annotated[str | None, Option(help=_MODELS)] = None,
     front_end: Annotated[str | None, Option(help=_FRONT_ENDS)] = None,
-    encoder: Annotated[
-        str | None,
-        Option(metavar="NAME|FOLDER", help="A Whisper model. [default: openai/whisper-tiny]"),
-    ] = None,
+    encoder: options.Encoder = None,
     init: Annotated[Path | None, Option(help='A model to go on training, or "english".')] = None,
     lexicon: options.Lexicon = None,
     guesses: options.Guesses = None,
@@ -41,11 +38,6 @@ def train(
     allow_overlap: Annotated[
         bool, Option("--allow-overlap", help="Let training and test share speakers or recordings.")
     ] = False,
-    marks: options.Marks = None,
-    tier: options.Tier = None,
-    channel: options.Channel = None,
-    run_commands: options.RunCommands = False,
-    label: options.Label = None,
     speaker: Annotated[
         str | None, Option(help="A table's column of speakers. [default: speaker]")
     ] = None,
@@ -56,24 +48,24 @@ def train(
     assignments: options.Assignments = None,
     jobs: options.Jobs = None,
     seed: options.Seed = 0,
+    **given: Unpack[options.Reading],
 ) -> None:
     """Train on labelled clips, on recordings with transcripts, or on a table."""
     from speechmce.io.guesses import guesses_path
     from speechmce.io.model_file import MODEL, task_of
 
-    lexicon = lexicon or None
+    reading: dict[str, Any] = dict(given)
+    marks, label = reading.pop("marks"), reading.pop("label")
     guard = OutputGuard(data, init, lm, marks, test, *lexicon or (), force=force)
     guard.check(out, MODEL)
     shared: dict[str, Any] = {"settings": assignments or (), "seed": seed}
-    reading: dict[str, Any] = {"tier": tier, "channel": channel, "run_commands": run_commands}
-    listening: dict[str, Any] = {"front_end": front_end, "encoder": encoder}
+    features: dict[str, Any] = {"front_end": front_end, "encoder": encoder}
     if ignore or is_table(data):
         from speechmce.patterns import train_table
 
         audio_only = {"init": init, "lexicon": lexicon, "lm": lm, "test": test, "marks": marks}
-        audio_only["guesses"] = guesses
-        audio_only |= listening
-        refuse(f"{data} is read as a table", **audio_only, **reading, allow_overlap=allow_overlap)
+        audio_only |= {"guesses": guesses, **features, **reading, "allow_overlap": allow_overlap}
+        refuse(f"{data} is read as a table", **audio_only)
         options.refuse_jobs(f"{data} is read as a table", jobs)
         table: dict[str, Any] = {"label": label, "speaker": speaker, "ignore": ignore or ()}
         train_table(data, model=model, **table, **shared).save(out, force=force)
@@ -81,9 +73,9 @@ def train(
         return
 
     refuse(f"{data} is not a table of numbers", speaker=speaker)
-    spelled = task_of(init) == "strings" if init else bool(model != "pbmec" and (lexicon or lm))
+    transcribed = task_of(init) == "strings" if init else bool(model != "pbmec" and (lexicon or lm))
     unmarked = marks in (None, Path("none"))
-    reading |= {"label": label, "transcripts": spelled and unmarked}
+    reading |= {"label": label, "transcripts": transcribed and unmarked}
     reading["shared_options"] = test is not None  # The two sets may differ in layout.
     with guard:
         found = speechmce.read_data(data, marks=marks, **reading)
@@ -93,7 +85,7 @@ def train(
             found.tested = tested.part(testing=True)
     clips = found.part(allow_overlap=allow_overlap)
     guard.add_inputs(*{clip.path for clip in clips + found.tested})
-    if spelled or (found.holds_strings and not init):
+    if transcribed or (found.holds_strings and not init):
         refuse(
             f"{data} has strings of words, which an HMM learns", model=model not in (None, "hmm")
         )
@@ -109,7 +101,7 @@ def train(
     else:
         refuse(f"{data} is read as single words", lm=lm, guesses=guesses)
         trained = speechmce.train(
-            clips, model=model, lexicon=lexicon, init=init, jobs=jobs, **listening, **shared
+            clips, model=model, lexicon=lexicon, init=init, jobs=jobs, **features, **shared
         )
     trained.save(out, force=force)
     logger.info("Wrote %s", out)

@@ -28,9 +28,9 @@ from speechmce.io.audio import audio_sizes
 from speechmce.io.clips import Clip, Data
 from speechmce.io.datasets import read_utterances
 from speechmce.io.guesses import save_guesses
-from speechmce.io.lexicon import LexiconPaths, lexicon_files, read_lexicon
+from speechmce.io.lexicon import LexiconPaths, read_lexicon
 from speechmce.io.outputs.guard import OutputGuard
-from speechmce.io.paths import PathLike
+from speechmce.io.paths import PathLike, path_list
 from speechmce.search.training import with_budgets
 from speechmce.text.words import folded, plain_words
 
@@ -132,7 +132,7 @@ def train_strings(
         vocabulary = start.using(lexicon).vocabulary
     vocabulary = vocabulary.for_training(clips, new_phones=start is None)
     vocabulary.check_language(language or vocabulary.word_loop(clips), lm or "The data")
-    guard = OutputGuard(*lexicon_files(lexicon or ()))
+    guard = OutputGuard(*path_list(lexicon or ()))
     save_guesses(vocabulary.guesses, None if guesses is None else Path(guesses), guard)
     built_in = start is not None and "dictionary" in start.history
     if start is not None:

@@ -122,10 +122,7 @@ def feature_shape(path: Path) -> Shape:
         shape = Shape(len(rows), rows.shape[1], shift)
     size = f"{shape.frames} by {shape.columns}"
     if shape.frames == 0 or not 1 <= shape.columns <= MOST_COLUMNS:
-        raise _unreadable(
-            path,
-            f"it is {size}, and a row has 1 to {MOST_COLUMNS} values",
-        )
+        raise _unreadable(path, f"it is {size}, and a row has 1 to {MOST_COLUMNS} values")
     return shape
 
 

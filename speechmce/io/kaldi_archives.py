@@ -145,10 +145,6 @@ def _places(table: Path) -> dict[str, Place]:
     return _index(table.absolute(), status.st_size, status.st_mtime_ns)
 
 
-def entry(table: Path, key: str) -> Path:
-    return table / key.replace("/", "%2F")
-
-
 def entries(table: Path) -> list[Path]:
     return [table / name for name in _places(table)]
 

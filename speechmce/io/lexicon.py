@@ -6,17 +6,16 @@ All are a word, then columns that we have no use for, then phones:
 """
 
 import logging
-import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import dropwhile
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from speechmce.errors import SpeechMCEError, noting, raise_together
-from speechmce.io.paths import PathLike
-from speechmce.io.text import read_text
+from speechmce.io.paths import PathLike, path_list
+from speechmce.io.text import htk_unescaped, read_text
 from speechmce.text.words import NOISE, WordIndex, folded, spelling
 
 logger = logging.getLogger(__name__)
@@ -30,7 +29,6 @@ _COMMENT = re.compile(r"^\s*(;;;|##).*|(^|\s)#(\s.*)?$")
 _WORD = re.compile(
     rf"""(["'])((?:\\.|(?!\1)[^\\\t]){{1,200}})\1(?=\s)|(?:{NOISE.pattern})(?=\s)|(?:\\.|\S)+"""
 )
-_HTK_ESCAPE = re.compile(rb"\\(?:([0-3][0-7]{2})|(.))")
 _OUTPUT_SYMBOL = re.compile(r"\[([^\[\]]*)\](?=\s)")
 _FRACTION = re.compile(r"[-+]?(?:\d+[.,]\d*|\.\d+|\d+(?=[eE][-+]\d))(?:[eE][-+]?\d+)?")
 # Only ARPAbet's vowels lose their digit. In other phone sets a digit may be a tone.
@@ -64,12 +62,8 @@ class _Layout(NamedTuple):
 
 
 def _unescaped(word: str) -> str:
-    """HTK writes a quote as \\' and the bytes of other alphabets in octal."""
-    if "\\" not in word:
-        return word
-    raw = _HTK_ESCAPE.sub(lambda found: found[2] or bytes([int(found[1], 8)]), word.encode())
     try:
-        return raw.decode()
+        return htk_unescaped(word)
     except UnicodeDecodeError:
         raise SpeechMCEError("Its octal codes are not UTF-8. Write the word in letters.") from None
 
@@ -258,17 +252,12 @@ def merged(lexicon: Lexicon, extra: Lexicon) -> Lexicon:
     return both
 
 
-def lexicon_files(paths: LexiconPaths) -> list[Path]:
-    given: Iterable[PathLike] = [paths] if isinstance(paths, str | os.PathLike) else paths
-    return list(map(Path, given))
-
-
 def read_lexicon(paths: LexiconPaths) -> Lexicon:
     """Each word's pronunciations. A word may be repeated, or numbered as in `READ(2)`.
 
     paths: a file, or several, whose pronunciations are all kept.
     """
-    if not (files := lexicon_files(paths)):
+    if not (files := path_list(paths)):
         raise SpeechMCEError("The list of lexicons is empty. Name a file, or pass None.")
     lexicon: Lexicon = {}
     faults: list[SpeechMCEError] = []

@@ -28,6 +28,10 @@ _TASKS = {
 }
 
 
+class _Unsuitable(SpeechMCEError):
+    """A sound model that is for another task or a later release."""
+
+
 def model_path(path: Path) -> Path:
     """The file of the built-in model of that name, unless there is a file at `path`."""
     return path if path.is_file() else BUILT_IN_MODELS.get(str(path), path)
@@ -83,7 +87,6 @@ def reading_model(path: Path, task: str | None = None) -> Iterator[tuple[dict[st
     """
     if not model_path(path).is_file():
         raise SpeechMCEError(f"{path}: there is no such model file. Check the path.")
-    version, other_task = FORMAT, None
     try:
         with zipfile.ZipFile(model_path(path)) as archive:
             members = {member.filename.removesuffix(".npy"): member for member in archive.filelist}
@@ -92,27 +95,23 @@ def reading_model(path: Path, task: str | None = None) -> Iterator[tuple[dict[st
             if claimed > min(MOST_BYTES, _MOST_INFLATION * model_path(path).stat().st_size):
                 raise ValueError(f"it claims to hold {claimed >> 20} MiB")
             metadata = json.loads(_read_array(archive, members.pop("metadata")).tobytes())
-            version = int(metadata["format"])
+            if (version := int(metadata["format"])) > FORMAT:
+                raise _Unsuitable(
+                    f"{path} has model format {version}, and this release reads {FORMAT}. "
+                    "Upgrade speechmce."
+                )
             if version != FORMAT:
                 raise ValueError(f"its format is {version}")
-            if task is not None and metadata["task"] != task:
-                other_task = str(metadata["task"])
-                raise ValueError
+            if task is not None and (found := str(metadata["task"])) != task:
+                has, needs = (_TASKS.get(name, f"a {name} model") for name in (found, task))
+                raise _Unsuitable(f"{path} is {has}, and this needs {needs}.")
             arrays = {name: _read_array(archive, member) for name, member in members.items()}
         yield metadata, arrays
+    except _Unsuitable:
+        raise
     except UnknownClass as error:
         raise SpeechMCEError(f"{path}: {error}") from None
     except Exception as error:  # Damage can surface as almost any exception.
-        if other_task is not None:
-            raise SpeechMCEError(
-                f"{path} is {_TASKS.get(other_task, f'a {other_task} model')}, and this needs "
-                f"{_TASKS.get(str(task), f'a {task} model')}."
-            ) from None
-        if version > FORMAT:
-            raise SpeechMCEError(
-                f"{path} has model format {version}, and this release reads {FORMAT}. "
-                "Upgrade speechmce."
-            ) from None
         raise SpeechMCEError(
             f"{path} is not a speechmce model, or is damaged ({str(error).rstrip('.')}). "
             "Copy it again, or train a new one."

@@ -23,6 +23,11 @@ FEATURE_SUFFIXES = HTK_SUFFIXES | {".npy"}
 RECORDING_SUFFIXES = AUDIO_SUFFIXES | VIDEO_SUFFIXES | FEATURE_SUFFIXES
 
 
+def path_list(paths: PathLike | Iterable[PathLike]) -> list[Path]:
+    """For an argument that is one path or several."""
+    return list(map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths))
+
+
 def is_hidden(name: str) -> bool:
     """True of what operating systems and archivers leave among a user's files."""
     return name.startswith(".") or name in ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
@@ -71,7 +76,7 @@ def audio_under(folder: Path) -> list[Path]:
 def find_audio(paths: PathLike | Iterable[PathLike], channel: int | None = None) -> list[Path]:
     """The files named, the recordings in the folders named, and the entries of Kaldi's tables."""
     found = []
-    for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
+    for path in path_list(paths):
         if path.is_dir():
             files = audio_under(path)
             if not files and (path / "feats.scp").is_file():

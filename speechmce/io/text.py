@@ -1,5 +1,6 @@
 """Reading a user's text file."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from speechmce.errors import SpeechMCEError
 from speechmce.io.outputs.guard import note_input
 
 MOST_BYTES = 1 << 29
+_HTK_ESCAPE = re.compile(rb"\\(?:([0-3][0-7]{2})|(.))")
 
 
 def read_text(path: Path, *, encoding: str = "utf-8-sig") -> str:
@@ -35,3 +37,10 @@ def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
     """The lines that are not blank, without the spaces around them."""
     lines = enumerate(map(str.strip, read_text(path).split("\n")), 1)
     return ((number, line) for number, line in lines if line)
+
+
+def htk_unescaped(name: str) -> str:
+    """HTK writes a quote as \\' and the bytes of other alphabets in octal."""
+    if "\\" not in name:
+        return name
+    return _HTK_ESCAPE.sub(lambda code: code[2] or bytes([int(code[1], 8)]), name.encode()).decode()

@@ -12,7 +12,7 @@ from speechmce.io.marks.nist import read_ecf, read_kwslist
 from speechmce.io.marks.recordings import Recordings
 from speechmce.io.marks.spans import ACCEPTED, REJECTED, UNJUDGED, Entry, Span, label_key
 from speechmce.io.marks.textgrid import tier_kind
-from speechmce.io.marks.timelines import NOT_WORDS, spoken_occurrences, tier_of
+from speechmce.io.marks.timelines import NOT_WORDS, entries_by_file, spoken_occurrences, tier_of
 from speechmce.io.outputs.hypotheses import Hypothesis
 from speechmce.io.paths import PathLike, find_audio
 from speechmce.scoring import sources
@@ -77,14 +77,10 @@ def _judged(found: list[Entry], marks: list[Entry], truth: Path) -> list[Entry]:
     Where the verdicts are the reference, a detection that nobody judged is neither true nor false.
     Otherwise the verdicts on the detections take the place of the spotter's decisions.
     """
-
     if not any(mark.verdict for mark in marks):
         decided = {ACCEPTED: False, REJECTED: True}
         return [
-            one._replace(span=one.span._replace(near_miss=decided[one.verdict]))
-            if one.verdict in decided
-            else one
-            for one in found
+            one.with_span(near_miss=decided.get(one.verdict, one.span.near_miss)) for one in found
         ]
     recordings = Recordings(mark.span.recording for mark in marks)
     names = {name: recordings.find(name) for name in {e.span.recording for e in found + marks}}
@@ -149,7 +145,7 @@ def score(
         keywords, kwlist = keywords or listed, None
     elif not kwlist:
         files = sources.detection_files(Path(detections), Path(reference))
-        found = sources.read_detections(files)
+        found = [entry for entries in entries_by_file(files).values() for entry in entries]
     if kwlist:
         raise SpeechMCEError(
             "The detections are not NIST's XML, so --kwlist does not apply. Use --keyword."

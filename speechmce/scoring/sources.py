@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from speechmce.errors import SpeechMCEError, raise_together
+from speechmce.errors import SpeechMCEError
 from speechmce.io.audio import audio_sizes
 from speechmce.io.datasets import folders, read_data, rivals
 from speechmce.io.marks.lines import recording_of
@@ -24,13 +24,6 @@ logger = logging.getLogger(__name__)
 _CURE = "Move any results out of the folder, or give the marks in a folder of their own."
 
 
-def _read(paths: list[Path], tier: str | None) -> dict[Path, list[Entry]]:
-    faults: list[SpeechMCEError] = []
-    by_file = entries_by_file(paths, tier, faults)
-    raise_together(faults)
-    return by_file
-
-
 def detection_files(source: Path, reference: Path) -> list[Path]:
     """A folder of detections may hold the reference too."""
     paths, truth = find_marks(source), reference.resolve()
@@ -39,11 +32,6 @@ def detection_files(source: Path, reference: Path) -> list[Path]:
     if not paths:
         raise SpeechMCEError(f"{source} holds only the reference. Give the file of detections.")
     return paths
-
-
-def read_detections(paths: list[Path]) -> list[Entry]:
-    by_file = _read(paths, None)
-    return [entry for entries in by_file.values() for entry in entries]
 
 
 def _clip_entries(source: Path, tier: str | None, detections: list[Path]) -> list[Entry]:
@@ -68,7 +56,7 @@ def read_reference(source: Path, tier: str | None, detections: list[Path]) -> li
     The files of `detections` are no part of a folder's reference.
     """
     if not source.is_dir():
-        return agreed_entries(_read(find_marks(source, tier), tier), [])
+        return agreed_entries(entries_by_file(find_marks(source, tier), tier), [])
     guesses, files = {path.resolve() for path in detections}, files_under(source)
     guessed = [p for p in files if p.suffix not in RECORDING_SUFFIXES and p.resolve() in guesses]
     files = without_guesses(sorted(set(files) - set(guessed)))
@@ -83,7 +71,7 @@ def read_reference(source: Path, tier: str | None, detections: list[Path]) -> li
             )
     if not paths:
         return _clip_entries(source, tier, guessed)
-    by_file = _read(paths, tier)
+    by_file = entries_by_file(paths, tier)
     if tier is None:
         rivals.check_marks(source, audio, by_file, transcripts, _CURE)
     return agreed_entries(by_file, audio)
@@ -92,7 +80,7 @@ def read_reference(source: Path, tier: str | None, detections: list[Path]) -> li
 def _split(entries: list[Entry], recordings: Recordings) -> list[Entry]:
     parts = {name: recordings.split_channel(name) for name in {e.span.recording for e in entries}}
     return [
-        entry._replace(span=entry.span._replace(recording=name), channel=channel or entry.channel)
+        entry.with_span(recording=name)._replace(channel=channel or entry.channel)
         for entry in entries
         for name, channel in [parts[entry.span.recording]]
     ]
@@ -129,7 +117,7 @@ def renamed(entries: Sequence[Entry], recordings: Recordings) -> list[Entry]:
                 f'Both {sources[names[name]]} and {name} could be "{names[name]}". Give recordings '
                 "different names, or name them by their paths in CSV or JSON Lines."
             )
-    return [e._replace(span=e.span._replace(recording=names[e.span.recording])) for e in entries]
+    return [entry.with_span(recording=names[entry.span.recording]) for entry in entries]
 
 
 def named_as(marks: list[Entry], reference: Path, others: list[Entry]) -> list[Entry]:
@@ -142,7 +130,7 @@ def named_as(marks: list[Entry], reference: Path, others: list[Entry]) -> list[E
         return marks
     (name,) = names
     logger.warning('%s is taken to mark "%s", the only recording that is named.', reference, name)
-    return [mark._replace(span=mark.span._replace(recording=name)) for mark in marks]
+    return [mark.with_span(recording=name) for mark in marks]
 
 
 def spans_by_channel(sides: Sequence[list[Entry]]) -> list[list[Span]]:

@@ -75,7 +75,7 @@ class WordErrors:
     def error_percent(self) -> float:
         return 100 * self.errors / max(1, self.total)
 
-    @property
+    @cached_property
     def interval_percent(self) -> tuple[float, float]:
         """The 95% interval, by resampling utterances, since the errors in one go together."""
         counts = np.array([self.token_errors, list(map(len, self._said))])

@@ -25,8 +25,8 @@ from speechmce.features.reading import read_clip
 from speechmce.features.signal import trim
 from speechmce.io.clips import Clip, Data
 from speechmce.io.datasets import read_clips
-from speechmce.io.lexicon import LexiconPaths, lexicon_files, read_lexicon
-from speechmce.io.paths import PathLike, holds_features
+from speechmce.io.lexicon import LexiconPaths, read_lexicon
+from speechmce.io.paths import PathLike, holds_features, path_list
 from speechmce.jobs import each
 from speechmce.mce import MCE, Descent
 from speechmce.models import DTWSettings, HMMSettings, PBMECSettings
@@ -140,7 +140,7 @@ def _pronounced(
     settings: PBMECSettings, labels: Sequence[str], paths: LexiconPaths
 ) -> PBMECSettings:
     spelled = pronunciations_of(labels, read_lexicon(paths))
-    lexicon = " with ".join(map(str, lexicon_files(paths)))
+    lexicon = " with ".join(map(str, path_list(paths)))
     raise_together([
         SpeechMCEError(f'{lexicon} has no word "{label}". Add a line with it and its phones.')
         for label, known in spelled.items()

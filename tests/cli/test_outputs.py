@@ -166,7 +166,7 @@ def test_python_has_the_same_guard(home):
     for write in (
         lambda **force: recognizer.save(mine, **force),
         lambda **force: speechmce.extract_files("clips/GO/0.wav", mine, **force),
-        lambda **force: write_hypotheses([heard], "csv", mine, **force),
+        lambda **force: write_hypotheses([heard], "csv", mine, files=[heard.file], **force),
         lambda **force: write_alignments([aligned], [heard.file], "ctm", mine, **force),
     ):
         np.save(mine, np.ones((2, 3), np.float32))
@@ -185,7 +185,7 @@ def test_python_has_the_same_guard(home):
 def test_ctm_keeps_namesakes_and_channels_apart(capsys):
     files = [Path(name) for name in ("d1/rec.wav", "d2/rec.wav", "call.wav#1", "call.wav#2")]
     heard = [Hypothesis(file, "go", 1, 0, 1) for file in files]
-    write_hypotheses(heard, "ctm", None, dict.fromkeys(files, 1))
+    write_hypotheses(heard, "ctm", None, dict.fromkeys(files, 1), files=files)
     names = [line.split()[:2] for line in capsys.readouterr().out.splitlines()]
     assert names == [["d1/rec", "1"], ["d2/rec", "1"], ["call", "1"], ["call", "2"]]
 

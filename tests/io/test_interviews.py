@@ -209,7 +209,7 @@ def test_a_phrase_is_not_joined_across_speakers_or_tiers(talk):
 @pytest.mark.parametrize("suffix", [".TextGrid", ".eaf", ".labels.txt", ".ctm", ".csv"])
 def test_a_models_results_never_pass_for_the_truth(talk, suffix, caplog):
     path = talk.with_suffix(suffix)
-    write_hypotheses([Hypothesis(talk, "go", 1.0, 1, 2)], None, path, {talk: 10})
+    write_hypotheses([Hypothesis(talk, "go", 1.0, 1, 2)], None, path, {talk: 10}, files=[talk])
     for transcripts in False, True:
         with pytest.raises(SpeechMCEError, match=r"has no (label|transcript)"):
             read_data(talk.parent, transcripts=transcripts)

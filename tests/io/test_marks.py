@@ -121,7 +121,8 @@ def test_what_is_written_reads_back(form, spans, tmp_path_factory):
     folder, audio = tmp_path_factory.mktemp("marks"), Path("ré.wav")
     heard = [Hypothesis(audio, word, 0.5, a / 1000, (a + n) / 1000) for a, n, word in spans]
     path = folder / f"ré{SUFFIXES[form]}"
-    write_hypotheses(heard, form, folder if form in ("audacity", "textgrid") else path, {audio: 10})
+    out = folder if form in ("audacity", "textgrid") else path
+    write_hypotheses(heard, form, out, {audio: 10}, files=[audio])
     found = [(round(1000 * s.start), round(1000 * s.end), s.label) for s in read_marks(path)]
     assert sorted(found) == sorted((a, a + n, word) for a, n, word in spans)
     for tier in textgrid.openTextgrid(str(path), True).tiers if form == "textgrid" else ():

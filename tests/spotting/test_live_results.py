@@ -42,7 +42,8 @@ def test_a_stream_that_fails_at_once_leaves_the_earlier_results(tmp_path):
         raise SpeechMCEError("Standard input is a terminal.")
         yield
 
-    write_hypotheses([Hypothesis(LIVE[0], "hello", 1, 0, 1)], None, tmp_path / "a.csv", {})
+    heard = Hypothesis(LIVE[0], "hello", 1, 0, 1)
+    write_hypotheses([heard], None, tmp_path / "a.csv", {}, files=LIVE)
     with pytest.raises(SpeechMCEError, match="terminal"):
         write_hypotheses(failing(), None, tmp_path / "a.csv", {}, files=LIVE)
     assert "hello" in (tmp_path / "a.csv").read_text()

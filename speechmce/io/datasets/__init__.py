@@ -9,6 +9,7 @@ from speechmce.io.clips import Clip, Data
 from speechmce.io.csv_table import CSVTable
 from speechmce.io.datasets import folders, kaldi, manifest, rivals, turns
 from speechmce.io.datasets.classes import merge_spellings
+from speechmce.io.datasets.folders import read_transcribed
 from speechmce.io.datasets.listing import DataSet
 from speechmce.io.datasets.marked import MARKED, read_marked
 from speechmce.io.marks import sheets
@@ -76,14 +77,9 @@ def _manifest_in(root: Path, files: list[Path], label: str | None) -> CSVTable |
     return found[0] if found else None
 
 
-def _read_transcribed(
-    root: Path,
-    audio: list[Path],
-    texts: dict[Path, list[Path]],
-    timed: dict[Path, list[Path]] | None = None,
-    tier: str | None = None,
-) -> DataSet:
-    data = folders.read_transcribed(root, audio, texts, timed or {}, tier)
+def _compared_with_folders(data: DataSet, audio: list[Path]) -> DataSet:
+    """Transcripts, with a fault if the names of the sub-folders contradict them."""
+    root = data.source
     foldered, labels = rivals.top_folders(root, audio), {c.path: [c.label] for c in data.clips}
     if rivals.are_labels(foldered, (clip.label for clip in data.clips)) and (
         case := rivals.contradiction(foldered, labels)
@@ -127,11 +123,11 @@ def _read_files(
         if transcripts
         else not tier and len(timed) >= least and (not sources or turns.are_interviews(timed))
     ):
-        return _read_transcribed(root, audio, texts, timed, tier)
+        return _compared_with_folders(read_transcribed(root, audio, texts, timed, tier), audio)
     if transcripts and not tier and (texts or not (sources or foldered)):
         if others := [*sources, *(path for path in files if path.suffix in turns.SUBTITLES)]:
             logger.info("The words of %s come from its plain transcripts, not %s.", root, others[0])
-        return _read_transcribed(root, audio, texts)
+        return _compared_with_folders(read_transcribed(root, audio, texts, {}, None), audio)
     if of_many or len(sources) >= least or (sources and tier):
         by_file = entries_by_file(sources, tier, data.faults)
         if tier is None:
@@ -141,7 +137,7 @@ def _read_files(
             return read_marked(data, audio, by_file)
     if len(texts) >= least:
         _passed_over(root, "its transcripts", sources)
-        return _read_transcribed(root, audio, texts)
+        return _compared_with_folders(read_transcribed(root, audio, texts, {}, None), audio)
     _passed_over(root, "its sub-folders", [*sources, *(own[0] for own in texts.values())])
     return folders.read_label_folders(root, audio)
 
@@ -154,7 +150,7 @@ def _on_channel(data: DataSet, channel: int) -> None:
         clips[:] = [clip._replace(path=on_channel(clip.path, channel)) for clip in kept]
     sources = {mark.span.recording: Path(mark.span.recording) for mark in data.marks}
     data.marks[:] = [
-        mark._replace(span=mark.span._replace(recording=str(on_channel(source, channel))))
+        mark.with_span(recording=str(on_channel(source, channel)))
         for mark in data.marks
         if split_channel(source := sources[mark.span.recording])[1] in (None, channel)
     ]

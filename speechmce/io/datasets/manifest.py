@@ -1,6 +1,7 @@
 """A CSV manifest: a row for each clip."""
 
 import logging
+from functools import cache
 from pathlib import Path, PureWindowsPath
 
 from speechmce.errors import noting
@@ -44,7 +45,7 @@ def read_manifest(sheet: CSVTable, label: str | None = None, verdict: str = ACCE
     home = sheet.path.parent
     column = sheets.label_column(sheet, label)
     transcribed = column in map(sheet.find, sheets.TEXT)
-    data, below = DataSet(sheet.path, MANIFEST, transcribed), list[Recordings]()
+    data = DataSet(sheet.path, MANIFEST, transcribed)
     data.phonetic = tier_kind(column) == "phones"
     rows = list(sheets.sheet_rows(sheet, data.faults, label))
     sheets.name_unused(sheet.path, sheets.unused_columns(sheet, label))
@@ -54,14 +55,13 @@ def read_manifest(sheet: CSVTable, label: str | None = None, verdict: str = ACCE
         logger.warning("%s: %d near misses are left out.", sheet.path, near_misses)
         rows = [row for row in rows if not row.near_miss]
     first = first_channel(row.channel for row in rows)
+    below = cache(lambda: Recordings(map(str, audio_under(home))))
 
     def located(name: str, place: str) -> Path | None:
         if path := existing(name, home, Path()):
             return path
-        if not below:
-            below.append(Recordings(map(str, audio_under(home))))
         with noting(data.faults, place):
-            found = below[0].find(name) if name else None
+            found = below().find(name) if name else None
             # Its folders must agree too, or a missing yes/1.wav would be taken for no/1.wav.
             folders = PureWindowsPath(composed(name)).parent.parts
             if found and Path(composed(found)).parent.parts[::-1][: len(folders)] == folders[::-1]:

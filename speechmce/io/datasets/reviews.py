@@ -13,7 +13,7 @@ from speechmce.io.datasets import is_sheet
 from speechmce.io.datasets.manifest import read_manifest
 from speechmce.io.marks import sheets
 from speechmce.io.marks.spans import ACCEPTED, REJECTED
-from speechmce.io.paths import PathLike, find_audio
+from speechmce.io.paths import PathLike, find_audio, path_list
 
 logger = logging.getLogger(__name__)
 
@@ -53,7 +53,6 @@ def rejected_clips(path: Path) -> list[Clip]:
 
 def false_alarm_clips(paths: PathLike | Iterable[PathLike]) -> list[Clip]:
     """What `enroll --false-alarms` names: audio files, folders of them, and files of verdicts."""
-    given = [Path(paths)] if isinstance(paths, str) or not isinstance(paths, Iterable) else paths
-    named = list(map(Path, given))
+    named = path_list(paths)
     whole = [Clip(file) for file in find_audio([path for path in named if not is_sheet(path)])]
     return whole + [clip for path in filter(is_sheet, named) for clip in rejected_clips(path)]

@@ -9,7 +9,7 @@ from speechmce.io.feature_files import TICKS_A_SECOND
 from speechmce.io.marks.lines import parsed, recording_of
 from speechmce.io.marks.spans import SILENCES, Entry, checked_span
 from speechmce.io.marks.textgrid import tier_kind
-from speechmce.io.text import numbered_lines
+from speechmce.io.text import htk_unescaped, numbered_lines
 
 _Lines = list[tuple[int, str]]
 _Levels = list[tuple[str, float]]
@@ -22,14 +22,6 @@ _STATE = re.compile(r"s\d+|.+\[\d+\]")
 # An atomic group, since Python 3.11.2 misreads this repeat if it is written as possessive.
 _FIELD = re.compile(r"""(["'])((?>(?:\\.|(?!\1)[^\\])*))\1(?!\S)|\S+""")
 _SCORE = re.compile(r"[-+]?(\d++\.?\d*+|\.\d++)([eE][-+]?\d+)?")
-_ESCAPE = re.compile(rb"\\([0-3][0-7]{2}|.)")
-
-
-def _unescaped(name: str) -> str:
-    def byte(escape: re.Match[bytes]) -> bytes:
-        return bytes([int(escape[1], 8)]) if len(escape[1]) == 3 else escape[1]
-
-    return _ESCAPE.sub(byte, name.encode()).decode()
 
 
 def _levels(text: str) -> _Levels:
@@ -41,7 +33,7 @@ def _levels(text: str) -> _Levels:
         if scored := not scored and bool(_SCORE.fullmatch(field[0])):
             levels[-1] = levels[-1][0], float(field[0])
         else:
-            levels.append((_unescaped(field[2] if field[1] else field[0]), 0.0))
+            levels.append((htk_unescaped(field[2] if field[1] else field[0]), 0.0))
     return levels
 
 
@@ -80,14 +72,14 @@ def _level(
             span = checked_span(*entry.span[:3], label, score)
             found.append(entry._replace(span=span))
         elif found and not silent:
-            found[-1] = found[-1]._replace(span=found[-1].span._replace(end=entry.span.end))
+            found[-1] = found[-1].with_span(end=entry.span.end)
     return found
 
 
 def _htk(
     path: Path, lines: _Lines, recording: str, tier: str | None, faults: list[SpeechMCEError]
 ) -> list[Entry]:
-    lines = list(takewhile(lambda line: line[1] != "///", lines))  # Rival readings follow.
+    lines = list(takewhile(lambda line: line[1] != "///", lines))  # Other readings follow.
     levels: list[_Levels] = []
 
     def parse(line: str, place: str) -> Entry:
@@ -111,7 +103,7 @@ def _htk(
         # WaveSurfer and Julius write seconds, and one level whose labels may hold spaces.
         for row, (entry, own) in enumerate(zip(entries, levels, strict=True)):
             start, end = (time * TICKS_A_SECOND for time in entry.span[1:3])
-            entries[row] = entry._replace(span=entry.span._replace(start=start, end=end))
+            entries[row] = entry.with_span(start=start, end=end)
             levels[row] = [(" ".join(name for name, _ in own), own[0][1])]
         depth = 1
     # The levels are any states, then phones, then words.
@@ -121,8 +113,7 @@ def _htk(
     if level > phones:
         return entries
     names = _without_context([entry.span.label for entry in entries])
-    pairs = zip(entries, names, strict=True)
-    return [entry._replace(span=entry.span._replace(label=name)) for entry, name in pairs]
+    return [entry.with_span(label=name) for entry, name in zip(entries, names, strict=True)]
 
 
 def _festival(path: Path, lines: _Lines, faults: list[SpeechMCEError]) -> list[Entry]:

@@ -48,7 +48,7 @@ def _uncommented(path: Path) -> Iterator[tuple[int, str]]:
 
 
 def _first_alternatives(path: Path) -> Iterator[tuple[int, str]]:
-    """NIST's scorer allows several readings of a stretch. The first is kept."""
+    """NIST's scorer allows several readings of a segment. The first is kept."""
     passing = None
     for number, line in _uncommented(path):
         tag = "".join(line.split()[4:5]) if "<ALT" in line else ""

@@ -1,9 +1,9 @@
-"""A label on a stretch of a recording, whichever file it came from."""
+"""A label on a segment of a recording, whichever file it came from."""
 
 import math
 import re
 import unicodedata
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from speechmce.text.words import word_key
 
@@ -40,6 +40,9 @@ class Entry(NamedTuple):
     tier: int = 0
     subtype: str = ""
     verdict: str = ""
+
+    def with_span(self, **changes: Any) -> Self:
+        return self._replace(span=self.span._replace(**changes))
 
     @property
     def is_true(self) -> bool:

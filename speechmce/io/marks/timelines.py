@@ -128,15 +128,17 @@ def _read(
 
 
 def entries_by_file(
-    paths: list[Path], tier: str | None, faults: list[SpeechMCEError]
+    paths: list[Path], tier: str | None = None, faults: list[SpeechMCEError] | None = None
 ) -> dict[Path, list[Entry]]:
-    """What can be read of files whose suffixes name their formats."""
-    by_file, unused = {}, dict[str, Path]()
+    """Read files whose suffixes name their formats. Faults are raised, or added to `faults`."""
+    by_file, unused, noted = {}, dict[str, Path](), [] if faults is None else faults
     for path in paths:
-        with noting(faults):
-            by_file[path] = _read(path, tier, faults, unused)
+        with noting(noted):
+            by_file[path] = _read(path, tier, noted, unused)
     for path in dict.fromkeys(unused.values()):
         sheets.name_unused(path, [name for name, first in unused.items() if first == path])
+    if faults is None:
+        raise_together(noted)
     return by_file
 
 
@@ -193,9 +195,7 @@ def read_marks(source: Path, tier: str | None = None) -> list[Span]:
 
     `tier` is the name of a TextGrid's tier, or "words" or "phones" for any format.
     """
-    faults: list[SpeechMCEError] = []
-    by_file = entries_by_file(find_marks(Path(source), tier), tier, faults)
-    raise_together(faults)
+    by_file = entries_by_file(find_marks(Path(source), tier), tier)
     return [entry.span for entry in agreed_entries(by_file, [])]
 
 

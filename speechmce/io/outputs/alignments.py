@@ -16,14 +16,7 @@ from speechmce.io.outputs.hypotheses import (
     result_line,
     tiered_text,
 )
-from speechmce.io.outputs.results import (
-    ONE_RECORDING,
-    TIERED,
-    Format,
-    check_destination,
-    chosen_format,
-    result_paths,
-)
+from speechmce.io.outputs.results import TIERED, Format, check_destination, chosen_format
 
 Tier: TypeAlias = Literal["words", "phones"]
 
@@ -141,8 +134,8 @@ def write_alignments(
     it are still written. `form` and `force` are as for `write_hypotheses`. `guessed` says that the
     words are a recogniser's, and not a transcript's.
     """
-    asked, form = form, chosen_format(form, out)
-    check_destination(OutputGuard(force=force), files, asked, out)
+    paths = check_destination(OutputGuard(force=force), files, form, out)
+    form = chosen_format(form, out)
     faults: list[SpeechMCEError] = []
     by_file: dict[Path, list[Alignment]] = {}
     for utterance in until_fault(alignments, faults):
@@ -151,8 +144,7 @@ def write_alignments(
     files = list(dict.fromkeys(files))
     if out is None:
         sys.stdout.write(_text(recordings, form, tier, files))
-    elif form in ONE_RECORDING:
-        paths = result_paths(files, asked, out)
+    elif paths:
         for own in recordings:
             write_text(paths[own[0].file], _text([own], form, tier, files), guessed=guessed)
     elif recordings:

@@ -14,14 +14,7 @@ from speechmce.io.outputs.atomic import write_text
 from speechmce.io.outputs.guard import OutputGuard
 from speechmce.io.outputs.live import is_live, rewriting, write_as_found
 from speechmce.io.outputs.naming import recording_names
-from speechmce.io.outputs.results import (
-    ONE_RECORDING,
-    TIERED,
-    Format,
-    check_destination,
-    chosen_format,
-    result_paths,
-)
+from speechmce.io.outputs.results import TIERED, Format, check_destination, chosen_format
 from speechmce.io.paths import split_channel
 
 
@@ -128,10 +121,7 @@ def _header(form: Format, spotted: bool) -> str:
 
 
 def _lines(
-    hypotheses: Iterable[Hypothesis],
-    form: Format,
-    files: Sequence[Path],
-    spotted: bool,
+    hypotheses: Iterable[Hypothesis], form: Format, files: Sequence[Path], spotted: bool
 ) -> Iterator[str]:
     if form == "ctm":
         return ctm_lines(hypotheses, files, spotted)
@@ -141,11 +131,11 @@ def _lines(
     )
 
 
-def formatted(
+def _formatted(
     hypotheses: Iterable[Hypothesis],
     form: Format,
     files: Sequence[Path],
-    searched: Mapping[Path, float] | None = None,
+    searched: Mapping[Path, float] | None,
 ) -> Iterator[str]:
     """The text of `hypotheses`, piece by piece. See `write_hypotheses` for the arguments."""
     if form in TIERED:
@@ -170,7 +160,7 @@ def _write_each_recording(
     def write() -> None:
         for file in dict.fromkeys([*by_file, *(searched or ())]):
             own = list(by_file.get(file, ()))
-            write_text(paths[file], "".join(formatted(own, form, [file], searched)), guessed=True)
+            write_text(paths[file], "".join(_formatted(own, form, [file], searched)), guessed=True)
 
     with rewriting(write) if any(map(is_live, paths)) else nullcontext(lambda: None) as changed:
         for heard in hypotheses:
@@ -185,7 +175,7 @@ def write_hypotheses(
     out: Path | None,
     searched: Mapping[Path, float] | None = None,
     *,
-    files: Sequence[Path] | None = None,
+    files: Sequence[Path],
     force: bool = False,
 ) -> None:
     """Write to standard output, to the file `out`, or to a file for each recording under it.
@@ -196,23 +186,18 @@ def write_hypotheses(
     form: None takes the format from the suffix of `out`.
     searched: for spans found within recordings. It has the length of each by the time that
         `hypotheses` ends. Times and scores are then written wherever they fit.
-    files: every recording that is to be heard. Without it, nothing is checked or written until
-        `hypotheses` ends.
+    files: every recording that is to be heard.
     force: also replace files that are not our own earlier results.
     """
     faults: list[SpeechMCEError] = []
     hypotheses = until_fault(hypotheses, faults)
-    asked, form = form, chosen_format(form, out)
-    if files is None:
-        hypotheses = list(hypotheses)
-        files = list(dict.fromkeys([*(searched or ()), *(heard.file for heard in hypotheses)]))
-    check_destination(OutputGuard(force=force), files, asked, out)
-    spotted = searched is not None
+    paths = check_destination(OutputGuard(force=force), files, form, out)
+    form, spotted = chosen_format(form, out), searched is not None
     if out is None:
-        for text in formatted(hypotheses, form, files, searched):
+        for text in _formatted(hypotheses, form, files, searched):
             print(text, end="", flush=spotted)
-    elif form in ONE_RECORDING:
-        _write_each_recording(hypotheses, form, result_paths(files, asked, out), searched)
+    elif paths:
+        _write_each_recording(hypotheses, form, paths, searched)
     elif any(map(is_live, files)):
         lines = _lines(_raising_at_end(hypotheses, faults), form, files, spotted)
         write_as_found(out, _header(form, spotted), lines)

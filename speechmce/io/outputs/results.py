@@ -3,7 +3,7 @@
 import csv
 import functools
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal, TypeAlias
@@ -104,34 +104,27 @@ def chosen_format(form: Format | None, out: Path | None) -> Format:
     return next((named for suffix, named in _SUFFIXES.items() if name.endswith(suffix)), "text")
 
 
-def result_paths(files: Sequence[Path], asked: Format | None, out: Path) -> dict[Path, Path]:
-    """For a format of `ONE_RECORDING`, the file for each recording. None means the suffix's."""
-    form = chosen_format(asked, out)
-    files, suffix = list(dict.fromkeys(files)), ONE_RECORDING[form]
-    names_a_file = asked is None or out.suffix == Path("a" + suffix).suffix or is_stream(out)
-    if out.is_dir() or not names_a_file:
-        return dict(zip(files, mirrored(files, out, suffix), strict=True))
-    check_one_recording(files, form)
-    return dict.fromkeys(files, out)
+def check_destination(
+    guard: OutputGuard, files: Sequence[Path], asked: Format | None, out: Path | None
+) -> dict[Path, Path]:
+    """Fail before the work, if the results for `files` could not be written safely.
 
-
-def check_one_recording(files: Iterable[Path], form: Format) -> None:
-    if form in ONE_RECORDING and len(set(files)) > 1:
+    For a format of `ONE_RECORDING`, it gives the file under `out` for each recording.
+    """
+    form, files = chosen_format(asked, out), list(dict.fromkeys(files))
+    guard.add_inputs(*files)
+    if not (suffix := ONE_RECORDING.get(form)):
+        if out:
+            guard.check(out, RESULTS)
+        return {}
+    paths = dict.fromkeys(files, out) if out else {}
+    names_a_file = out and (not asked or out.suffix == Path("a" + suffix).suffix or is_stream(out))
+    if out and (out.is_dir() or not names_a_file):
+        paths = dict(zip(files, mirrored(files, out, suffix), strict=True))
+    elif len(files) > 1:
         raise SpeechMCEError(
             f"In {form}, a file describes one recording. Give a folder with -o to get one for each."
         )
-
-
-def check_destination(
-    guard: OutputGuard, files: Sequence[Path], asked: Format | None, out: Path | None
-) -> None:
-    """Fail before the work, if the results for `files` could not be written safely."""
-    form = chosen_format(asked, out)
-    guard.add_inputs(*files)
-    if out is None:
-        check_one_recording(files, form)
-    elif form in ONE_RECORDING:
-        for path in result_paths(files, asked, out).values():
-            guard.check(path, _EDITED[form])
-    else:
-        guard.check(out, RESULTS)
+    for path in paths.values():
+        guard.check(path, _EDITED[form])
+    return paths
