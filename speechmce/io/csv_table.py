@@ -33,6 +33,7 @@ _TOTAL = re.compile(
     re.I,
 )
 _MOST_TOTALS = 5
+_GUARDED = re.compile("'+[-=+@]")
 
 
 def _tidy(cell: str) -> str:
@@ -186,7 +187,7 @@ class CSVTable:
     def texts(self, name: str) -> list[str]:
         """Without the apostrophe with which our own output guards against formulas."""
         cells = map(_tidy, self.columns[self.names.index(self.require(name))])
-        return [cell[1:] if cell[:2] in ("'=", "'+", "'-", "'@") else cell for cell in cells]
+        return [cell[1:] if _GUARDED.match(cell) else cell for cell in cells]
 
     def column(self, name: str) -> Floats:
         """NaN for a missing value, and infinity for what is not a number or could be two."""

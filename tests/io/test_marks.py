@@ -152,3 +152,11 @@ def test_htk_has_a_level_for_each_tier(state, tmp_path):
 def test_htk_names(names, labels, tmp_path):
     text = "".join(f"{n}000000 {n + 1}000000 {name}\n" for n, name in enumerate(names.split()))
     assert [mark[3] for mark in read(tmp_path, "a.lab", text)] == labels.split()
+
+
+@pytest.mark.parametrize("label", ["=1", "'=1", "''-", "'em"])
+def test_a_label_that_looks_like_a_guarded_formula_reads_back(tmp_path, label):
+    audio, path = tmp_path / "a.wav", tmp_path / "found.csv"
+    write_hypotheses([Hypothesis(audio, label, 1, 0, 1)], None, path, {audio: 1}, files=[audio])
+    assert ",=" not in path.read_text()
+    assert [mark.label for mark in read_marks(path)] == [label]

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -16,6 +17,9 @@ from speechmce.io.outputs.live import is_live, rewriting, write_as_found
 from speechmce.io.outputs.naming import recording_names
 from speechmce.io.outputs.results import TIERED, Format, check_destination, chosen_format
 from speechmce.io.paths import split_channel
+
+# Text that already looks guarded gets another apostrophe, since reading takes one off.
+_FORMULA = re.compile("'*[-=+@]|[\t\r]")
 
 
 class Hypothesis(NamedTuple):
@@ -43,8 +47,7 @@ def csv_line(*cells: str | float) -> str:
     """One row. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     line = io.StringIO()
     csv.writer(line).writerow(
-        f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
-        for cell in cells
+        f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in cells
     )
     return line.getvalue().removesuffix("\r\n") + "\n"
 
