@@ -5,7 +5,7 @@ import numpy as np
 from speechmce.arrays import Floats, Ints
 from speechmce.kernels.jit import brief_kernel, kernel
 from speechmce.kernels.lane_math import IMPOSSIBLE, aligned_zeros, round_up
-from speechmce.kernels.lanes import LANES
+from speechmce.kernels.lanes import LANES, at
 
 
 @kernel
@@ -35,10 +35,9 @@ def chosen_panels(panels: Floats, states: Ints) -> Floats:
     _, gaussians, depth, _ = panels.shape
     chosen = aligned_zeros((round_up(len(states), LANES) // LANES, gaussians, depth, LANES))
     for place, state in enumerate(states):
-        source, target = panels[state // LANES], chosen[place // LANES]
-        for m in range(gaussians):
-            for d in range(depth):
-                target[m, d, place % LANES] = source[m, d, state % LANES]
+        source, target = panels[state // LANES].ravel(), chosen[place // LANES].ravel()
+        for row in range(0, len(source), LANES):
+            target[np.uintp(row + place % LANES)] = at(source, row + state % LANES)
     return chosen
 
 

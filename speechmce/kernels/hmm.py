@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from speechmce.arrays import Floats, Ints
-from speechmce.kernels.jit import inlined, kernel
+from speechmce.kernels.jit import borrowing, inlined, kernel
 from speechmce.kernels.lane_math import IMPOSSIBLE, aligned_zeros, exp, log, round_up
-from speechmce.kernels.lanes import LANES, broadcast, load, maximum, store, where
+from speechmce.kernels.lanes import LANES, Lanes, at, broadcast, load, maximum, store, where
 from speechmce.kernels.tile import TILE, add_transposed_product, tile_product
 
 _NEGLIGIBLE = 1e-12  # A smaller occupancy is dropped before it turns subnormal.
@@ -40,6 +40,7 @@ class _Trellis(NamedTuple):
 
     powers: Floats
     densities: Floats
+    sums: Floats
     emissions: Floats
     forward: Floats
     shares: Floats
@@ -55,11 +56,49 @@ def _new_trellis(model: PackedHMM, longest: int, keep_all: bool) -> _Trellis:
     return _Trellis(
         aligned_zeros((frames, round_up(depth, TILE))),
         aligned_zeros((blocks if keep_all else 1, gaussians, frames, LANES)),
+        aligned_zeros((2, frames, LANES)),
         aligned_zeros((frames, states)),
         aligned_zeros((2, states + 2 * margin)),
         aligned_zeros((frames if keep_all else 1, len(model.jumps), states)),
         aligned_zeros((states,)),
     )
+
+
+@borrowing
+def _pair_product(powers: Floats, t: int, rows: Floats, top: int, depth: int) -> tuple[Lanes, ...]:
+    """Four frames from t on, times the panel at `rows[top]`, and then times the next panel.
+
+    Each value of a frame serves two Gaussians, so this is twice as fast as `tile_product`.
+    """
+    a = b = c = d = e = f = g = h = broadcast(0)
+    for k in range(depth):
+        one, other = load(rows, top + k), load(rows, top + depth + k)
+        w, x = at(powers, t, k), at(powers, t + 1, k)
+        y, z = at(powers, t + 2, k), at(powers, t + 3, k)
+        a, b, c, d = a + one * w, b + one * x, c + one * y, d + one * z
+        e, f, g, h = e + other * w, f + other * x, g + other * y, h + other * z
+    return a, b, c, d, e, f, g, h
+
+
+@borrowing
+def _mix(densities: Floats, length: int, s: int, emissions: Floats, sums: Floats) -> None:
+    """Log-sum-exp over the Gaussians. Frames are the inner loop, as none waits for another.
+
+    `sums` is working memory for each frame's best density, and for its total relative to that.
+    """
+    mixed = len(densities) > 1
+    for t in range(length):
+        best = load(densities, 0, t)
+        for m in range(1, len(densities)):
+            best = maximum(best, load(densities, m, t))
+        store(best, sums, 0, t)
+        store(0, sums, 1, t)
+    for m in range(len(densities) if mixed else 0):
+        for t in range(length):
+            store(load(sums, 1, t) + exp(load(densities, m, t) - load(sums, 0, t)), sums, 1, t)
+    for t in range(length):
+        best = load(sums, 0, t)
+        store(best + log(load(sums, 1, t)) if mixed else best, emissions, t, s)
 
 
 @inlined
@@ -79,21 +118,19 @@ def _emit(token: Floats, model: PackedHMM, blocks: Ints, trellis: _Trellis) -> N
     rows = panels.reshape(-1, LANES)
     for block in blocks:
         densities = trellis.densities[block % len(trellis.densities)]
-        for m in range(gaussians):
-            for first in range(0, length, TILE):
-                products = tile_product(powers, first, rows, (block * gaussians + m) * depth, depth)
-                for i in range(TILE):
-                    store(products[i], densities, m, first + i)
-        for t in range(length):
-            best = load(densities, 0, t)
-            if gaussians > 1:
-                for m in range(1, gaussians):
-                    best = maximum(best, load(densities, m, t))
-                total = broadcast(0)
-                for m in range(gaussians):
-                    total += exp(load(densities, m, t) - best)
-                best += log(total)
-            store(best, emissions, t, block * LANES)
+        for m in range(0, gaussians, 2):
+            top = (block * gaussians + m) * depth
+            if m + 1 < gaussians:
+                for first in range(0, length, 4):
+                    products = _pair_product(powers, first, rows, top, depth)
+                    for i in range(TILE):
+                        store(products[i], densities, m + i // 4, first + i % 4)
+            else:
+                for first in range(0, length, TILE):
+                    products = tile_product(powers, first, rows, top, depth)
+                    for i in range(TILE):
+                        store(products[i], densities, m, first + i)
+        _mix(densities, length, block * LANES, emissions, trellis.sums)
 
 
 @kernel
