@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -21,16 +22,21 @@ _BELOW_EDGE_HZ, _ABOVE_EDGE_HZ = (2800, 3800), 4700
 _CLIFF_DB = 40
 _NOTABLE_CLIPPING = 0.001  # As a share of the samples.
 _SAMPLED_CLIPS = 9
+_hann = cache(np.hanning)
 
 
 def _fall_at_edge(samples: Floats, rate: int) -> float:
     """In decibels, in the frames with the most treble, where a fricative would show."""
     size = round(_FRAME_SECONDS * rate)
-    slopes = np.diff(samples[: MEASURED_SECONDS * rate])
-    frames = slopes[: len(slopes) // size * size].reshape(-1, size)
-    curves = np.diff(frames)
-    brightest = frames[np.einsum("ij,ij->i", curves, curves).argsort()[-_BRIGHTEST_FRAMES:]]
-    powers = (np.abs(np.fft.rfft(brightest * np.hanning(size))) ** 2).sum(axis=0) + 1e-20
+    samples = samples[: MEASURED_SECONDS * rate]
+    slopes = samples[1:] - samples[:-1]
+    count = len(slopes) // size
+    frames = slopes[: count * size].reshape(count, size)
+    # Differences along one long row are twice as quick, and those between frames are dropped.
+    curves = np.empty_like(frames)
+    np.subtract(frames.ravel()[1:], frames.ravel()[:-1], out=curves.ravel()[1:])
+    brightest = frames[np.vecdot(curves[:, 1:], curves[:, 1:]).argsort()[-_BRIGHTEST_FRAMES:]]
+    powers = (np.abs(np.fft.rfft(brightest * _hann(size))) ** 2).sum(axis=0) + 1e-20
     low, high, above = (round(hz * size / rate) for hz in (*_BELOW_EDGE_HZ, _ABOVE_EDGE_HZ))
     top = size * WIDE_BAND // (2 * rate)
     return float(10 * np.log10(powers[low:high].mean() / powers[above:top].mean()))
