@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from itertools import accumulate
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from speechmce.arrays import Floats, Ints
-from speechmce.decoding.graphs import Filler, Graph, transcript_graph, unit_loop
+from speechmce.decoding.graphs import Filler, transcript_graph
 from speechmce.decoding.search import AcousticModel, Scored, UnitPath, check_length, transcript_path
 from speechmce.decoding.speakers import by_speaker
 from speechmce.decoding.time_marks import time_marks
@@ -23,7 +24,7 @@ from speechmce.io.audio import audio_size
 from speechmce.io.clips import Clip
 from speechmce.io.outputs.alignments import Alignment
 from speechmce.jobs import each_reporting_faults
-from speechmce.kernels.search import SILENCE, STATES
+from speechmce.kernels.search import SILENCE, STATES, relative_scores
 
 logger = logging.getLogger(__name__)
 
@@ -61,8 +62,7 @@ class RelativeScores:
     def log_densities(self, token: Floats, states: Ints | None = None) -> Floats:
         densities = self.model.log_densities(token)
         scores = np.empty((len(densities), len(self.log_transitions)), np.float32)
-        below = np.subtract(densities, densities.max(axis=1)[:, None], out=scores[:, :-STATES])
-        below *= _SPREAD / (1e-6 - below.mean(axis=1)[:, None])
+        relative_scores(densities, _SPREAD, scores)
         scores[:, -STATES:] = -_SPREAD * self.filler_cost
         return scores if states is None else scores[:, states]
 
@@ -106,12 +106,8 @@ class Aligner:
         units = [*self.vocabulary.units, UNKNOWN_SPEECH]
         return RelativeScores(self.model, self.filler_cost), replace(self.vocabulary, units=units)
 
-    @cached_property
-    def _phone_loop(self) -> Graph:
-        return unit_loop(len(self.vocabulary.units))
-
-    def paths(self, clip: Clip, frames: Floats) -> tuple[UnitPath, UnitPath]:
-        """The best path through the transcript and the filler, and that through any phones."""
+    def _search(self, clip: Clip, frames: Floats) -> tuple[UnitPath, Floats]:
+        """The best path through the transcript, and a free phone loop's totals at its bounds."""
         model, vocabulary = self._with_filler
         words = vocabulary.words_in(clip.label)
         check_length(clip, len(frames), words, vocabulary)
@@ -119,19 +115,21 @@ class Aligner:
             model, frames = _Scores(model.log_transitions), model.log_densities(frames)
         filler = Filler(len(vocabulary.units) - 1, -_FILLER_ENTRY)
         path = transcript_path(model, transcript_graph(words, vocabulary, filler), clip, frames)
-        free = Scored(model, frames).best_paths(self._phone_loop, 1, _LOOP_BEAM) or [path]
-        return path._replace(spans=[span for span in path.spans if span.word]), free[0]
+        loop = Scored(model, frames).best_loop(len(self.vocabulary.units), _LOOP_BEAM)
+        path = path._replace(spans=[span for span in path.spans if span.word])
+        return path, np.interp(path.bounds, *loop)
 
-    def _alignment(self, clip: Clip, frames: Floats, seconds: float) -> Alignment:
-        (path, free), vocabulary = self.paths(clip, frames), self._with_filler[1]
+    def _alignment(self, clip: Clip, seconds: float, path: UnitPath, free: Floats) -> Alignment:
         # Each phone's cost a frame is its goodness of pronunciation. Every phone counts the same,
         # since a wrong transcript shows most in those that the search has squeezed. Noise and
         # accents raise the loop's cost as well, so the ratio hardly depends on them.
+        vocabulary = self._with_filler[1]
         spoken = (path.units != SILENCE) & (path.units != len(vocabulary.units) - 1)
-        totals = path.totals, np.interp(path.bounds, free.bounds, free.totals)
-        costs, free_costs = -np.diff(totals) / np.diff(path.bounds) * spoken
-        ratios = costs / max(free_costs.sum() / max(1, spoken.sum()), 1e-6)
-        sums, counts = (np.append(0, values.cumsum()).tolist() for values in (ratios, spoken))
+        weights = spoken / (path.bounds[1:] - path.bounds[:-1])
+        costs = (path.totals[:-1] - path.totals[1:]) * weights
+        counts = list(accumulate(spoken.tolist(), initial=0))
+        free_cost = max((free[:-1] - free[1:]) @ weights / max(1, counts[-1]), 1e-6)
+        sums = list(accumulate((costs / free_cost).tolist(), initial=0.0))
 
         def confidence(first: int, last: int) -> float:
             """One half where there is no phone to judge."""
@@ -141,13 +139,14 @@ class Aligner:
 
         lags = self._lags[path.units[:-1], path.units[1:]]
         marks = time_marks(path, clip, seconds, vocabulary, self.front_end, confidence, lags)
-        if not spoken.any():
+        if counts[-1] == 0:
             return marks
         whole = confidence(0, len(costs) - 1)
         return marks._replace(confidence=whole, flagged=whole < LEAST_CONFIDENCE)
 
     def _align_speaker(self, clips: Sequence[Clip]) -> tuple[list[_Aligned], list[SpeechMCEError]]:
-        read, alignments, faults = [], [], list[SpeechMCEError]()
+        """Each step runs on all the clips, so that its code stays in the processor's cache."""
+        read, searched, faults = [], [], list[SpeechMCEError]()
         for clip in clips:
             with noting(faults):
                 read.append((clip, *clip_token(clip, self.front_end, LONGEST_RECORDING)))
@@ -156,8 +155,8 @@ class Aligner:
         utterances = model_frames(tokens, *parts) if tokens else []
         for (clip, _, seconds), frames in zip(read, utterances, strict=True):
             with noting(faults):
-                alignments.append((clip, self._alignment(clip, frames, seconds)))
-        return alignments, faults
+                searched.append((clip, seconds, *self._search(clip, frames)))
+        return [(found[0], self._alignment(*found)) for found in searched], faults
 
     def _by_speaker(self, clips: Sequence[Clip]) -> list[list[Clip]]:
         size, lengths = cache(audio_size), np.zeros(len(clips), int)

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -29,15 +30,20 @@ class GraphBuilder:
     """Starts with the junctions at which paths begin and end."""
 
     def __init__(self) -> None:
-        self._nodes: list[tuple[int, int]] = [(NONE, NONE)] * 2
-        self._arcs: list[tuple[int, int, float]] = []
+        # Flat lists of (unit, word) and of (source, target, weight), which numpy reads quickly.
+        self._nodes: list[int] = [NONE, NONE] * 2
+        self._arcs: list[float] = []
 
     def node(self, unit: int = NONE, word: int = NONE) -> int:
-        self._nodes.append((unit, word))
-        return len(self._nodes) - 1
+        self._nodes += unit, word
+        return len(self._nodes) // 2 - 1
 
     def arc(self, source: int, target: int, weight: float = 0.0) -> None:
-        self._arcs.append((source, target, weight))
+        self._arcs += source, target, weight
+
+    def _free_arcs(self, *pairs: tuple[int, int]) -> None:
+        for source, target in pairs:
+            self._arcs += source, target, 0.0
 
     def word(
         self, number: int, pronunciations: list[list[int]], end: int, weight: float = 0.0
@@ -46,7 +52,7 @@ class GraphBuilder:
         firsts = []
         for first, *rest in pronunciations:
             chain = [self.node(first, number), *map(self.node, rest)]
-            self._arcs += [(source, source + 1, 0.0) for source in chain[:-1]]
+            self._free_arcs(*pairwise(chain))
             self.arc(chain[-1], end, weight)
             firsts.append(chain[0])
         return firsts
@@ -57,21 +63,21 @@ class GraphBuilder:
         A `filler` may come anywhere within the pause, and counts as `word`.
         """
         silence, after = self.node(SILENCE), self.node()
-        pairs = (source, after), (source, silence), (silence, silence), (silence, after)
-        self._arcs += [(*pair, 0.0) for pair in pairs]
+        self._free_arcs((source, after), (source, silence), (silence, silence), (silence, after))
         if filler:
-            omitted = self.node(filler.unit, word)
-            self._arcs += [(before, omitted, filler.weight) for before in (source, silence)]
+            omitted, within = self.node(filler.unit, word), self.node(SILENCE)
+            self.arc(source, omitted, filler.weight)
+            self.arc(silence, omitted, filler.weight)
             # A passage is paid for once, whatever its pauses, so words do not stray into them.
-            within = self.node(SILENCE)
-            pairs = (omitted, within), (within, within), (within, omitted), (within, after)
-            self._arcs += [(*pair, 0.0) for pair in (*pairs, (omitted, after))]
+            self._free_arcs((omitted, within), (within, within), (within, omitted))
+            self._free_arcs((omitted, after), (within, after))
         return after
 
     def network(self) -> Network:
-        units, words = np.array(self._nodes).T.copy()
-        sources, targets, weights = np.array(sorted(self._arcs)).T.copy()
-        first_arcs = np.searchsorted(sources, np.arange(len(units) + 1))
+        units, words = np.array(self._nodes, np.int64).reshape(-1, 2).T.copy()
+        arcs = np.array(self._arcs, float).reshape(-1, 3).T
+        sources, targets, weights = arcs.take(np.lexsort(arcs[::-1]), axis=1)
+        first_arcs = sources.searchsorted(np.arange(len(units) + 1))
         return Network(units, words, first_arcs, targets.astype(np.int64), weights)
 
 
@@ -91,17 +97,6 @@ def transcript_graph(
         junction = builder.pause(end, filler, len(words))
     builder.arc(junction, LAST)
     return Graph(builder.network(), [*words, ""] if filler else words)
-
-
-def unit_loop(units: int) -> Graph:
-    """Any unit after any other, all as the one word ""."""
-    builder = GraphBuilder()
-    junction = builder.node()
-    builder.arc(FIRST, junction)
-    builder.arc(junction, LAST)
-    for unit in range(units):
-        builder.arc(junction, *builder.word(0, [[unit]], junction))
-    return Graph(builder.network(), [""])
 
 
 class _WordTree:

@@ -13,11 +13,13 @@ from speechmce.decoding.vocabulary import Vocabulary
 from speechmce.errors import SpeechMCEError
 from speechmce.io.clips import Clip
 from speechmce.jobs import stop_if_abandoned
+from speechmce.kernels.lanes import LANES
 from speechmce.kernels.search import (
     LAST,
     PLACES,
     STATES,
     advance,
+    advance_loop,
     compact_trail,
     start_search,
     trace_back,
@@ -130,6 +132,26 @@ class Scored:
 
     def best_paths(self, graph: Graph, count: int = 1, width: float = BEAM) -> list[UnitPath]:
         return best_paths(graph, self.model.log_transitions, self, count, width)
+
+    def best_loop(self, units: int, width: float) -> tuple[list[int], Floats]:
+        """The `bounds` and `totals` of the best path through any of the first `units` units.
+
+        There must be frames enough for one.
+        """
+        ends, transitions = np.zeros((len(self.frames) + 1, 2)), self.model.log_transitions
+        for widening in *_WIDENINGS[:-1], math.inf:
+            tokens = np.full((2, 1 + STATES * units + LANES), -math.inf)
+            for number, densities in enumerate(self):
+                stop_if_abandoned()
+                advance_loop(
+                    tokens, transitions, densities, number * _BLOCK, widening * width, ends
+                )
+            if ends[-1, 0] > -math.inf:
+                break
+        bounds = [len(self.frames)]
+        while bounds[-1] > 0:
+            bounds.append(int(ends[bounds[-1], 1]))
+        return bounds[::-1], ends[bounds[::-1], 0]
 
 
 def states_of(units: Ints) -> Ints:

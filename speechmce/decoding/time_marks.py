@@ -37,7 +37,9 @@ def time_marks(
     # A frame is timed by its start, as in other aligners. Timed by its centre, marks come late.
     within = path.bounds[1:-1] * front_end.frame_seconds - lags
     # Whole milliseconds, so that a start and a duration in a file add up to the next start.
-    times = np.minimum(np.round(start + np.r_[0, within, seconds], 3), duration).tolist()
+    times = np.minimum(
+        (start + np.concatenate([[0], within, [seconds]])).round(3), duration
+    ).tolist()
     totals, bounds = path.totals.tolist(), path.bounds.tolist()
 
     def log_likelihood(first: int, last: int) -> float:

@@ -11,7 +11,7 @@ import numpy as np
 
 from speechmce.arrays import Bools, Floats, Ints
 from speechmce.kernels.jit import borrowing, brief_kernel, kernel
-from speechmce.kernels.lanes import at
+from speechmce.kernels.lanes import LANES, at, broadcast, load, maximum, store, where, widen
 
 NONE = -1
 SILENCE = 0  # The number of the unit that may come between words.
@@ -261,3 +261,56 @@ def compact_trail(beam: Beam, trail: Floats) -> None:
     for token in range(len(rows)):
         rows[token] = moved[rows[token]]
     beam.counts[2] = kept
+
+
+@kernel
+def relative_scores(densities: Floats, spread: float, scores: Floats) -> None:
+    """Shift and scale each frame into `scores`, so that its best is 0 and its mean -`spread`."""
+    frames, states = densities.shape
+    for t in range(frames):
+        best, total = at(densities, t, 0), 0.0
+        for s in range(states):
+            best, total = max(best, at(densities, t, s)), total + at(densities, t, s)
+        scale = np.float32(spread / (1e-6 + best - total / states))
+        for s in range(states):
+            scores[t, s] = (at(densities, t, s) - best) * scale
+
+
+@kernel
+def advance_loop(
+    tokens: Floats, transitions: Floats, densities: Floats, first: int, width: float, ends: Floats
+) -> None:
+    """`advance` for a loop of all units. All are entered in every frame, so it keeps no lists.
+
+    `tokens` is (2, 1 + states): from column 1 on, each state's score, and the frame at which its
+    unit began. It has `LANES` columns to spare. `ends[t]` gets those two of the best token that
+    leaves a unit before frame t, and `ends[first]` is given.
+    """
+    states = tokens.shape[1] - 1 - LANES
+    stays, moves, entries = [np.full(states + LANES, -math.inf) for _ in range(3)]
+    stays[:states], moves[1:states] = transitions[:states, 0], transitions[: states - 1, 1]
+    moves[::STATES], entries[:states:STATES] = -math.inf, 0
+    row, bests = np.zeros(states + LANES, np.float32), np.empty(LANES)
+    for t in range(len(densities)):
+        for s in range(states):
+            row[s] = densities[t, s]
+        now, best = first + t, widen(broadcast(-math.inf))
+        # From the last state down, so that each reads the old token of the one before it.
+        for s in range((states - 1) // LANES * LANES, -1, -LANES):
+            entering = load(entries, s) + at(ends, now, 0)
+            moving = load(tokens, 0, s) + load(moves, s)
+            arriving, staying = maximum(entering, moving), load(tokens, 0, s + 1) + load(stays, s)
+            began = where(entering > moving, now, load(tokens, 1, s))
+            store(where(arriving > staying, began, load(tokens, 1, s + 1)), tokens, 1, s + 1)
+            score = maximum(arriving, staying) + widen(load(row, s))
+            store(score, tokens, 0, s + 1)
+            best = maximum(best, score)
+        store(best, bests, 0)
+        floor = bests.max() - width
+        for s in range(1, states + 1, LANES):
+            store(where(load(tokens, 0, s) > floor, load(tokens, 0, s), -math.inf), tokens, 0, s)
+        leaving, total = STATES, -math.inf
+        for s in range(STATES, states + 1, STATES):
+            if at(tokens, 0, s) > total:
+                leaving, total = s, at(tokens, 0, s)
+        ends[now + 1, 0], ends[now + 1, 1] = total, tokens[1, leaving]

@@ -2,15 +2,16 @@
 
 import itertools
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from speechmce.decoding import search
-from speechmce.decoding.graphs import language_graph, transcript_graph
+from speechmce.decoding.graphs import GraphBuilder, language_graph, transcript_graph
 from speechmce.decoding.vocabulary import SILENCE_NAME, Vocabulary
 from speechmce.io.arpa import END, START, LanguageModel
-from speechmce.kernels.search import SILENCE, STATES
+from speechmce.kernels.search import FIRST, LAST, SILENCE, STATES, relative_scores
 
 LEXICON = {"a": [("x",)], "b": [("y",), ("x", "y")], "c": [("y", "x")]}
 VOCABULARY = Vocabulary(LEXICON, [SILENCE_NAME, "x", "y"])
@@ -111,6 +112,33 @@ def test_blocks_and_a_full_trail_change_nothing(count, monkeypatch):
     for one, other in zip(whole, pieces, strict=True):
         assert (one.score, one.spans) == (other.score, other.spans)
         assert one.bounds.tolist() == other.bounds.tolist()
+
+
+@pytest.mark.parametrize("units", [1, 3, 8, 17])
+@pytest.mark.parametrize("width", [1.0, 8.0, math.inf])
+def test_the_phone_loop_finds_what_the_search_of_its_graph_does(units, width, monkeypatch):
+    monkeypatch.setattr(search, "_BLOCK", 32)
+    monkeypatch.setattr(search, "_WIDENINGS", (1, 4, math.inf))
+    random, states = np.random.default_rng(units), STATES * (units + 1)
+    transitions = np.log(random.dirichlet([2, 2], states))
+    model = SimpleNamespace(log_transitions=transitions, log_densities=lambda frames: frames)
+    scored = search.Scored(model, random.normal(0, 2, (100, states)).astype(np.float32))
+    builder = GraphBuilder()
+    builder.arc(FIRST, junction := builder.node())
+    builder.arc(junction, LAST)
+    for first in builder.word(0, [[unit] for unit in range(units)], junction):
+        builder.arc(junction, first)
+    (path,) = scored.best_paths(search.Graph(builder.network(), [""]), 1, width)
+    bounds, totals = scored.best_loop(units, width)
+    assert (bounds, totals.tolist()) == (path.bounds.tolist(), pytest.approx(path.totals))
+
+
+def test_relative_scores_put_the_best_state_at_zero_and_the_mean_at_the_spread():
+    densities, scores = problem(0)[1], np.ones((FRAMES, 12), np.float32)
+    relative_scores(densities[:, :7], 25.0, scores)
+    below = densities[:, :7] - densities[:, :7].max(axis=1, keepdims=True)
+    np.testing.assert_allclose(scores[:, :7], -25 * below / below.mean(axis=1)[:, None], 1e-5)
+    assert (scores[:, 7:] == 1).all()
 
 
 def test_a_beam_that_loses_every_path_is_widened():
