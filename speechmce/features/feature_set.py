@@ -39,6 +39,31 @@ class Token(NamedTuple):
     marks: Ints | None = None
 
 
+def clip_tokens(
+    clips: Sequence[Clip],
+    front_end: Extractor,
+    augment: Augmentation,
+    seed: int,
+    jobs: int | None,
+    longest: float = LONGEST_CLIP,
+) -> Iterator[Token]:
+    """The tokens of `FeatureSet.extract`, as they are made: each clip, and then its copies."""
+    versions, rate = range(1 + augment.copies), front_end.rate
+
+    def work(number: int) -> list[Token]:
+        samples, tokens = read_clip(clips[number], front_end, longest), []
+        random = np.random.default_rng([seed, number])
+        for copy in versions:
+            changed = augment.apply(samples, rate, copy, random)
+            usable = changed if len(changed) >= front_end.window_length else samples
+            tokens.append(Token(extract(usable, rate, front_end), clips[number], copy))
+        return tokens
+
+    batch = max(1, _TOKENS_A_JOB // len(versions))
+    found = each_reporting_faults(work, range(len(clips)), jobs, "features", batch)
+    return chain.from_iterable(found)
+
+
 @dataclass(frozen=True)
 class SplicedSequences(Sequences):
     """Tokens whose frames are spliced with those at `offsets` only when they are stacked."""
@@ -100,23 +125,11 @@ class FeatureSet:
         longest: float = LONGEST_CLIP,
     ) -> Self:
         """Read every clip. If any are faulty, all of those are named in one error."""
-        augment, rate = augmentation or Augmentation(), front_end.rate
-        versions = range(1 + augment.copies)
-
-        def work(number: int) -> list[Token]:
-            samples, tokens = read_clip(clips[number], front_end, longest), []
-            random = np.random.default_rng([seed, number])
-            for copy in versions:
-                changed = augment.apply(samples, rate, copy, random)
-                usable = changed if len(changed) >= front_end.window_length else samples
-                tokens.append(Token(extract(usable, rate, front_end), clips[number], copy))
-            return tokens
-
-        batch = max(1, _TOKENS_A_JOB // len(versions))
-        found = each_reporting_faults(work, range(len(clips)), jobs, "features", batch)
-        features = cls.of(front_end, chain.from_iterable(found))
+        augment = augmentation or Augmentation()
+        features = cls.of(front_end, clip_tokens(clips, front_end, augment, seed, jobs, longest))
         # A clip that is listed twice keeps both of its places.
-        return replace(features, clips=clips, sources=np.arange(len(clips)).repeat(len(versions)))
+        sources = np.arange(len(clips)).repeat(1 + augment.copies)
+        return replace(features, clips=clips, sources=sources)
 
     def __getitem__(self, kept: Bools) -> Self:
         """Some of the tokens, with their marks. No frames are copied."""

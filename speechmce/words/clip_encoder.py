@@ -1,6 +1,7 @@
 """The pretrained encoder as a front end for whole clips."""
 
-from typing import Annotated, Literal
+from functools import cached_property
+from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
@@ -18,7 +19,7 @@ _LEVELLED_RMS = 0.1
 _SILENCE_BEFORE, _SILENCE_AFTER = 1600, 4800
 
 
-class ClipEncoder(Extractor, frozen=True):
+class ClipEncoder(Extractor, frozen=True, dict=True):
     """Whisper's first layers, with every frame attending to the whole clip.
 
     On single words that gives half the errors of the streaming encoder, which cannot look ahead.
@@ -39,9 +40,14 @@ class ClipEncoder(Extractor, frozen=True):
     def __repr__(self) -> str:
         return f"ClipEncoder({len(self.graph)} bytes, rate={self.rate}, trim={self.trim})"
 
+    @cached_property
+    def _session(self) -> Any:
+        """Looking it up for each clip would compare megabytes of weights each time."""
+        return session_of(self.graph)
+
     @property
     def dimensions(self) -> int:
-        return int(session_of(self.graph).get_outputs()[-1].shape[1])
+        return int(self._session.get_outputs()[-1].shape[1])
 
     def extract(self, samples: Floats) -> Floats:
         word = trim(samples, self.rate, _MARGIN_SECONDS) if self.trim else samples
@@ -49,7 +55,7 @@ class ClipEncoder(Extractor, frozen=True):
         word = resample((word - word.mean()) * gain, self.rate, RATE)
         to_whole_blocks = -(_SILENCE_BEFORE + len(word) + _SILENCE_AFTER) % BLOCK
         padded = np.pad(word, (_SILENCE_BEFORE, _SILENCE_AFTER + to_whole_blocks))
-        session = session_of(self.graph)
+        session = self._session
         inputs = {one.name: np.zeros(one.shape, np.float32) for one in session.get_inputs()[1:]}
         (frames,) = session.run(["frames"], inputs | {"samples": padded.astype(np.float32)})
         return frames[(LAG + _SILENCE_BEFORE) // _HOP :][: max(1, len(word) // _HOP)]

@@ -5,8 +5,11 @@ clips that neither system has seen, which come from cross-validation.
 """
 
 import logging
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from typing import Annotated, Any
 
 import msgspec
@@ -15,7 +18,7 @@ import numpy as np
 from speechmce.arrays import Bools, Floats, Ints
 from speechmce.config import Settings, Share, plain
 from speechmce.features import Augmentation, Extractor, extract, normalise
-from speechmce.features.feature_set import NO_FOLD, FeatureSet
+from speechmce.features.feature_set import NO_FOLD, FeatureSet, clip_tokens
 from speechmce.features.reading import read_clip
 from speechmce.io.clips import Clip
 from speechmce.jobs import each, each_reporting_faults
@@ -86,20 +89,23 @@ def _background(
     # Every kind must be left when any one fold is held out.
     firsts[: 2 * len(KINDS)] = np.repeat([folds.argmin(), folds.argmax()], len(KINDS))
     kinds = np.arange(count) % len(KINDS)
+    # Each clip goes into many sounds, so it is read once. A long list is kept on disk.
+    read = each_reporting_faults(lambda clip: read_clip(clip, front_ends[0])[:, None], clips, jobs)
+    audio = Sequences.of(read)
 
     def make(number: int) -> list[Floats]:
         random, first = np.random.default_rng([seed, len(clips), number]), firsts[number]
         pool = folds == folds[first]
         others = pool & (labels != labels[first])
         drawn = random.choice(np.flatnonzero(others if others.any() else pool), SOURCES - 1)
-        sources = [read_clip(clips[index], front_ends[0]) for index in (first, *drawn)]
+        sources = [samples[:, 0] for samples in audio[np.append(first, drawn)]]
         sound = np.ascontiguousarray(KINDS[kinds[number]](sources, rate, random), np.float32)
         copy = int(random.integers(1 + augmentation.copies))
         sound = augmentation.apply(sound, rate, copy, random)
         sound = np.pad(sound, (0, max(0, *(own.window_length - len(sound) for own in front_ends))))
         return [extract(sound, rate, front_end) for front_end in front_ends]
 
-    made = list(each_reporting_faults(make, range(count), jobs, "background"))
+    made = each_reporting_faults(make, range(count), jobs, "background")
     return [Sequences.of(own) for own in zip(*made, strict=True)], kinds, folds[firsts]
 
 
@@ -172,12 +178,12 @@ def add_encoder(
     """
     clips, labels = features.clips, len(recognizer.labels)
     by_clip = clip_folds(clips)
-    # With the same seed, these are the same copies as in `features`.
-    words = FeatureSet.extract(clips, encoder, augmentation, seed=seed, jobs=jobs).tokens
     (cepstra, sounds), kinds, sound_folds = _background(
         clips, by_clip, [features.front_end, encoder], augmentation, rejection.sounds, seed, jobs
     )
-    encoded = Sequences.of(token for own in (words, sounds) for token in own)
+    # With the same seed, these are the same copies as in `features`.
+    words = (token.frames for token in clip_tokens(clips, encoder, augmentation, seed, jobs))
+    encoded = Sequences.of(chain(words, sounds))
     numbers = {label: number for number, label in enumerate(recognizer.labels)}
     targets = np.append([numbers[clip.label] for clip in features.token_clips()], labels + kinds)
     folds = np.append(by_clip[features.sources], sound_folds)
@@ -185,30 +191,37 @@ def add_encoder(
         model = train_whitened(encoded, targets, labels, settings, start=old.model, seed=seed)
         return replace(recognizer, combination=replace(old, model=model))
 
-    def scores_of(cepstral: Recognizer, model: WhitenedHMM, tested: Bools) -> tuple[Floats, Floats]:
-        parts = [features[tested[: len(words)]].normalised(cepstral.moments)]
-        if (background := tested[len(words) :]).any():
+    def cepstral_scores(cepstral: Recognizer, tested: Bools) -> Floats:
+        of_words, background = np.split(tested, [len(features.tokens)])
+        parts = [features[of_words].normalised(cepstral.moments)]
+        if background.any():
             parts.append(normalise(cepstra[background], cepstral.front_end, prior=cepstral.moments))
-        first = np.concatenate([cepstral.model.scores(part) for part in parts])
-        return first, model.scores(encoded[tested])
+        return np.concatenate([cepstral.model.scores(part) for part in parts])
 
-    def run(fold: int | None) -> Any:
-        """The final model, or the scores of a fold's tokens by models that have not seen them."""
-        seen = folds != fold
-        model = train_whitened(encoded[seen], targets[seen], labels, settings, seed=seed)
-        if fold is None:
-            return model
-        return scores_of(train_cepstral(features.of_clips(by_clip != fold)), model, ~seen)
+    def fit_encoder(seen: Bools) -> WhitenedHMM:
+        return train_whitened(encoded[seen], targets[seen], labels, settings, seed=seed)
+
+    def encoder_fold(fold: int) -> Floats:
+        return fit_encoder(folds != fold).scores(encoded[folds == fold])
+
+    def cepstral_fold(fold: int) -> Floats:
+        return cepstral_scores(train_cepstral(features.of_clips(by_clip != fold)), folds == fold)
 
     names, sizes = np.unique(by_clip[by_clip != NO_FOLD], return_counts=True)
     held_out = names[sizes.cumsum() - sizes < _ENOUGH_HELD_OUT].tolist()
-    model, *found = each(run, [None, *held_out], jobs, "folds")
-    rows = [np.flatnonzero(folds == fold) for fold in held_out] or [np.arange(len(folds))]
-    found = found or [scores_of(recognizer, model, np.ones(len(folds), bool))]
-    first, second = map(np.concatenate, zip(*found, strict=True))
-    order = np.concatenate(rows)
+    everything = np.ones(len(folds), bool)
+    # The longest jobs go first, so that the cores finish together.
+    runs: list[Callable[[], Any]] = [partial(fit_encoder, everything)]
+    runs += [partial(run, fold) for run in (encoder_fold, cepstral_fold) for fold in held_out]
+    model, *found = each(operator.call, runs, jobs, "folds")
+    if held_out:
+        order = np.concatenate([np.flatnonzero(folds == fold) for fold in held_out])
+        scores = np.concatenate(found[len(held_out) :]), np.concatenate(found[: len(held_out)])
+    else:
+        order = np.arange(len(folds))
+        scores = cepstral_scores(recognizer, everything), model.scores(encoded)
     originals = np.append(features.copies == 0, np.zeros(len(kinds), bool))[order]
-    outcomes = (first, second), targets[order], originals
+    outcomes = scores, targets[order], originals
     decision = _fit_decision(*outcomes, rejection.lost if held_out else None)
     record = {"encoder": plain(settings), "rejection": plain(rejection)}
     record |= {"cross_validation": _record(decision, *outcomes)} if held_out else {}
