@@ -31,8 +31,8 @@ def run(exp: Experiment, conf: Config) -> None:
     corpus = exp.corpus("librispeech")
     others = [] if exp.synthetic else [exp.locate(name) for name in ("an4", "cmudict")]
     data = exp.stage("data", english.prepare, corpus, *others)
-    hearing = conf.front_end, conf.speeds, conf.augmentation
-    features = exp.stage("features", english.extract_varied, data, *hearing)
+    extraction = conf.front_end, conf.speeds, conf.augmentation
+    features = exp.stage("features", english.extract_varied, data, *extraction)
     hmm = exp.stage("hmm", english.train_phones, data, features, conf.units)
     training = conf.criterion, conf.descent
     hmm_mce = exp.stage("hmm-mce", english.train_phone_mce, features, hmm, *training)

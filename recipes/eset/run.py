@@ -98,8 +98,8 @@ def run(exp: Experiment, conf: Config) -> None:
         pairs[exp.stage(f"hmm-dmd-{metric}", train_metrics, *training)] = hmm_mce
     systems = {"dtw": dtw_mce, "hmm": hmm_mce, "pbmec": pbmec_mce}
     if "encoder" in conf.combine and (conf.encoder or not exp.synthetic):
-        listening = conf.encoder, conf.front_end, conf.augmentation, conf.encoder_hmm
-        systems["encoder"] = exp.stage("encoder-mce", train_encoder, tokens, *listening, folds)
+        options = conf.encoder, conf.front_end, conf.augmentation, conf.encoder_hmm
+        systems["encoder"] = exp.stage("encoder-mce", train_encoder, tokens, *options, folds)
         pairs[systems["encoder"]] = hmm_mce
     else:  # The demo downloads nothing.
         exp.ignores("encoder", "encoder_hmm", since="this run has no encoder")

@@ -5,18 +5,16 @@ a card gives the data and licence of each. The package `piper-tts`, which runs t
 """
 
 import json
-import logging
 from pathlib import Path
 
 import numpy as np
 
 from speechmce.arrays import Floats
 from speechmce.errors import SpeechMCEError
+from speechmce.features.encoder_weights import hub_file
 from speechmce.features.resampling import resample
 from speechmce.io.outputs.atomic import replacing
 from speechmce.io.user_cache import cached_file
-
-logger = logging.getLogger(__name__)
 
 RATE = 16_000
 LONGEST_TEXT = 100  # Characters.
@@ -31,19 +29,7 @@ _DURATIONS = 0.9, 1.4  # As shares of a voice's own. People say a wake word slow
 
 
 def _voice_file(name: str) -> Path:
-    import huggingface_hub as hub
-
-    try:
-        copy = hub.try_to_load_from_cache(_REPOSITORY, name, revision=_REVISION)
-        if isinstance(copy, str):
-            return Path(copy)
-        logger.info("Fetching the voice %s. This happens once.", Path(name).name)
-        return Path(hub.hf_hub_download(_REPOSITORY, name, revision=_REVISION))
-    except Exception as error:  # The hub's client raises many kinds.
-        raise SpeechMCEError(
-            f"The voice {name} could not be fetched from the Hugging Face hub "
-            f"({type(error).__name__}). Connect to the network once, or record clips of the word."
-        ) from error
+    return hub_file(_REPOSITORY, name, _REVISION, f"The voice {name}", "record clips of the word")
 
 
 def _synthesise(text: str, voice: str, count: int, seed: int) -> list[Floats]:

@@ -18,6 +18,7 @@ from speechmce.io.user_cache import cached_file
 DEFAULT = "openai/whisper-tiny"
 _REVISIONS = {DEFAULT: "169d4a4341b33bc18d8881c4b69c2e104e1cc0af"}
 _FILES = "config.json", "model.safetensors"
+_CURE = f"give --encoder a folder with its {' and '.join(_FILES)}, or use --front-end mfcc"
 _GRAPH_VERSION = 1  # Raise it when `build_graph` changes, so that cached graphs are built again.
 
 logger = logging.getLogger(__name__)
@@ -29,26 +30,26 @@ def chosen_source(source: PathLike | None) -> str:
     return f"openai/{name}" if name.startswith("whisper-") and not Path(name).is_dir() else name
 
 
-def _from_hub(name: str, file: str) -> Path:
+def hub_file(repo: str, file: str, revision: str | None, subject: str, cure: str) -> Path:
+    """A file from the hub, or its cached copy. `subject` and `cure` are the ends of the error."""
     import huggingface_hub as hub
 
-    revision = _REVISIONS.get(name)
     try:
-        if isinstance(copy := hub.try_to_load_from_cache(name, file, revision=revision), str):
+        if isinstance(copy := hub.try_to_load_from_cache(repo, file, revision=revision), str):
             return Path(copy)
-        logger.info("Fetching %s of %s from the Hugging Face hub. This happens once.", file, name)
-        return Path(hub.hf_hub_download(name, file, revision=revision))
+        logger.info("Fetching %s of %s from the Hugging Face hub. This happens once.", file, repo)
+        return Path(hub.hf_hub_download(repo, file, revision=revision))
     except Exception as error:  # The hub's client raises many kinds, its HTTP library's among them.
         raise SpeechMCEError(
-            f'The encoder "{name}" is not a folder, and could not be fetched from the Hugging Face '
-            f"hub ({type(error).__name__}). Connect to the network once, or give --encoder a "
-            f"folder with its {' and '.join(_FILES)}, or do without it by --front-end mfcc."
+            f"{subject} could not be fetched from the Hugging Face hub ({type(error).__name__}). "
+            f"Connect to the network once, or {cure}."
         ) from error
 
 
 def _files(name: str) -> list[Path]:
     if not Path(name).is_dir():
-        return [_from_hub(name, file) for file in _FILES]
+        subject = f'The encoder "{name}" is not a folder, and'
+        return [hub_file(name, file, _REVISIONS.get(name), subject, _CURE) for file in _FILES]
     paths = [Path(name, file) for file in _FILES]
     for path in paths:
         if not path.is_file():

@@ -32,20 +32,22 @@ class _Inspection(NamedTuple):
     faults: list[SpeechMCEError]
 
 
-def _inspect(path: Path, clips: list[Clip], given: FrontEnd | None, longest: float) -> _Inspection:
+def _inspect(
+    path: Path, clips: list[Clip], precomputed: FrontEnd | None, longest: float
+) -> _Inspection:
     seconds, rate, notes, faults = 0.0, None, [], list[SpeechMCEError]()
     with noting(faults):
         total, ticks = audio_size(path)
         rate = None if holds_features(path) else ticks
         notes = quality_notes(path)  # It reads all of the file, so it finds damage between clips.
         # There is no model, and a band so low spares the warning that audio is too narrow for it.
-        front_end = given or FrontEnd(rate=rate or 16_000, high_hz=500)
+        front_end = precomputed or FrontEnd(rate=rate or 16_000, high_hz=500)
         for clip in clips:
             own = clip.seconds((total, ticks))
             seconds += own
             with noting(faults):
                 check_clip_length(clip, own, front_end, longest)
-                if own <= _LONGEST_READ or given:
+                if own <= _LONGEST_READ or precomputed:
                     read_clip(clip, front_end, longest)
     return _Inspection(seconds, rate, notes, faults)
 
@@ -118,16 +120,16 @@ def check(
     by_path: dict[Path, list[Clip]] = {}
     for clip in clips:
         by_path.setdefault(clip.path, []).append(clip)
-    given = None
+    precomputed = None
     for path in by_path:
         with noting(faults):
-            given = precomputed_front_end(path)
+            precomputed = precomputed_front_end(path)
             break
     longest = LONGEST_RECORDING if found.transcribed or lexicon is not None else LONGEST_CLIP
     guessed: list[str] = []
 
     def work(path: Path) -> _Inspection:
-        return _inspect(path, by_path[path], given, longest)
+        return _inspect(path, by_path[path], precomputed, longest)
 
     results = list(each_reporting_faults(work, list(by_path), jobs, "check", _FILES_A_JOB))
     faults += [fault for own in results for fault in own.faults] + overlaps(found.clips, tested)

@@ -1,4 +1,4 @@
-"""What the encoder adds to a recogniser: a second opinion, and a confidence in the answer."""
+"""What the encoder adds to a recogniser: a second set of scores, and a confidence in the answer."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -13,8 +13,13 @@ from speechmce.models.hmm import HMM
 from speechmce.words.whitened import WhitenedHMM, Whitening
 
 
-def evidence(weights: Floats, cepstral: Floats, encoded: Floats) -> tuple[Ints, Floats]:
-    """Each token's best label, and its leads over the background and over the next label.
+def top_margins(scores: Floats) -> Floats:
+    """By how much the best class beats the next, with the classes along the last axis."""
+    return np.ptp(np.sort(scores)[..., -2:], axis=-1)
+
+
+def best_and_margins(weights: Floats, cepstral: Floats, encoded: Floats) -> tuple[Ints, Floats]:
+    """Each token's best label, and its margins over the background and over the next label.
 
     cepstral: scores, as (tokens, labels).
     encoded: scores, with further columns for the background's classes.
@@ -23,7 +28,7 @@ def evidence(weights: Floats, cepstral: Floats, encoded: Floats) -> tuple[Ints, 
     combined = weights[0] * cepstral + weights[1] * words
     best = combined.argmax(axis=1)
     over_background = words[np.arange(len(best)), best] - background.max(axis=1)
-    return best, np.column_stack([over_background, np.ptp(np.sort(combined)[:, -2:], axis=1)])
+    return best, np.column_stack([over_background, top_margins(combined)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +36,7 @@ class Decision:
     """From the two systems' scores to a label and the probability that it is right.
 
     weights: of the cepstra's scores and of the encoder's.
-    slopes, offset: of the logistic function of the two leads that `evidence` gives.
+    slopes, offset: of the logistic function of the two margins that `best_and_margins` gives.
     threshold: the confidence below which a clip is rejected. It is 0 if none could be set.
     """
 
@@ -49,8 +54,8 @@ class Decision:
         return self
 
     def __call__(self, cepstral: Floats, encoded: Floats) -> tuple[Ints, Floats]:
-        best, leads = evidence(self.weights, cepstral, encoded)
-        return best, 0.5 + 0.5 * np.tanh(0.5 * (leads @ self.slopes + self.offset))
+        best, margins = best_and_margins(self.weights, cepstral, encoded)
+        return best, 0.5 + 0.5 * np.tanh(0.5 * (margins @ self.slopes + self.offset))
 
 
 @dataclass(frozen=True, eq=False)

@@ -25,9 +25,9 @@ from speechmce.jobs import each, each_reporting_faults
 from speechmce.sequences import Sequences
 from speechmce.training.splits import contiguous_folds, speaker_folds
 from speechmce.words.background import KINDS, SOURCES
-from speechmce.words.combination import Combination, Decision, evidence
+from speechmce.words.combination import Combination, Decision, best_and_margins
 from speechmce.words.recognizer import Recognizer
-from speechmce.words.weighting import fit_weights, typical_leads
+from speechmce.words.weighting import fit_weights, median_margins
 from speechmce.words.whitened import WhitenedHMM
 from speechmce.words.whitened_training import WhitenedSettings, train_whitened
 
@@ -119,16 +119,16 @@ def _fit_decision(
     is_word = targets < labels
     paired = np.stack([own[is_word, :labels] for own in scores], axis=1)
     if lost is None:
-        weights = _UNVALIDATED_SHARES / typical_leads(paired)
+        weights = _UNVALIDATED_SHARES / median_margins(paired)
     else:
         weights = fit_weights(paired, targets[is_word])
-    best, leads = evidence(weights, *scores)
+    best, margins = best_and_margins(weights, *scores)
     balance = _BACKGROUND_WEIGHT * is_word.sum() / max(1, np.sum(~is_word))
-    # One imagined answer of each kind, in case all the others are right or all are wrong.
+    # A pseudo-count of each outcome, in case all the others are right or all are wrong.
     right = np.append(best == targets, [False, True])
     counts = np.append(np.where(is_word, 1, balance), [1, 1])
-    units = leads.std(axis=0) + 1e-9
-    fitted = LogisticRegression().fit(np.pad(leads / units, [(0, 2), (0, 0)]), right, counts)
+    units = margins.std(axis=0) + 1e-9
+    fitted = LogisticRegression().fit(np.pad(margins / units, [(0, 2), (0, 0)]), right, counts)
     decision = Decision(weights, fitted.coef_[0] / units, float(fitted.intercept_[0]), 0.0)
     if lost is None:
         return decision
@@ -146,7 +146,7 @@ def _record(
     best, confidences = decision(*scores)
     guesses = *(own.argmax(axis=1) for own in words), best[originals]
     errors = [round(100 * float(np.mean(own != targets[originals])), 2) for own in guesses]
-    shares = decision.weights * typical_leads(np.stack(words, axis=1))
+    shares = decision.weights * median_margins(np.stack(words, axis=1))
     lost = 100 * float(np.mean(confidences[originals] < decision.threshold))
     logger.info(
         "On %d held-out clips: %.1f%% errors with cepstra, %.1f%% with the encoder and %.1f%% with "

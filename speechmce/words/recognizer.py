@@ -24,7 +24,7 @@ from speechmce.models.protocols import Model
 from speechmce.scoring.classification import Evaluation
 from speechmce.sequences import Sequences
 from speechmce.text.words import WordIndex
-from speechmce.words.combination import Combination
+from speechmce.words.combination import Combination, top_margins
 
 REJECTED = "<none>"  # The label of a clip that is none of the words.
 
@@ -94,18 +94,16 @@ class Recognizer(StoredModel):
         """For each normalised token, the best label and its score.
 
         A model with a `combination` also needs the encoder's frames of the same clips, and its
-        score is the confidence. Any other's is the label's lead over the next best.
+        score is the confidence. Any other's is the label's margin over the next best.
         """
         scores = self.model.scores(tokens)
         if self.combination is None:
-            best, sureness = scores.argmax(axis=1), np.ptp(np.sort(scores)[:, -2:], axis=1)
+            best, values = scores.argmax(axis=1), top_margins(scores)
         elif encoded is None:
             raise SpeechMCEError("This model also needs the encoder's frames. Use `evaluate`.")
         else:
-            best, sureness = self.combination.decision(
-                scores, self.combination.model.scores(encoded)
-            )
-        return [(self.labels[k], score) for k, score in zip(best, sureness.tolist(), strict=True)]
+            best, values = self.combination.decision(scores, self.combination.model.scores(encoded))
+        return [(self.labels[k], score) for k, score in zip(best, values.tolist(), strict=True)]
 
     def _threshold(self, reject: bool, min_confidence: float | None) -> float:
         if not reject and min_confidence is None:

@@ -8,10 +8,11 @@ from speechmce.arrays import Arrays, Floats, Ints
 from speechmce.mce import MCE, Descent, Examples, train
 from speechmce.mce.protocols import Gradient
 from speechmce.models.hmm import log_softmax, through_softmax
+from speechmce.words.combination import top_margins
 
 # So few parameters can afford a loss that is close to the true count of errors.
 _CRITERION = MCE(eta=12, slope=6, margin=0.1)
-# The slight pull keeps a system that is never needed on a few clips from being dropped for good.
+# The slight pull towards equal weights keeps a system that these few clips happen not to need.
 _DESCENT = Descent(epochs=60, batch=0, step=0.15, adaptive=True, pull=0.003)
 
 
@@ -44,9 +45,9 @@ class WeightedSum:
         return {"log_weights": 1.0}
 
 
-def typical_leads(scores: Floats) -> Floats:
-    """Each system's median lead of its best class over the next, which is its unit."""
-    return np.maximum(np.median(np.ptp(np.sort(scores)[..., -2:], axis=-1), axis=0), 1e-6)
+def median_margins(scores: Floats) -> Floats:
+    """Each system's median margin of its best class over the next, which is its unit."""
+    return np.maximum(np.median(top_margins(scores), axis=0), 1e-6)
 
 
 def fit_weights(scores: Floats, targets: Ints) -> Floats:
@@ -57,10 +58,10 @@ def fit_weights(scores: Floats, targets: Ints) -> Floats:
     >>> random, targets = np.random.default_rng(0), np.arange(300) % 3
     >>> good, bad = 4 * np.eye(3)[targets] + random.normal(size=(300, 3)), random.random((300, 3))
     >>> scores = np.stack([good, bad], axis=1)
-    >>> (fit_weights(scores, targets) * typical_leads(scores)).round().tolist()
+    >>> (fit_weights(scores, targets) * median_margins(scores)).round().tolist()
     [1.0, 0.0]
     """
-    units = typical_leads(scores)
+    units = median_margins(scores)
     patterns = (scores - scores.max(axis=2, keepdims=True)) / units[:, None]
     equal = WeightedSum(log_softmax(np.zeros(len(units))))
     trained, _ = train(equal, Examples(patterns, targets), _CRITERION, _DESCENT)

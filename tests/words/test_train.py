@@ -48,7 +48,7 @@ def test_the_lowest_rate_sets_the_band(unseen_clips, tmp_path):
     assert recognizer.evaluate(unseen_clips).errors == 0
 
 
-def test_a_rehearsal_beside_the_training_changes_nothing(tmp_path):
+def test_a_validation_run_beside_the_training_changes_nothing(tmp_path):
     clips, few = write_words(tmp_path, range(80), ["GO", "ONE"]), ["augmentation.copies=0"]
     alone, beside = (train(clips, settings=few, jobs=jobs) for jobs in (1, 2))
     assert alone.history["curves"]["validation_errors"]

@@ -90,8 +90,9 @@ def draw_metrics(job: Job, data: Path, *stages: Path) -> None:
     space = Section(
         title="The vowel space",
         note="These are the first split's test tokens, on the plane that best separates the "
-        f"training set. Each ellipse is the shadow of the points at distance {_ELLIPSE_DISTANCE} "
-        "from a class's reference under its metric. The last panel is after training.",
+        "training set. Each ellipse is the projection of the points at distance "
+        f"{_ELLIPSE_DISTANCE} from a class's reference under its metric. The last panel is after "
+        "training.",
         image=_space_figure(systems, table[~tests[0]].originals(), table[tests[0]].originals()),
     )
     weights = Section(

@@ -14,7 +14,7 @@ from speechmce.pipeline.experiment import Job
 from speechmce.pipeline.word_stages import FoldResult, cross_validate
 from speechmce.words.recognizer import Recognizer
 from speechmce.words.training import label_numbers, validation_clips
-from speechmce.words.weighting import fit_weights, typical_leads
+from speechmce.words.weighting import fit_weights, median_margins
 from speechmce.words.whitened_training import WhitenedSettings, train_whitened
 
 logger = logging.getLogger(__name__)
@@ -92,8 +92,8 @@ def combine(job: Job, stage: Path, folds: int, *systems: Path) -> None:
             unseen = scores(f"validation{fold}", held_out)
             weights = fit_weights(unseen, targets[held_out])
         else:  # With too few tokens to hold any out, the systems get equal shares.
-            unseen, weights = tested, 1 / typical_leads(tested) / len(systems)
-        shares = zip(systems, weights * typical_leads(unseen), strict=True)
+            unseen, weights = tested, 1 / median_margins(tested) / len(systems)
+        shares = zip(systems, weights * median_margins(unseen), strict=True)
         logger.debug("Fold %d: %s", fold, ", ".join(f"{s.name} {w:.2f}" for s, w in shares))
         return labels[(weights @ tested).argmax(axis=1)].tolist(), {}
 
