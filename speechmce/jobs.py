@@ -4,6 +4,7 @@ A job returns its results and changes nothing that it shares, since it may run o
 """
 
 import functools
+import mmap
 import os
 import threading
 from collections import deque
@@ -26,7 +27,7 @@ _RECOUNT_SECONDS = 1.0
 _BATCH, _LEAST_JOBS = 64, 32  # Small items go in batches, but few are not left to one core.
 _CLUSTER: ContextVar[Any] = ContextVar("cluster", default=None)
 _ABANDONED: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
-_SHARE: ContextVar[int | None] = ContextVar("share of the cores", default=None)
+_SHARE: ContextVar[Callable[[], int] | None] = ContextVar("share of the cores", default=None)
 _POOLS: set[threading.Event] = set()
 
 # Until glibc has seen a block this large freed, it gives each job's arrays back to the system, and
@@ -63,7 +64,8 @@ def cores(jobs: int | None) -> int:
     if jobs is not None and jobs < 1:
         raise SpeechMCEError(f"jobs is {jobs}. Use 1 or more, or leave it out to use every core.")
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(jobs or usable or 1, _SHARE.get() or 4 * (usable or 1))
+    share = _SHARE.get()
+    return min(jobs or usable or 1, share() if share else 4 * (usable or 1))
 
 
 def _in_order(
@@ -167,19 +169,10 @@ def each(
             yield result
 
 
-def _with_cores(count: int, work: Callable[[], Result]) -> Result:
-    token = _SHARE.set(count)
-    try:
-        with one_thread("blas"):
-            return work()
-    finally:
-        _SHARE.reset(token)
-
-
 def both(
     first: Callable[[], Result], second: Callable[[], Other], jobs: int | None
 ) -> tuple[Result, Other]:
-    """Two long calls at once, in two processes that have half of the cores each.
+    """Two long calls at once, in two processes that have half of the cores each until one ends.
 
     It is for work with so much Python between its kernels that threads would wait for each other.
     Only the result of `second` comes back. Where forking is unsafe, they run in turn.
@@ -189,8 +182,19 @@ def both(
     count = cores(jobs)
     if count == 1 or on_cluster() or not can_fork():
         return first(), second()
-    with forked(functools.partial(_with_cores, count // 2, second)) as wait:
-        return _with_cores(count - count // 2, first), wait()
+    ended = mmap.mmap(-1, 1)  # A flag that both processes see.
+
+    def with_cores(own: int, work: Callable[[], Any]) -> Any:
+        token = _SHARE.set(lambda: count if ended[0] else own)
+        try:
+            with one_thread("blas"):
+                return work()
+        finally:
+            ended[0] = 1
+            _SHARE.reset(token)
+
+    with ended, forked(functools.partial(with_cores, count // 2, second)) as wait:
+        return with_cores(count - count // 2, first), wait()
 
 
 def chunks(items: Sequence[Item], size: int) -> list[Sequence[Item]]:

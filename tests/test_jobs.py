@@ -82,10 +82,20 @@ def run(code):
 @forks
 def test_both_shares_the_cores_and_brings_back_the_log():
     done = run("""
+import multiprocessing
+(to_far, from_here), (to_here, from_far) = multiprocessing.Pipe(), multiprocessing.Pipe()
+def first():
+    share = cores(3)
+    from_far.recv(), to_far.send("go")
+    while cores(3) < 3:  # It gets all of them when the other ends.
+        time.sleep(0.01)
+    return os.getpid(), share
 def second():
     logging.getLogger("speechmce.far").warning("Said %s.", "once")
-    return os.getpid(), cores(3)
-here, far = both(lambda: (os.getpid(), cores(3)), second, 3)
+    share = cores(3)
+    to_here.send("go"), from_here.recv()
+    return os.getpid(), share
+here, far = both(first, second, 3)
 print(here[0] == os.getpid() != far[0], here[1], far[1], cores(3))""")
     assert (done.stdout, done.stderr) == ("True 2 1 3\n", "Said once.\n")
 

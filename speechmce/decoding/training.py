@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from functools import partial
 
 import numpy as np
 
@@ -180,13 +181,16 @@ def refine_strings(
     """String-level MCE. `validation` has not seen `held_out`, and chooses epochs and weights."""
     if not settings.descent.epochs:
         return baseline
-    final, trial = _run(baseline, features, None, settings, jobs), None
+    final = _run(baseline, features, None, settings, jobs)
     if not len(final.data):
         return baseline
-    if validation is not None:
-        unseen = features.of_clips(held_out).originals()
-        trial = _run(validation, features.of_clips(~held_out), unseen, settings, jobs)
-        trial = trial if trial.data and trial.held_out else None
+    unseen = features.of_clips(held_out).originals()
+
+    def validation_run(start: Transcriber) -> Run[Strings] | None:
+        run = _run(start, features.of_clips(~held_out), unseen, settings, jobs)
+        return run if run.data and run.held_out else None
+
+    trial = validation and partial(validation_run, validation)
     found = select_and_refit(
         final, trial, settings.criterion, settings.descent, seed=seed, jobs=jobs, processes=True
     )

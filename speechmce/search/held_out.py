@@ -15,7 +15,7 @@ from speechmce.features.extractor import extract
 from speechmce.io.audio import audio_size
 from speechmce.io.clips import Clip
 from speechmce.io.outputs.alignments import Alignment
-from speechmce.jobs import each
+from speechmce.jobs import cores, each
 from speechmce.search.budgets import (
     PHONEME,
     Confusability,
@@ -36,6 +36,7 @@ from speechmce.spotting.search import find_peaks
 _MARGIN_SECONDS = 0.3  # Read on each side of an utterance's words.
 _BLOCK_FRAMES = 30_000
 _KEPT_PEAKS, _HITS_A_WORD = 1500, 3
+_MOST_SEARCHES = 4  # At once. Each has its own keywords, but scores the frames again.
 _LONGEST_PHRASE = 3  # Words.
 _TOP = 3  # A keyword's highest false alarms, whose mean its confusability should predict.
 _MINED, _SPARE_FRAMES, _XI = 6, 2, 8.0
@@ -185,13 +186,24 @@ def _padded(rows: Sequence[Floats]) -> Floats:
 
 
 def measure_pools(
-    model: PhoneModel, queries: Sequence[Query], speech: Speech, table: Confusability | None = None
+    model: PhoneModel,
+    queries: Sequence[Query],
+    speech: Speech,
+    table: Confusability | None = None,
+    jobs: int | None = 1,
 ) -> Pools | None:
     """For the queries and for every phoneme. None if the speech is too short to show any."""
     units = np.unique(model.vocabulary.shared)[1:].tolist() if model.vocabulary.has_phones else []
     phonemes = [Query([[[unit]]], False) for unit in units]
     queries = sorted([*queries, *phonemes], key=lambda query: pool_of(query, model))
-    found = search_for(model, model.keywords(queries), queries, speech)
+    count = min(cores(jobs), _MOST_SEARCHES, len(queries))
+    shares = [queries[first::count] for first in range(count)]
+
+    def search(own: list[Query]) -> list[Found]:
+        return list(search_for(model, model.keywords(own), own, speech))
+
+    by_share = list(each(search, shares, jobs, local=True))
+    found = (by_share[number % count][number // count] for number in range(len(queries)))
     trials = [
         (pool_of(query, model), confusability_of(query, model, table), own)
         for query, own in zip(queries, found, strict=True)

@@ -85,10 +85,16 @@ class DensityScorer:
     def dimensions(self) -> int:
         return len(self.projection)
 
+    @cached_property
+    def _used(self) -> tuple[Ints, Ints]:
+        """Keywords share states, so each is scored once and then copied to its `rows`."""
+        return np.unique(self.rows, return_inverse=True)
+
     def scores(self, frames: Floats) -> Floats:
         densities = self.model.log_densities(frames @ self.projection)
-        margins = densities.T[self.rows] - densities.max(axis=1)
-        return margins / (1 - margins / np.float32(_DENSITY_LIMIT))
+        used, places = self._used
+        margins = np.ascontiguousarray(densities.T[used]) - densities.max(axis=1)
+        return (margins / (1 - margins / np.float32(_DENSITY_LIMIT)))[places]
 
 
 @dataclass(frozen=True, eq=False)

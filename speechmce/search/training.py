@@ -73,7 +73,8 @@ def hmm_extras(
     """
     model = HMMPhones(transcriber)
     queries = held_out.sample_queries(model, speech, _HMM_WORDS, seed)
-    pools = held_out.measure_pools(model, queries, held_out.read_speech(model, speech, jobs))
+    read = held_out.read_speech(model, speech, jobs)
+    pools = held_out.measure_pools(model, queries, read, jobs=jobs)
     return to_arrays(pools, stored.POOLS[model.name]) if pools else {}
 
 

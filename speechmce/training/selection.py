@@ -1,7 +1,8 @@
 """Choosing the count of epochs on held-out speakers, and then training on all the data."""
 
 import operator
-from typing import Generic, NamedTuple
+from collections.abc import Callable
+from typing import Any, Generic, NamedTuple
 
 from speechmce.jobs import both, each
 from speechmce.mce.protocols import Criterion, Examples
@@ -29,7 +30,7 @@ class Selection(NamedTuple, Generic[Model]):
 
 def select_and_refit(
     final: Run[Model],
-    validation: Run[Model] | None,
+    validation: Run[Model] | Callable[[], Run[Model] | None] | None,
     criterion: Criterion,
     descent: Descent,
     *,
@@ -43,15 +44,17 @@ def select_and_refit(
     With `least_gain`, the start is kept unless that cost fell by this share and errors did not
     rise. With more than one of `jobs`, the two runs go side by side, to the same result:
     on threads, or in two `processes` for a model that runs much Python and can be pickled.
+    The validation run is the shorter, so it may be a function that prepares it in its own time.
     """
     if validation is None:
         model, curves = train(*final[:2], criterion, descent, perturb=final.perturb, seed=seed)
         return Selection(model, None, curves)
     validated: list[tuple[Model, Curves]] = []
-    epochs: list[Model] = []
 
     def validate() -> None:
-        start, data, held_out, perturb = validation
+        if (run := validation() if callable(validation) else validation) is None:
+            return
+        start, data, held_out, perturb = run
         model, curves = train(
             start, data, criterion, descent, validation=held_out, perturb=perturb, seed=seed
         )
@@ -62,15 +65,16 @@ def select_and_refit(
             model, curves.chosen = start, 0
         validated.append((model, curves))
 
-    def refit() -> list[Model]:
+    def refit() -> tuple[list[Model], Curves]:
         # Until the validation run ends, any epoch may turn out to be the one to keep.
-        last = validated[0][1].chosen if validated else None
-        options = {"stop_after": last, "perturb": final.perturb, "on_epoch": epochs.append}
-        train(*final[:2], criterion, descent, seed=seed, **options)  # type: ignore[arg-type]
-        return epochs
+        last, epochs = validated[0][1].chosen if validated else None, list[Model]()
+        options: dict[str, Any] = {"stop_after": last, "on_epoch": epochs.append, "seed": seed}
+        return epochs, train(*final[:2], criterion, descent, perturb=final.perturb, **options)[1]
 
-    if processes:
-        _, epochs = both(validate, refit, jobs)
-    else:
-        list(each(operator.call, [validate, refit], jobs, local=True))
+    steps: list[Any] = [validate, refit]
+    _, (epochs, curves) = (
+        both(validate, refit, jobs) if processes else each(operator.call, steps, jobs, local=True)
+    )
+    if not validated:
+        return Selection(epochs[-1], None, curves)
     return Selection(epochs[validated[0][1].chosen], *validated[0])
