@@ -103,7 +103,7 @@ def refuse_unused(changes: Mapping[str, Any], unused: Mapping[str, str], source:
 
 def refuse_changed(before: Settings, after: Settings, fixed: Iterable[str], reason: str) -> None:
     """Raise, naming each key that differs within the `fixed` groups. They may only be restated."""
-    old, new = (dict(_leaves(msgspec.to_builtins(own))) for own in (before, after))
+    old, new = (dict(_leaves(msgspec.to_builtins(one))) for one in (before, after))
     changes = {key: value for key, value in new.items() if value != old[key]}
     refuse_unused(changes, dict.fromkeys(fixed, reason), "--set")
 

@@ -67,6 +67,6 @@ def score(
     if plot:
         from speechmce.pipeline.reports.plots import det_figure
 
-        curves = {label: own for label, own in result["keywords"].items() if own["occurrences"]}
+        curves = {word: found for word, found in result["keywords"].items() if found["occurrences"]}
         with replacing(plot) as file:
             det_figure({"DET curves": curves}).savefig(file, format=plot.suffix[1:].lower())

@@ -137,8 +137,8 @@ def _phones(line: _Line, layout: _Layout) -> tuple[str, ...]:
             '"GO G OW".'
         )
     if layout.tabbed and line.text.count("\t") > 1:
-        columns = [column.split() for column in line.text.split("\t")[1:]]
-        columns = [own for own in columns if own and not _is_number(own[0]) and own[0][0] != "["]
+        cells = filter(None, map(str.split, line.text.split("\t")[1:]))
+        columns = [cell for cell in cells if not _is_number(cell[0]) and cell[0][0] != "["]
         if len(columns) > 1 and max(map(len, columns)) > 1:
             raise SpeechMCEError("It has a column besides the phones. Remove that column.")
     return tuple(map(_phone, fields))
@@ -263,9 +263,9 @@ def read_lexicon(paths: LexiconPaths) -> Lexicon:
     faults: list[SpeechMCEError] = []
     for path in files:
         with noting(faults):
-            if not (own := parse_lexicon(text := read_text(path), path)):
+            if not (entries := parse_lexicon(text := read_text(path), path)):
                 raise SpeechMCEError(f'{path} has no words. Write lines such as "GO G OW".')
-            _refuse_title(path, text, own)
-            lexicon = merged(lexicon, own) if lexicon else own
+            _refuse_title(path, text, entries)
+            lexicon = merged(lexicon, entries) if lexicon else entries
     raise_together(faults)
     return lexicon

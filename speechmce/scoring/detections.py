@@ -177,17 +177,17 @@ def score(
         )  # fmt: skip
     names = {key(keyword): keyword for keyword in reversed(keywords)}
     groups: dict[str, tuple[list[Span], list[Span]]] = {name: ([], []) for name in sorted(names)}
-    for side, own in enumerate([truth, spans]):
-        for span in own:
+    for side, group in enumerate([truth, spans]):
+        for span in group:
             groups.get(key(span.label), ([], []))[side].append(span)
-    outcomes = {names[name]: Outcome.of(*own, hours, collar) for name, own in groups.items()}
+    outcomes = {names[name]: Outcome.of(*group, hours, collar) for name, group in groups.items()}
     return {"rule": rule(collar), "collar": collar} | summarise(outcomes)
 
 
 def _all_keywords(marks: list[Entry], found: list[Entry], key: Callable[[str], str]) -> list[str]:
     """A keyword that was never detected counts too, or a deaf spotter would look good."""
     words = [mark for mark in marks if mark.subtype not in NOT_WORDS]
-    marked, detected = (list(dict.fromkeys(e.span.label for e in own)) for own in (words, found))
+    marked, detected = (list(dict.fromkeys(e.span.label for e in side)) for side in (words, found))
     if not marked + detected:
         raise SpeechMCEError("There are no marks and no detections. Name a --keyword to score.")
     unheard = {*map(key, marked)} - {*map(key, detected)}

@@ -93,14 +93,14 @@ def with_numbered_channels(sides: Sequence[list[Entry]]) -> list[list[Entry]]:
     sides = [_split(side, files) for side in sides]
     used = [{entry.channel for entry in side} for side in sides]
     # A side that has only channel 1 counts as another side does that has both 0 and 1.
-    from_zero = any(own >= {"0", "1"} for own in used)
+    from_zero = any(channels >= {"0", "1"} for channels in used)
     numbered = []
-    for side, own in zip(sides, used, strict=True):
-        first = first_channel(own)
-        if from_zero and own == {"1"}:
+    for side, channels in zip(sides, used, strict=True):
+        first = first_channel(channels)
+        if from_zero and channels == {"1"}:
             logger.warning("%s: channel 1 is taken to follow 0. If not, write A.", side[0].place)
             first = 0
-        numbers = {name: str(channel_number(name, first) or name.casefold()) for name in own}
+        numbers = {name: str(channel_number(name, first) or name.casefold()) for name in channels}
         numbers |= dict.fromkeys(["NA", "<NA>"], "")
         numbered.append([entry._replace(channel=numbers[entry.channel]) for entry in side])
     return numbered
@@ -122,11 +122,11 @@ def renamed(entries: Sequence[Entry], recordings: Recordings) -> list[Entry]:
 
 def named_as(marks: list[Entry], reference: Path, others: list[Entry]) -> list[Entry]:
     """A file such as truth.txt, which is named for no recording, is of the only one there is."""
-    own, names = recording_of(reference), {entry.span.recording for entry in others}
-    if len(names) != 1 or {mark.span.recording for mark in marks} != {own}:
+    stem, names = recording_of(reference), {entry.span.recording for entry in others}
+    if len(names) != 1 or {mark.span.recording for mark in marks} != {stem}:
         return marks
     audio = recordings_among(list(reference.parent.iterdir()))
-    if Recordings(names).find(own) or Recordings(map(str, audio)).find(own):
+    if Recordings(names).find(stem) or Recordings(map(str, audio)).find(stem):
         return marks
     (name,) = names
     logger.warning('%s is taken to mark "%s", the only recording that is named.', reference, name)

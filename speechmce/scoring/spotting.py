@@ -31,7 +31,7 @@ def match(occurrences: Sequence[Span], ranked: Sequence[Span], collar: float) ->
     middles: dict[str, list[tuple[float, int]]] = {}
     for rank, span in enumerate(ranked):
         middles.setdefault(span.recording, []).append(((span.start + span.end) / 2, rank))
-    tables = {name: np.array(sorted(own)).T.copy() for name, own in middles.items()}
+    tables = {name: np.array(sorted(found)).T.copy() for name, found in middles.items()}
     candidates = []
     for span in occurrences:
         times, ranks = tables.get(span.recording, np.empty((2, 0)))
@@ -40,7 +40,7 @@ def match(occurrences: Sequence[Span], ranked: Sequence[Span], collar: float) ->
     hits = np.zeros(len(ranked), bool)
     if any(map(len, candidates)):
         # A detection costs its rank. Each occurrence can also go unmatched, which costs more.
-        rows = [np.append(own, len(ranked) + row) for row, own in enumerate(candidates)]
+        rows = [np.append(found, len(ranked) + row) for row, found in enumerate(candidates)]
         columns, starts = np.concatenate(rows), np.cumsum([0, *map(len, rows)])
         costs = 1.0 + np.minimum(columns, len(ranked))
         graph = csr_array((costs, columns.astype(np.int32), starts.astype(np.int32)))

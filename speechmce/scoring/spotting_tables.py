@@ -34,17 +34,16 @@ _ERRORS = ["Misses", "Rate", "95% interval", "False alarms", "An hour", "95% int
 def score_rows(title: str, named: Iterable[tuple[str, Mapping[str, Any]]]) -> list[list[str]]:
     """A heading, then a row for each keyword or system that `summarise` measured."""
     rows = [[title, *_ERRORS, "FOM", "ATWV", "MTWV"]]
-    for name, own in named:
-        values = [_figure(own[key], "{:.4f}") for key in ("atwv", "mtwv")]
-        rows.append(
-            [name, *_errors(own, own["occurrences"]), _figure(own["fom"], "{:.1f}"), *values]
-        )
+    for name, measures in named:
+        values = [_figure(measures[key], "{:.4f}") for key in ("atwv", "mtwv")]
+        merit = _figure(measures["fom"], "{:.1f}")
+        rows.append([name, *_errors(measures, measures["occurrences"]), merit, *values])
     return rows
 
 
 def expectation_rows(expectations: Mapping[str, Mapping[str, Any]]) -> list[list[str]]:
     """A heading, then a row for each keyword of `Spotter.expectations`."""
     rows = [["Keyword", "Threshold", *_ERRORS]]
-    for label, own in expectations.items():
-        rows.append([label, f"{own['threshold']:.3f}", *_errors(own, own["clips"])])
+    for label, measures in expectations.items():
+        rows.append([label, f"{measures['threshold']:.3f}", *_errors(measures, measures["clips"])])
     return rows

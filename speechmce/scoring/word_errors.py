@@ -89,7 +89,7 @@ class WordErrors:
         return float(min(low, least[0])), float(max(high, least[1]))
 
     def only(self, kept: Sequence[bool]) -> "WordErrors":
-        said, heard = (list(compress(own, kept)) for own in (self.references, self.hypotheses))
+        said, heard = (list(compress(texts, kept)) for texts in (self.references, self.hypotheses))
         return WordErrors(said, heard, self.as_written)
 
     def to_dict(self) -> dict[str, Any]:

@@ -43,8 +43,8 @@ def ngram_tree(tokens: Ints, order: int) -> tuple[Ints, Floats]:
         discount = DISCOUNTS[np.minimum(count, len(DISCOUNTS) - 1)]
         seen = np.bincount(parent, count)[parent]
         backoffs[parent] = freed = np.bincount(parent, discount)[parent] / seen
-        own = (count - discount) / seen + freed * probabilities[suffix]
-        probabilities[first : first + len(own)] = own
+        smoothed = (count - discount) / seen + freed * probabilities[suffix]
+        probabilities[first : first + len(smoothed)] = smoothed
     ngrams = np.zeros((3, total + 1), np.int32)
     ngrams[0, 1:-1], ngrams[2, 1:-1] = np.concatenate(lasts), np.concatenate(shorter)
     ngrams[1] = 1 + np.r_[0, np.cumsum(np.bincount(np.concatenate(parents), minlength=total))]

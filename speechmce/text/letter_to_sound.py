@@ -27,7 +27,7 @@ _PASSES = 6
 _SAMPLE = 12_000  # Words for expectation-maximisation. The last pass pairs them all.
 _MOST_ENTRIES = 300_000
 _MOST_CELLS = 20_000_000  # In the table of letters by runs of phones.
-_RIVAL = 0.3  # A further pronunciation is kept if it is at least this likely, against the best.
+_LEAST_ODDS = 0.3  # A further pronunciation must be at least this likely, against the best.
 
 
 def _letters(word: str) -> str:
@@ -112,7 +112,7 @@ class LetterToSound:
         if not entries:
             return cls([("", ())], *ngram_tree(np.zeros(2, int), 1))
         words, said = zip(*entries[:: -(-len(entries) // _MOST_ENTRIES)], strict=True)
-        lengths, sizes = (np.fromiter(map(len, own), np.int64) for own in (words, said))
+        lengths, sizes = (np.fromiter(map(len, items), np.int64) for items in (words, said))
         codes = np.frombuffer("".join(words).encode("utf-32-le", "replace"), np.uint32)
         used = np.bincount(codes) > 0
         alphabet, letters = np.flatnonzero(used), (np.cumsum(used, dtype=np.int64) - 1)[codes]
@@ -166,7 +166,8 @@ class LetterToSound:
             if said and (phones is None or all(phone in phones for phone in said)):
                 likelihoods[said] = likelihoods.get(said, 0.0) + share
         ranked = sorted(likelihoods, key=likelihoods.__getitem__, reverse=True)[:most]
-        return [said for said in ranked if likelihoods[said] >= _RIVAL * likelihoods[ranked[0]]]
+        least = _LEAST_ODDS * max(likelihoods.values(), default=0)
+        return [said for said in ranked if likelihoods[said] >= least]
 
 
 def held_out_errors(lexicon: Pronunciations, *, fold: int = 0) -> tuple[int, int]:

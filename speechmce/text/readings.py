@@ -124,7 +124,7 @@ def _money(sign: str, written: str, scale: str | None = None) -> str:
 
 def _time(hours: str, minutes: str) -> str:
     hour, minute = int(hours), int(minutes)
-    named, following = (_spelled_out((own - 1) % 12 + 1) for own in (hour, hour + 1))
+    named, following = (_spelled_out((number - 1) % 12 + 1) for number in (hour, hour + 1))
     after = "oh " * (minute < 10) + _spelled_out(minute) if minute else "|o'clock|hundred"
     fractions = {15: f"quarter past {named}", 30: f"half past {named}"}
     fractions[45] = f"quarter to {following}"

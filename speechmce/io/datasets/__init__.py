@@ -113,7 +113,7 @@ def _read_files(
     texts = folders.transcripts_among(files, audio)
     # A plain transcript goes before a timed one, unless a tier is asked for.
     timed = turns.timed_transcripts_among([] if marks else files, audio)
-    timed = {path: own for path, own in timed.items() if tier or path not in texts}
+    timed = {path: paths for path, paths in timed.items() if tier or path not in texts}
     # A few stray notes or grids among labelled clips do not change what the folder is.
     foldered = len(set(rivals.top_folders(root, audio).values())) > 1
     least = len(audio) / 2 if foldered else 1
@@ -138,7 +138,7 @@ def _read_files(
     if len(texts) >= least:
         _passed_over(root, "its transcripts", sources)
         return _compared_with_folders(read_transcribed(root, audio, texts, {}, None), audio)
-    _passed_over(root, "its sub-folders", [*sources, *(own[0] for own in texts.values())])
+    _passed_over(root, "its sub-folders", [*sources, *(paths[0] for paths in texts.values())])
     return folders.read_label_folders(root, audio)
 
 
@@ -211,7 +211,7 @@ def read_data(
             listed := _manifest_in(path, files, label)
         ):
             texts = folders.transcripts_among(files, recordings_among(files)).values()
-            others = {*([] if given else marks_among(files)), *(own[0] for own in texts)}
+            others = {*([] if given else marks_among(files)), *(paths[0] for paths in texts)}
             _passed_over(path, listed.path.name, others - {listed.path})
             found = manifest.read_manifest(listed, label)
         else:

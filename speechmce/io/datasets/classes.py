@@ -33,9 +33,9 @@ def merge_spellings(data: DataSet) -> None:
     spellings: dict[str, Counter[str]] = {}
     for label, count in counts.items():
         spellings.setdefault(keys[label], Counter())[bare[label]] += count
-    names = {key: max(own, key=lambda s: (own[s], -len(s), s)) for key, own in spellings.items()}
-    if not data.transcribed and (merged := [own for own in spellings.values() if len(own) > 1]):
-        listed = "; ".join(" and ".join(f'"{name}"' for name in own) for own in merged[:5])
+    names = {key: max(uses, key=lambda s: (uses[s], -len(s), s)) for key, uses in spellings.items()}
+    if not data.transcribed and (merged := [uses for uses in spellings.values() if len(uses) > 1]):
+        listed = "; ".join(" and ".join(f'"{name}"' for name in uses) for uses in merged[:5])
         logger.warning("%s: spellings of a label are taken as one, as in %s.", data.source, listed)
     for clips in data.clips, data.tested:
         clips[:] = [clip._replace(label=names[keys[clip.label]]) for clip in clips if clip.label]

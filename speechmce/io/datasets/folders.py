@@ -62,7 +62,7 @@ def transcripts_among(files: list[Path], audio: list[Path]) -> dict[Path, list[P
         if path.suffix.lower() in (".lab", ".txt") and not is_timed(path):
             texts.setdefault(path.with_suffix(""), []).append(path)
     found = {path: texts.get(path, []) + texts.get(path.with_suffix(""), []) for path in audio}
-    return {path: own for path, own in found.items() if own}
+    return {path: paths for path, paths in found.items() if paths}
 
 
 def _words(path: Path) -> list[str]:

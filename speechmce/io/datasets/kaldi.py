@@ -33,12 +33,12 @@ def _table(data: DataSet, name: str, holds: str | None) -> dict[str, _Line] | No
         return None
     for number, line in numbered_lines(path):
         key, *value = line.split(maxsplit=1)
-        own = _Line(f"{path}, line {number}", "".join(value))
-        earlier = table.setdefault(composed(key), own)
+        entry = _Line(f"{path}, line {number}", "".join(value))
+        earlier = table.setdefault(composed(key), entry)
         if holds and not value:
-            data.fault(f'{own.place}: "{key}" stands alone. Write {holds} after it.')
-        elif earlier.value != own.value:
-            data.fault(f'{own.place}: "{key}" is also at {earlier.place}. Give each its own id.')
+            data.fault(f'{entry.place}: "{key}" stands alone. Write {holds} after it.')
+        elif earlier.value != entry.value:
+            data.fault(f'{entry.place}: "{key}" is also at {earlier.place}. Give each its own id.')
     return table
 
 

@@ -27,8 +27,8 @@ def _by_recording(data: DataSet, audio: list[Path], marks: list[Entry]) -> dict[
                 cure = "Name each recording as its audio file is named."
                 data.fault(f'{place}: there is no recording "{name}" in {data.source}. {cure}')
             else:
-                own = (entry._replace(channel=channel or entry.channel) for entry in entries)
-                marked.setdefault(Path(found), []).extend(own)
+                placed = (entry._replace(channel=channel or entry.channel) for entry in entries)
+                marked.setdefault(Path(found), []).extend(placed)
     return marked
 
 

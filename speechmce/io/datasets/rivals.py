@@ -31,10 +31,10 @@ def labels_by_recording(
     for name, label in named:
         by_name.setdefault(name, []).append(label)
     recordings, labels = Recordings(map(str, audio)), dict[Path, list[str]]()
-    for name, own in by_name.items():
+    for name, given in by_name.items():
         with suppress(SpeechMCEError):
             if found := recordings.find(name):
-                labels.setdefault(Path(found), []).extend(own)
+                labels.setdefault(Path(found), []).extend(given)
     return labels
 
 
@@ -47,8 +47,8 @@ def are_labels(folders: Mapping[Path, str], labels: Iterable[str]) -> bool:
 
 def contradiction(folders: Mapping[Path, str], labels: Mapping[Path, list[str]]) -> str | None:
     """In words, the first recording that `labels` takes for something other than its folder."""
-    for path, own in labels.items():
-        if other := [label for label in own if label_key(label) != label_key(folders[path])]:
+    for path, given in labels.items():
+        if other := [label for label in given if label_key(label) != label_key(folders[path])]:
             return f'{path} is "{folders[path]}" by its folder and "{other[0]}" by the other'
     return None
 
@@ -76,7 +76,7 @@ def check_marks(
                 f"{case}. {cure}"
             )
     # Marks of many words differ from a transcript in small ways, as TIMIT's do.
-    if all(len(own) == 1 for own in labels.values()):
+    if all(len(given) == 1 for given in labels.values()):
         for path in sorted(labels.keys() & transcripts.keys()):
             if label_key(read_transcript(transcripts[path])) != label_key(labels[path][0]):
                 raise SpeechMCEError(

@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from itertools import combinations, islice
+from itertools import chain, combinations, islice
 from pathlib import Path
 
 import numpy as np
@@ -125,9 +125,9 @@ def read_turns(path: Path, tier: str | None = None) -> list[Entry]:
             raise SpeechMCEError(f'{path} holds subtitles, and has no tier "{tier}". Leave it out.')
         turns = read_subtitles(path)
     else:
-        tiers = [own for own in TIER_READERS[suffix](path) if not own.points]
+        tiers = [one for one in TIER_READERS[suffix](path) if not one.points]
         chosen = _named_tiers(path, tiers, tier) if tier else _spoken_tiers(path, tiers)
-        turns = tier_entries(path, [own._replace(speaker=_speaker(own)) for own in chosen])
+        turns = tier_entries(path, [one._replace(speaker=_speaker(one)) for one in chosen])
     spoken = (turn for turn in turns if turn.span.label.lower() not in SILENCES)
     return sorted((turn for turn in spoken if plain_words(turn.span.label)), key=lambda t: t.span)
 
@@ -138,7 +138,7 @@ def _are_sentences(turns: list[Entry]) -> bool:
 
 def hold_turns(timed: dict[Path, list[Path]], tier: str | None) -> bool:
     """Whether these files are transcripts. If each label is one word, they are time marks."""
-    paths = [path for own in timed.values() for path in own]
+    paths = list(chain(*timed.values()))
     if any(path.suffix.lower() in SUBTITLES for path in paths):
         return True
     for path in islice(paths, _SAMPLED_FILES):
@@ -152,7 +152,7 @@ def hold_turns(timed: dict[Path, list[Path]], tier: str | None) -> bool:
 
 def are_interviews(timed: dict[Path, list[Path]]) -> bool:
     """Whether files of tiers hold several speakers' sentences, and no tier of words."""
-    paths = (path for own in timed.values() for path in own if path.suffix.lower() in TIER_READERS)
+    paths = (path for path in chain(*timed.values()) if path.suffix.lower() in TIER_READERS)
     for path in islice(paths, _SAMPLED_FILES):
         with suppress(SpeechMCEError):
             if any(
@@ -171,11 +171,11 @@ def _agreed(paths: list[Path], tier: str | None) -> tuple[Path, list[Entry]]:
     An earlier alignment beside them has only single words, and is passed over.
     """
     read = {path: read_turns(path, tier) for path in paths}
-    read = {path: own for path, own in read.items() if _are_sentences(own)} or read
+    read = {path: turns for path, turns in read.items() if _are_sentences(turns)} or read
     best = max(read, key=lambda path: len({turn.speaker for turn in read[path]} - {None}))
     words = {
-        path: sorted(word_key(word) for turn in own for word in plain_words(turn.span.label))
-        for path, own in read.items()
+        path: sorted(word_key(word) for turn in turns for word in plain_words(turn.span.label))
+        for path, turns in read.items()
     }
     if other := next((path for path in read if words[path] != words[best]), None):
         raise SpeechMCEError(

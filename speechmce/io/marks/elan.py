@@ -34,7 +34,7 @@ def _tiers(document: Any) -> list[Tier]:
     parents: dict[str, str] = {}
     for name, (aligned, dependent, *_) in document.tiers.items():
         times = _slot_times(document, list(aligned.values())) if aligned else {}
-        spans |= {key: (times[own[0]], times[own[1]]) for key, own in aligned.items()}
+        spans |= {key: (times[parts[0]], times[parts[1]]) for key, parts in aligned.items()}
         for key, (parent, text, *_) in dependent.items():
             parents[key] = parent
             children.setdefault(name, {}).setdefault(parent, []).append(text)
@@ -46,10 +46,10 @@ def _tiers(document: Any) -> list[Tier]:
     for name, (aligned, _, attributes, _) in document.tiers.items():
         # Annotations with no times of their own are joined, and take the span of their parent.
         texts: dict[tuple[float, float], list[str]] = {}
-        for parent, own in children.get(name, {}).items():
-            texts.setdefault(span_of(parent), []).extend(own)
-        timed = [(*spans[key], own[2]) for key, own in aligned.items()]
-        timed += [(*span, " ".join(own)) for span, own in texts.items()]
+        for parent, parts in children.get(name, {}).items():
+            texts.setdefault(span_of(parent), []).extend(parts)
+        timed = [(*spans[key], parts[2]) for key, parts in aligned.items()]
+        timed += [(*span, " ".join(parts)) for span, parts in texts.items()]
         intervals = sorted((start + origin, end + origin, text) for start, end, text in timed)
         speaker, parent = attributes.get("PARTICIPANT", "").strip(), attributes.get("PARENT_REF")
         tiers.append(Tier(name, False, intervals, speaker or None, parent))

@@ -45,8 +45,8 @@ def _without_context(names: list[str]) -> list[str]:
     found = [_TRIPHONE.fullmatch(name) or _RIGHT_BIPHONE.fullmatch(name) for name in names]
     lefts = [_LEFT_BIPHONE.fullmatch(name) for name in names]
     bare = [
-        own[1] if own else left[2] if left else name
-        for name, own, left in zip(names, found, lefts, strict=True)
+        match[1] if match else left[2] if left else name
+        for name, match, left in zip(names, found, lefts, strict=True)
     ]
     spoken = [(name, left) for name, left in zip(bare, lefts, strict=True) if name not in SILENCES]
     chained = sum(
@@ -64,11 +64,11 @@ def _level(
     A label of a higher level lasts until the next, less any silence at its end.
     """
     found, silent = list[Entry](), False
-    for entry, own in zip(entries, levels, strict=True):
-        if level > phone_level and len(own) > phone_level:
-            silent = own[phone_level][0].lower() in SILENCES
-        if len(own) > level:
-            label, score = own[level]
+    for entry, labels in zip(entries, levels, strict=True):
+        if level > phone_level and len(labels) > phone_level:
+            silent = labels[phone_level][0].lower() in SILENCES
+        if len(labels) > level:
+            label, score = labels[level]
             span = checked_span(*entry.span[:3], label, score)
             found.append(entry._replace(span=span))
         elif found and not silent:
@@ -84,9 +84,9 @@ def _htk(
 
     def parse(line: str, place: str) -> Entry:
         start, end, rest = line.split(maxsplit=2)
-        times, own = (float(start) / TICKS_A_SECOND, float(end) / TICKS_A_SECOND), _levels(rest)
-        spans = [checked_span(recording, *times, *level) for level in own]
-        levels.append(own)
+        times, labels = (float(start) / TICKS_A_SECOND, float(end) / TICKS_A_SECOND), _levels(rest)
+        spans = [checked_span(recording, *times, *level) for level in labels]
+        levels.append(labels)
         return Entry(spans[0], place)
 
     cure = "the start and end in units of 100 ns, and the label"
@@ -101,13 +101,13 @@ def _htk(
                 "like 2.0."
             )
         # WaveSurfer and Julius write seconds, and one level whose labels may hold spaces.
-        for row, (entry, own) in enumerate(zip(entries, levels, strict=True)):
+        for row, (entry, labels) in enumerate(zip(entries, levels, strict=True)):
             start, end = (time * TICKS_A_SECOND for time in entry.span[1:3])
             entries[row] = entry.with_span(start=start, end=end)
-            levels[row] = [(" ".join(name for name, _ in own), own[0][1])]
+            levels[row] = [(" ".join(name for name, _ in labels), labels[0][1])]
         depth = 1
     # The levels are any states, then phones, then words.
-    phones = int(depth > 1 and all(_STATE.fullmatch(own[0][0]) for own in levels))
+    phones = int(depth > 1 and all(_STATE.fullmatch(labels[0][0]) for labels in levels))
     level = phones if tier_kind(tier or "words") == "phones" else depth - 1
     entries = _level(entries, levels, level, phones)
     if level > phones:
@@ -139,7 +139,7 @@ def read_lab(path: Path, tier: str | None, faults: list[SpeechMCEError]) -> list
 
 
 def read_mlf(path: Path, tier: str | None, faults: list[SpeechMCEError]) -> list[Entry]:
-    entries, pattern, own = list[Entry](), None, _Lines()
+    entries, pattern, lines = list[Entry](), None, _Lines()
     for number, line in numbered_lines(path):
         if pattern is None and line != "#!MLF!#":
             if not (pattern := re.fullmatch(r'"(?:\*/?)?([^"*]+)"', line)):
@@ -148,10 +148,10 @@ def read_mlf(path: Path, tier: str | None, faults: list[SpeechMCEError]) -> list
                     'Begin each one\'s marks with a line such as "*/a.lab", in quotes.'
                 )
         elif pattern and line == ".":
-            entries += _htk(path, own, recording_of(Path(pattern[1])), tier, faults)
-            pattern, own = None, []
+            entries += _htk(path, lines, recording_of(Path(pattern[1])), tier, faults)
+            pattern, lines = None, []
         elif pattern:
-            own.append((number, line))
+            lines.append((number, line))
     if pattern:
         raise SpeechMCEError(f'{path} is truncated: the marks of {pattern[0]} do not end with ".".')
     return entries

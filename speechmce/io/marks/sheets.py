@@ -158,17 +158,18 @@ def read_csv(
     for name in unused_columns(sheet, None, "tier"):
         if name not in ("confidence", "flagged"):  # As `align` writes them.
             unused.setdefault(name, path)
-    own, rows = "" if sheet.find(*FILE) else recording_of(path), [*sheet_rows(sheet, faults, None)]
+    namesake = "" if sheet.find(*FILE) else recording_of(path)
+    rows = list(sheet_rows(sheet, faults, None))
     unscored = [row.place for row in rows if row.score is None]
     if 0 < len(unscored) < len(rows):
         logger.warning("%s: a missing score counts as 0 (%d in all).", unscored[0], len(unscored))
     tiers: dict[str, int] = {}
     for row in _in_tier(path, rows, tier) if sheet.find("tier") and rows else rows:
-        if row.end is None or not (own or row.file):
+        if row.end is None or not (namesake or row.file):
             faults.append(SpeechMCEError(f"{row.place} lacks its file or its end. Fill that in."))
             continue
         span = checked_span(
-            own or row.file, row.start, row.end, row.label, row.score, row.near_miss
+            namesake or row.file, row.start, row.end, row.label, row.score, row.near_miss
         )
         number = tiers.setdefault(row.tier, len(tiers))
         entries.append(

@@ -42,14 +42,14 @@ def _seconds(hours: str | None, minutes: str, seconds: str) -> float:
 
 def _text_lines(lines: list[str], webvtt: bool, next_number: int | None) -> list[str]:
     """Of the `lines` between one cue's times and the next's, those that are the cue's text."""
-    blocks = [list(own) for filled, own in itertools.groupby(lines, bool) if filled]
+    blocks = [list(run) for filled, run in itertools.groupby(lines, bool) if filled]
     if blocks and next_number is not None:
         last, apart = blocks[-1], len(blocks) > 1 or not lines[0]
         # WebVTT may name a cue anything, on the line right above its times.
         named = len(last) == 1 and apart and (last[0].isdecimal() or (webvtt and lines[-1]))
         if named or lines[-1] == str(next_number):
             last.pop()
-    spoken = (own for own in blocks if own and not (webvtt and _NOT_A_CUE.match(own[0])))
+    spoken = (run for run in blocks if run and not (webvtt and _NOT_A_CUE.match(run[0])))
     return [line for block in spoken for line in block if line.strip()]
 
 
@@ -67,9 +67,9 @@ def _cues(path: Path) -> list[_Cue]:
             faults.append(SpeechMCEError(f'{place}: "{lines[first][:80]}" cannot be read. {cure}'))
             continue
         following = len(cues) + 2 if last < len(lines) else None
-        own = lines[first + 1 + (raw[first + 1 : first + 2] == [" "]) : last]
+        below = lines[first + 1 + (raw[first + 1 : first + 2] == [" "]) : last]
         times = _seconds(*found.groups()[:3]), _seconds(*found.groups()[3:])
-        cues.append(_Cue(place, *times, _text_lines(own, webvtt, following)))
+        cues.append(_Cue(place, *times, _text_lines(below, webvtt, following)))
     raise_together(faults)
     if not cues:
         raise SpeechMCEError(f"{path} has no subtitles. Put plain words in a .txt file instead.")
@@ -113,7 +113,7 @@ def read_subtitles(path: Path) -> list[Entry]:
     """
     cues = _unrolled(_cues(path))
     voiced = [list(_voices(cue)) for cue in cues]
-    uses = Counter(_name_in(line) for own in voiced for voice, line in own if not voice)
+    uses = Counter(_name_in(line) for parts in voiced for voice, line in parts if not voice)
     customary = 2 * (uses.total() - uses[""]) > len(cues)
     turns, named = list[Entry](), None
     for cue, lines in zip(cues, voiced, strict=True):
@@ -125,7 +125,7 @@ def read_subtitles(path: Path) -> list[Entry]:
                 named, line = name, line.partition(":")[2]
             said.setdefault(voice or named, []).append(line.strip())
         turns += (
-            Entry(Span("", cue.start, cue.end, " ".join(own)), cue.place, speaker=speaker)
-            for speaker, own in said.items()
+            Entry(Span("", cue.start, cue.end, " ".join(parts)), cue.place, speaker=speaker)
+            for speaker, parts in said.items()
         )
     return turns

@@ -193,11 +193,11 @@ def textgrid_text(tiers: Sequence[tuple[str, Sequence[Interval]]], seconds: floa
     >>> textgrid_text([("words", [(0.5, 1.0, "go")])], 2.0).count("text =")
     3
     """
-    seconds = max([round(seconds, 9), *(_filled(own, 0)[-1][1] for _, own in tiers)])
+    seconds = max([round(seconds, 9), *(_filled(spans, 0)[-1][1] for _, spans in tiers)])
     domain = "xmin = 0", f"xmax = {_time(seconds)}"
     lines = [*domain, "tiers? <exists>", f"size = {len(tiers)}", "item []:"]
-    for number, (name, own) in enumerate(tiers, 1):
-        intervals = _filled(own, seconds)
+    for number, (name, spans) in enumerate(tiers, 1):
+        intervals = _filled(spans, seconds)
         fields = ['class = "IntervalTier"', f"name = {_quoted(name)}", *domain]
         fields.append(f"intervals: size = {len(intervals)}")
         for count, (start, end, label) in enumerate(intervals, 1):

@@ -89,7 +89,7 @@ def marks_among(files: list[Path], tier: str | None = None) -> list[Path]:
         if holds_marks:
             found[path] = tier_of(path) if suffix in (".phn", ".wrd") or not beside else ""
     wanted = tier_kind(tier or "words")
-    chosen = [path for path, own in found.items() if own in ("", wanted)]
+    chosen = [path for path, held in found.items() if held in ("", wanted)]
     if found and not chosen and tier is not None:
         raise SpeechMCEError(f'{next(iter(found))} holds no tier "{tier}". Leave out --tier.')
     return sorted(chosen or found)
@@ -144,8 +144,8 @@ def entries_by_file(
 
 def _same_marks(one: list[Entry], other: list[Entry]) -> bool:
     first, second = (
-        sorted((e.span for e in own if e.span.label.lower() not in SILENCES), key=lambda s: s[1:4])
-        for own in (one, other)
+        sorted((e.span for e in side if e.span.label.lower() not in SILENCES), key=lambda s: s[1:4])
+        for side in (one, other)
     )
     return len(first) == len(second) and all(
         label_key(a.label) == label_key(b.label)
@@ -173,7 +173,7 @@ def agreed_entries(by_file: dict[Path, list[Entry]], audio: list[Path]) -> list[
     for (recording, _), files in sides.items():
         (first, entries), *others = files.items()
         kept += entries
-        for path in (path for path, own in others if not _same_marks(entries, own)):
+        for path in (path for path, marks in others if not _same_marks(entries, marks)):
             faults[first, path] = SpeechMCEError(
                 f"{first} and {path} both mark {Path(recording).name}, and they differ. Move the "
                 "one that is not the truth out of the folder, or join them in one file."

@@ -62,11 +62,11 @@ def _tiers(utterances: list[Alignment]) -> Iterator[MarkedTier]:
     """Those of one recording, under the names that Montreal Forced Aligner gives them."""
     several = _has_several_speakers(utterances)
     for speaker in dict.fromkeys(utterance.speaker for utterance in utterances):
-        own = [utterance for utterance in utterances if utterance.speaker == speaker]
+        turns = [utterance for utterance in utterances if utterance.speaker == speaker]
         marks = {
-            "words": [mark for utterance in own for mark in utterance.words],
-            "phones": [mark for utterance in own for mark in utterance.phones],
-            "flagged": [_doubt(utterance) for utterance in own if utterance.flagged],
+            "words": [mark for utterance in turns for mark in utterance.words],
+            "phones": [mark for utterance in turns for mark in utterance.phones],
+            "flagged": [_doubt(utterance) for utterance in turns if utterance.flagged],
         }
         prefix = f"{speaker} - " if several and speaker else ""
         for kind in (kind for kind in marks if marks[kind] or kind == "words"):
@@ -78,17 +78,17 @@ def _lines(
 ) -> Iterator[str]:
     marked = [
         pair
-        for own in recordings
+        for turns in recordings
         for pair in sorted(
-            ((mark, utterance) for utterance in own for mark in getattr(utterance, tier)),
+            ((mark, utterance) for utterance in turns for mark in getattr(utterance, tier)),
             key=lambda pair: pair[0].start,
         )
     ]
     # Text and CTM have no headings, so they name speakers only where a recording has several.
     named = any(map(_has_several_speakers, recordings)) or (
-        form in ("jsonl", "csv") and any(own[0].speaker for own in recordings)
+        form in ("jsonl", "csv") and any(turns[0].speaker for turns in recordings)
     )
-    judged = any(utterance.confidence is not None for own in recordings for utterance in own)
+    judged = any(utterance.confidence is not None for turns in recordings for utterance in turns)
     columns = ["speaker"] * named + ["confidence", "flagged"] * judged
     if form == "ctm":
         lines = ctm_lines((mark for mark, _ in marked), files, scored=False)
@@ -113,7 +113,7 @@ def _text(
     if form not in TIERED:
         return "".join(_lines(recordings, form, tier, files))
     return "".join(
-        tiered_text(form, _tiers(own), own[0].file, own[0].duration) for own in recordings
+        tiered_text(form, _tiers(turns), turns[0].file, turns[0].duration) for turns in recordings
     )
 
 
@@ -140,13 +140,13 @@ def write_alignments(
     by_file: dict[Path, list[Alignment]] = {}
     for utterance in until_fault(alignments, faults):
         by_file.setdefault(utterance.file, []).append(_named(utterance))
-    recordings = [sorted(own, key=lambda utterance: utterance.start) for own in by_file.values()]
+    recordings = [sorted(turns, key=lambda turn: turn.start) for turns in by_file.values()]
     files = list(dict.fromkeys(files))
     if out is None:
         sys.stdout.write(_text(recordings, form, tier, files))
     elif paths:
-        for own in recordings:
-            write_text(paths[own[0].file], _text([own], form, tier, files), guessed=guessed)
+        for turns in recordings:
+            write_text(paths[turns[0].file], _text([turns], form, tier, files), guessed=guessed)
     elif recordings:
         write_text(out, _text(recordings, form, tier, files), guessed=guessed)
     raise_together(faults)

@@ -80,7 +80,7 @@ def _layers(hypotheses: list[Hypothesis]) -> list[list[tuple[float, float, str]]
     """The spans, dealt into as few lists as keep them from overlapping."""
     layers: list[list[tuple[float, float, str]]] = [[]]
     for heard in sorted(hypotheses, key=lambda heard: heard.start):
-        free = next((own for own in layers if not own or own[-1][1] <= heard.start), None)
+        free = next((layer for layer in layers if not layer or layer[-1][1] <= heard.start), None)
         if free is None:
             layers.append(free := [])
         free.append((heard.start, heard.end, _flagged(heard)))
@@ -99,9 +99,9 @@ def tiered_text(form: Format, tiers: Iterable[MarkedTier], file: Path, seconds: 
     from speechmce.io.marks.textgrid import Tier, textgrid_text
 
     layers = [
-        Tier(f"{name} {n}" if n > 1 else name, False, own, speaker)
+        Tier(f"{name} {n}" if n > 1 else name, False, spans, speaker)
         for name, marks, speaker in tiers
-        for n, own in enumerate(_layers(marks), 1)
+        for n, spans in enumerate(_layers(marks), 1)
     ]
     if form == "elan":
         return elan_text(layers, split_channel(file)[0])
@@ -162,8 +162,8 @@ def _write_each_recording(
 
     def write() -> None:
         for file in dict.fromkeys([*by_file, *(searched or ())]):
-            own = list(by_file.get(file, ()))
-            write_text(paths[file], "".join(_formatted(own, form, [file], searched)), guessed=True)
+            pieces = _formatted(list(by_file.get(file, ())), form, [file], searched)
+            write_text(paths[file], "".join(pieces), guessed=True)
 
     with rewriting(write) if any(map(is_live, paths)) else nullcontext(lambda: None) as changed:
         for heard in hypotheses:
