@@ -40,6 +40,8 @@ _SILENCE_COLUMNS = 3
 # Four letters or more, of the Latin or Cyrillic alphabet. IPA's own letters are not among them.
 _PLAIN_WORD = re.compile(r"\(?[A-Za-zÀ-ÿА-я]{4,}[.,:)]?")
 _QUOTED_CELL = re.compile(r'(?<=\t)"((?:[^"\t]|"")*)"(?=\t|$)')
+_BROKEN_CELL = re.compile(r'^"[^"\t\n]*(\n[^"\t\n]*){1,5}"\t', re.M)
+_NO_WORD = re.compile(r"^\t([^\s#;][^\t\n]*$|[01][.,]\d+\t)", re.M)
 _CSV_SEPARATOR = re.compile(r"[^\s\d][,;]\S|\d[,;][^\s\d]")
 
 
@@ -148,8 +150,15 @@ def _without_comment(line: str) -> str:
     return _COMMENT.sub("", line) if "#" in line or ";" in line else line
 
 
-def _check_columns(lines: list[_Line], source: object) -> None:
+def _check_columns(text: str, lines: list[_Line], source: object) -> None:
     """Refuse a table whose lines would each pass for an entry, but a wrong one."""
+    tabbed = any("\t" in line.text for line in lines)
+    if tabbed and (found := _BROKEN_CELL.search(text) or _NO_WORD.search(text)):
+        number = text.count("\n", 0, found.start()) + 1
+        raise SpeechMCEError(
+            f"{source}, line {number}: the word's cell is empty or holds a line break. Write each "
+            "pronunciation on one line, after its word."
+        )
     if lines and all("\t" not in line.text and _CSV_SEPARATOR.search(line.text) for line in lines):
         raise SpeechMCEError(
             f"{source} has commas or semicolons between its columns. Save it with tabs."
@@ -203,7 +212,7 @@ def parse_lexicon(text: str, source: object) -> Lexicon:
     lines = [line for line in lines if line.fields or line.symbol != ""]  # HTK's null words.
     layout, lexicon = _layout(lines), dict[str, dict[tuple[str, ...], None]]()
     lines, faults, renamed = [_with_phrase(line, layout) for line in lines], [], []
-    _check_columns(lines, source)
+    _check_columns(text, lines, source)
     for line in lines:
         try:
             word = " ".join(spelling(_VARIANT.sub("", _unescaped(line.word))).split())

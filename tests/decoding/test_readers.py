@@ -69,6 +69,8 @@ GO, YES = {"go": [("g", "ow")]}, {"yes": [("y", "eh", "s")]}
         ("go\tg ow\nformula 1\tf o", GO | {"formula 1": [("f", "o")]}),
         ("go\tg ow\nvitamin g\t0.5\tv g", GO | {"vitamin g": [("v", "g")]}),
         ('"go"\t"0.5"\t"g ow"', GO),
+        ("\tgo g ow\n\tyes y eh s", GO | YES),
+        ("go\tg ow\n\t# a note\n\tyes\ty eh s", GO | YES),
         # Kaldi
         ("go 1.0\tg ow\nyes 1e-05\ty eh s #1", GO | YES),
         ("go 1 g ow\nyes 0.5 0.2 1 1.03 y eh s", GO | YES),
@@ -95,7 +97,15 @@ def test_what_is_not_a_phone_never_becomes_one(written, text):
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [("go,g ow", "commas"), ("go;0.5;g ow", "commas"), ("g ow\tgo", "Swap")]
+    ("text", "message"),
+    [
+        ("go,g ow", "commas"),
+        ("go;0.5;g ow", "commas"),
+        ("g ow\tgo", "Swap"),
+        ("go\t1.0\tg ow\n\t0.5\tg ah", "line 2: the word's cell is empty"),
+        ("go\tg ow\n\tg ah", "line 2: the word's cell is empty"),
+        ('go\tg ow\n"new york\ncity"\tn uw', "line 2: .* line break"),
+    ],
 )
 def test_a_table_in_another_layout_is_refused(written, text, message):
     with pytest.raises(SpeechMCEError, match=message):

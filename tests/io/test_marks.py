@@ -160,3 +160,12 @@ def test_a_label_that_looks_like_a_guarded_formula_reads_back(tmp_path, label):
     write_hypotheses([Hypothesis(audio, label, 1, 0, 1)], None, path, {audio: 1}, files=[audio])
     assert ",=" not in path.read_text()
     assert [mark.label for mark in read_marks(path)] == [label]
+
+
+def test_a_missing_score_among_scores_is_named(tmp_path, caplog):
+    mark = '{"file": "a", "label": "go", "start": 0, "end": 1, "score": %s}\n'
+    (path := tmp_path / "found.jsonl").write_text(mark % "null" * 2)
+    assert (len(read_marks(path)), caplog.text) == (2, "")
+    path.write_text(mark % -2 + mark % "null")
+    assert [found.score for found in read_marks(path)] == [-2, 0]
+    assert "line 2: a missing score counts as 0" in caplog.text

@@ -138,7 +138,15 @@ def read_timit(path: Path, faults: list[SpeechMCEError]) -> list[Entry]:
     return parsed(path, numbered_lines(path), parse, cure, faults)
 
 
+def warn_of_unscored(places: list[str], total: int) -> None:
+    """Marks need no scores, but among those that have one, a mark without may be ranked wrongly."""
+    if 0 < len(places) < total:
+        logger.warning("%s: a missing score counts as 0 (%d in all).", places[0], len(places))
+
+
 def read_jsonl(path: Path, faults: list[SpeechMCEError]) -> list[Entry]:
+    unscored = []
+
     def parse(line: str, place: str) -> Entry:
         fields = {key.strip().lower(): value for key, value in json.loads(line).items()}
         file, label, start, end = (fields[key] for key in ("file", "label", "start", "end"))
@@ -146,8 +154,12 @@ def read_jsonl(path: Path, faults: list[SpeechMCEError]) -> list[Entry]:
             raise ValueError
         near_miss = checked_flag(fields.get("near_miss"))
         span = checked_span(str(file), start, end, str(label), fields.get("score"), near_miss)
+        if fields.get("score") in (None, ""):
+            unscored.append(place)
         channel, speaker = (fields.get(key) for key in ("channel", "speaker"))
         return Entry(span, place, "" if channel is None else str(channel), _speaker(f"{speaker}"))
 
     cure = f'an object with "file", "label", "start" and "end", {_IN_SECONDS}'
-    return parsed(path, numbered_lines(path), parse, cure, faults)
+    entries = parsed(path, numbered_lines(path), parse, cure, faults)
+    warn_of_unscored(unscored, len(entries))
+    return entries

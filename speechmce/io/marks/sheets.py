@@ -11,7 +11,7 @@ import numpy as np
 from speechmce.errors import SpeechMCEError
 from speechmce.io.csv_table import CSVTable
 from speechmce.io.marks import time_columns
-from speechmce.io.marks.lines import recording_of
+from speechmce.io.marks.lines import recording_of, warn_of_unscored
 from speechmce.io.marks.spans import Entry, checked_flag, checked_span, checked_verdict
 from speechmce.io.marks.textgrid import Tier, chosen_tiers
 
@@ -160,9 +160,7 @@ def read_csv(
             unused.setdefault(name, path)
     namesake = "" if sheet.find(*FILE) else recording_of(path)
     rows = list(sheet_rows(sheet, faults, None))
-    unscored = [row.place for row in rows if row.score is None]
-    if 0 < len(unscored) < len(rows):
-        logger.warning("%s: a missing score counts as 0 (%d in all).", unscored[0], len(unscored))
+    warn_of_unscored([row.place for row in rows if row.score is None], len(rows))
     tiers: dict[str, int] = {}
     for row in _in_tier(path, rows, tier) if sheet.find("tier") and rows else rows:
         if row.end is None or not (namesake or row.file):
