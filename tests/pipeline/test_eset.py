@@ -121,7 +121,8 @@ def test_mistakes_are_caught_before_any_work(cli, tmp_path, arguments, message):
     assert not (tmp_path / "exp").exists()
 
 
-def test_error_on_an4_does_not_regress(corpora, tmp_path):
+def test_error_on_an4_does_not_regress(corpora, skip_stages, tmp_path):
+    skip_stages("distortions|hybrid-.*")
     options = {"corpora": corpora("an4"), "exp": tmp_path}
     cepstral = ['combine=["dtw", "hmm", "pbmec"]']  # The encoder would double the time.
     systems = run_recipe("eset", corpus="an4", settings=cepstral, **options)["systems"]

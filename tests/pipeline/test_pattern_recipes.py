@@ -50,7 +50,8 @@ def test_the_nested_protocol_prints_the_papers_table(voices, tmp_path):
     assert TableClassifier.load(tmp_path / "dmd/fold0.model").history["speakers"] == 14 - 2 - 2
 
 
-def test_tables_bear_out_the_review(tmp_path):
+def test_tables_bear_out_the_review(skip_stages, tmp_path):
+    skip_stages("mixture-mlp-.*")  # Iris has the same networks.
     systems = run_recipe("tables", exp=tmp_path)["systems"]
     assert systems["iris-linear-mce"]["published_percent"] == 4
     for task, total in {"mixture": 10_000, "iris": 150}.items():
@@ -59,14 +60,10 @@ def test_tables_bear_out_the_review(tmp_path):
     assert max(one["errors"] for name, one in systems.items() if "iris-mlp" in name) <= 9
 
 
-def test_error_on_hillenbrand_does_not_regress(corpora, tmp_path):
-    results = run_recipe(
-        "vowel",
-        corpus="hillenbrand",
-        corpora=corpora("hillenbrand"),
-        exp=tmp_path,
-        settings=["neighbours.copies=8", "lvq.descent.epochs=0", "plain.descent.epochs=0"],
-    )
+def test_error_on_hillenbrand_does_not_regress(corpora, skip_stages, tmp_path):
+    skip_stages("lvq-.*|dmd-plain|dmd-shared|plots")
+    options = {"corpus": "hillenbrand", "corpora": corpora("hillenbrand"), "exp": tmp_path}
+    results = run_recipe("vowel", settings=["neighbours.copies=8"], **options)
     assert results["systems"]["dmd"]["error_percent"] <= 20
     assert results["systems"]["dmd"]["errors"] < results["systems"]["dmd-start"]["errors"]
     assert results["systems"]["whole-vowel"]["error_percent"] <= 4.5
