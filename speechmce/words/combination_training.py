@@ -5,7 +5,6 @@ clips that neither system has seen, which come from cross-validation.
 """
 
 import logging
-import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -213,7 +212,8 @@ def add_encoder(
     # The longest jobs go first, so that the cores finish together.
     runs: list[Callable[[], Any]] = [partial(fit_encoder, everything)]
     runs += [partial(run, fold) for run in (encoder_fold, cepstral_fold) for fold in held_out]
-    model, *found = each(operator.call, runs, jobs, "folds")
+    # By number, since a cluster is sent the function once and each item anew.
+    model, *found = each(lambda number: runs[number](), range(len(runs)), jobs, "folds")
     if held_out:
         order = np.concatenate([np.flatnonzero(folds == fold) for fold in held_out])
         scores = np.concatenate(found[len(held_out) :]), np.concatenate(found[: len(held_out)])
