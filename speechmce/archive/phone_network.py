@@ -29,10 +29,11 @@ STORED_AS = "search/network/"  # Among a transcriber's `extras`.
 _ALIKE = 0.99  # The least correlation of two runs of one encoder.
 
 
-def probe_of(encoder: Extractor) -> Floats:
+def probe_of(encoder: Encoder) -> Floats:
     """Two frames of a chirp. They tell encoders apart, however each one's weights are stored."""
     times = np.arange(encoder.rate // 2) / encoder.rate
-    return encoder.extract(np.sin(20_000 * times**2).astype(np.float32) / 4)[[3, -3]]
+    chirp = np.sin(20_000 * times**2).astype(np.float32) / 4
+    return encoder.replace(silent_blocks=0).extract(chirp)[[3, -3]]
 
 
 def gives_probe(encoder: Extractor, probe: Floats) -> bool:

@@ -56,7 +56,8 @@ def _search_blocks(
     g.include(first, inputs={"samples": blocks}, outputs={"frames": "all_frames"})
     # A stream's first frames lie before its samples. Its last one is held, to settle what is open.
     heard = g.Div(length, encoder.shift)
-    start = g.Where(g.Equal("position", 0.0), lag, 0)
+    early = lag + encoder.silent_blocks * BLOCK // encoder.shift
+    start = g.Where(g.Equal("position", 0.0), early, 0)
     stop = g.Where(last, g.Add(heard, lag), g.Shape("all_frames", end=1))
     end = g.Add(stop, g.Where(last, spotter.wait_frames + LONGEST_STEP, 0))
     rows = g.Min(g.Range(g.Squeeze(start), g.Squeeze(end), 1), g.Sub(stop, 1))
@@ -100,17 +101,22 @@ def _whole_model(spotter: Spotter, encoder: Encoder, search: bytes) -> onnx.Mode
     g = Graph("spotter")
     samples, last = g.input("samples", ["samples"]), g.Greater(g.input("last", [1]), 0.0)
     # Samples short of a block wait in the state. At the end, zeros fill the block and the lag.
-    known = g.with_past("recent_samples", samples, [BLOCK])
-    waiting = g.Slice(known, g.Sub(BLOCK, _integer(g, g.input("waiting", [1]))), [2**62])
+    silence = encoder.silent_blocks * BLOCK
+    known = g.with_past("recent_samples", samples, [silence + BLOCK])
+    # The encoder's opening silence waits too, until the first samples fill a block.
+    earlier = g.input("heard", [1])
+    lead = g.Where(g.Less(earlier, float(BLOCK)), silence, 0)
+    waited = g.Add(_integer(g, g.input("waiting", [1])), lead)
+    waiting = g.Slice(known, g.Sub(silence + BLOCK, waited), [2**62])
     length = g.Shape(waiting)
     whole = g.Mul(g.Div(g.Add(length, g.Where(last, LAG + BLOCK - 1, 0)), BLOCK), BLOCK)
     blocks = g.Slice(g.Pad(waiting, [0, LAG + BLOCK]), [0], whole)
     g.output("next_waiting", _float(g, g.Mod(length, BLOCK)), [1])
-    heard = g.Min(g.Add(g.input("heard", [1]), _float(g, g.Shape(samples))), float(_MOST_COUNTED))
+    heard = g.Min(g.Add(earlier, _float(g, g.Shape(samples))), float(_MOST_COUNTED))
     g.output("next_heard", heard, [1])
 
     searching = _search_blocks(spotter, encoder, search, blocks, length, last)
-    found = _if_any_blocks(g, g.Greater(whole, 0), searching)
+    found = _if_any_blocks(g, g.Greater(whole, lead), searching)
     keywords, scores, times = g.Split(found, [1, 1, 2], axis=1, outputs=3)
     # Times count back from the newest sample, since a float32 clock would blur within a day.
     times = g.Max(g.Sub(times, _float(g, length)), g.Neg(heard))

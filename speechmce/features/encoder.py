@@ -2,9 +2,10 @@
 
 import functools
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
+from msgspec import Meta
 
 from speechmce.arrays import Floats
 from speechmce.config import Count
@@ -85,6 +86,8 @@ class Encoder(Extractor, frozen=True):
         shift_ms: The time from one frame to the next.
         dimensions: The values in a frame.
         normalise: The scope of CMVN. Each frame is already scaled to variance 1.
+        silent_blocks: A stream starts as if after so many blocks of silence. With nothing at all
+            to attend to, a word at the very start would get unusual frames, and be missed.
 
     Example:
         >>> import speechmce
@@ -98,12 +101,13 @@ class Encoder(Extractor, frozen=True):
     shift_ms: Literal[20, 40]
     dimensions: Count
     normalise: Literal["none", "global", "utterance", "speaker", "causal"] = "none"
+    silent_blocks: Annotated[int, Meta(ge=0, le=CONTEXT_BLOCKS)] = 0
 
     def __repr__(self) -> str:
         return f"Encoder({self.source!r}, layers={self.layers}, shift_ms={self.shift_ms})"
 
     def unused(self) -> dict[str, str]:
-        fixed = "graph", "source", "layers", "shift_ms", "dimensions"
+        fixed = "graph", "source", "layers", "shift_ms", "dimensions", "silent_blocks"
         return dict.fromkeys(fixed, "the encoder is already built")
 
     @property
@@ -130,10 +134,13 @@ class EncoderStream:
         self._graph, self._shift = GraphStream(encoder.graph, ["frames"]), encoder.shift
         self._graph.state["position"][0] = position_of(first_block)
         self._nothing = np.empty((0, encoder.dimensions), np.float32)
-        self._heard, self._next = 0, -LAG // self._shift
+        self._silence = encoder.silent_blocks * BLOCK
+        self._heard, self._next = 0, -(self._silence + LAG) // self._shift
 
     def push(self, samples: Floats, *, last: bool = False) -> Floats:
         self._heard += len(samples)
+        if self._silence:
+            samples, self._silence = np.pad(samples, (self._silence, 0)), 0
         parts = [self._nothing, *self._graph.push(samples)]
         if last:
             parts += self._graph.push(np.zeros(LAG + -(self._heard + LAG) % BLOCK))

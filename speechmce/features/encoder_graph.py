@@ -5,7 +5,8 @@ it, whose keys and values are kept as state. No step mixes blocks in any other w
 are the same to the last bit however many blocks a call is given.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,8 +21,12 @@ _BLOCK_FRAMES = BLOCK // (2 * _HOP)
 # Whisper's own floor follows the loudest frame of a recording, which a stream cannot know.
 _POWER_FLOOR = 1e-8
 # With weights of 7 bits, a sum of two products fits the 16 bits that AVX2 gives it.
-_WEIGHT_STEPS, _VALUE_STEPS, _VALUE_ZERO = 64, 127, np.uint8(128)
+_WEIGHT_STEPS = 64
+# Which of 256 steps stands for 0. A GELU gives nothing below -0.17, so it needs few steps there.
+_MIDDLE_ZERO, _GELU_ZERO, _GELU_DEPTH = 128, 32, 0.17
 _UNSEEN = -1e4
+# The log mel runs from -1 at the floor to 1.6 for a tone at full scale, so one step suits it all.
+_MEL_STEP, _MEL_ZERO = 0.01, 100
 
 
 class _Windows(NamedTuple):
@@ -48,34 +53,47 @@ class Builder:
             matrix = matrix.transpose(0, 2, 1).reshape(len(matrix), -1)
         return matrix, self.weights.get(f"{name}.bias", np.zeros(len(matrix)))
 
-    def linear(self, rows: str, matrix: Floats, bias: Floats) -> str:
-        """In integers, with a scale for each output and for each row.
+    def integer_product(self, values: str, step: str | float, zero: int, matrix: Floats) -> str:
+        """Of rows that are in steps from `zero`, and a matrix with a step for each output."""
+        g, steps = self.graph, np.maximum(np.abs(matrix).max(axis=1), 1e-12) / _WEIGHT_STEPS
+        sums = g.MatMulInteger(values, np.round(matrix.T / steps).astype(np.int8), np.uint8(zero))
+        return g.Mul(g.Cast(sums, to=TensorProto.FLOAT), g.Mul(step, steps))
 
-        One scale for all the rows of a call would make the result depend on the chunk size.
+    def product(self, rows: str, matrix: Floats, *, rectified: bool = False) -> str:
+        """In integers, with a step for each row. `rectified` rows come from a GELU.
+
+        One step for all the rows of a call would make the result depend on the chunk size.
         """
         g = self.graph
         if not self.quantised:
-            return g.Add(g.MatMul(rows, matrix.T), bias)
-        steps = np.maximum(np.abs(matrix).max(axis=1), 1e-12) / _WEIGHT_STEPS
-        peaks = g.ReduceMax(g.Abs(rows), [-1])
-        values = g.QuantizeLinear(g.Div(rows, peaks), 1 / _VALUE_STEPS, _VALUE_ZERO)
-        sums = g.MatMulInteger(values, np.round(matrix.T / steps).astype(np.int8), _VALUE_ZERO)
-        scales = g.Mul(peaks, steps / _VALUE_STEPS)
-        # ONNX Runtime would fuse an Add into the product, and then scale the bias by the peaks.
-        return g.Sub(g.Mul(g.Cast(sums, to=TensorProto.FLOAT), scales), -bias)
+            return g.MatMul(rows, matrix.T)
+        zero = _GELU_ZERO if rectified else _MIDDLE_ZERO
+        step = g.Div(g.ReduceMax(rows if rectified else g.Abs(rows), [-1]), 255.0 - zero)
+        step = g.Max(step, _GELU_DEPTH / zero) if rectified else step
+        zeros = g.Expand(np.uint8(zero), g.Shape(rows, end=1))
+        values = g.QuantizeLinear(rows, g.Squeeze(step, [1]), zeros, axis=0)
+        return self.integer_product(values, step, zero, matrix)
 
-    def normalised_linear(self, rows: str, norm: str, matrix: Floats, bias: Floats) -> str:
-        """A layer norm, then a linear layer."""
+    def linear(self, rows: str, matrix: Floats, bias: Floats, *, rectified: bool = False) -> str:
+        # ONNX Runtime would fuse an Add into the product, and then scale the bias by the steps.
+        return self.graph.Sub(self.product(rows, matrix, rectified=rectified), -bias)
+
+    def normalised(
+        self, rows: str, norm: str, matrix: Floats, bias: Floats
+    ) -> tuple[str, Floats, Floats]:
+        """A layer norm's output, and the next linear layer with the norm's weights folded in."""
         gain, shift = self.parameters(norm)
         # Inputs differ widely in weight. Rows and matrix share that spread, so both round finely.
         share = np.sqrt(np.linalg.norm(matrix * gain, axis=0) + 1e-12)
         rows = self.graph.LayerNormalization(rows, share)
-        return self.linear(rows, matrix * gain / share, bias + matrix @ shift)
+        return rows, matrix * gain / share, bias + matrix @ shift
 
-    def spliced(self, rows: str) -> str:
-        """Each three neighbouring rows, side by side."""
+    def spliced(self, rows: str, width: int, count: int, stride: int = 1) -> str:
+        """Each `count` neighbouring rows of this `width`, side by side, from every `stride`th."""
         g = self.graph
-        return g.Concat(g.rows(rows, 0, -2), g.rows(rows, 1, -1), g.rows(rows, 2), axis=1)
+        firsts = g.Range(0, g.Sub(g.Squeeze(g.Shape(rows, end=1)), count - 1), stride)
+        neighbours = g.Gather(rows, g.Add(g.Unsqueeze(firsts, [1]), np.arange(count)))
+        return g.Reshape(neighbours, [-1, count * width])
 
     def log_mel(self, samples: str) -> str:
         """Whisper's input, with the 3 more frames that the convolutions use up."""
@@ -83,8 +101,9 @@ class Builder:
 
         g, half = self.graph, _WINDOW // 2
         # So many old samples put the encoder's frames exactly 40 ms behind the new ones.
-        hops = g.Reshape(g.rows(g.with_past("past_samples", samples, [1000]), 0, -200), [-1, _HOP])
-        frames = g.Mul(g.rows(self.spliced(hops), 0, _WINDOW, axis=1), np.hanning(_WINDOW + 1)[:-1])
+        known = g.Reshape(g.rows(g.with_past("past_samples", samples, [1000]), 0, -200), [-1, 80])
+        frames = self.spliced(known, 80, _WINDOW // 80, _HOP // 80)
+        frames = g.Mul(frames, np.hanning(_WINDOW + 1)[:-1])
         # ONNX's own DFT is slow at this size. One step of an FFT halves the cost of a product:
         # the sum of a frame's halves holds its even bins, and their difference the odd ones.
         halves = g.Split(frames, axis=1, num_outputs=2, outputs=2)
@@ -100,9 +119,16 @@ class Builder:
     def convolutions(self, log_mel: str) -> str:
         """(blocks, frames, width), every 20 ms."""
         g = self.graph
-        rows = g.Gelu(self.linear(self.spliced(log_mel), *self.parameters("conv1")))
-        rows = g.Concat(*(g.Slice(rows, [n], [n - 2 or 2**62], [0], [2]) for n in range(3)), axis=1)
-        rows = g.Gelu(self.linear(rows, *self.parameters("conv2")))
+        matrix, bias = self.parameters("conv1")
+        if self.quantised:
+            values = g.QuantizeLinear(log_mel, _MEL_STEP, np.uint8(_MEL_ZERO))
+            rows = self.integer_product(
+                self.spliced(values, self.bands, 3), _MEL_STEP, _MEL_ZERO, matrix
+            )
+        else:
+            rows = g.MatMul(self.spliced(log_mel, self.bands, 3), matrix.T)
+        rows = self.spliced(g.Gelu(g.Add(rows, bias)), self.width, 3, stride=2)
+        rows = g.Gelu(self.linear(rows, *self.parameters("conv2"), rectified=True))
         return g.Reshape(rows, [-1, _BLOCK_FRAMES, self.width])
 
     def schedule(self, blocks: str) -> tuple[str, str, str]:
@@ -134,11 +160,15 @@ class Builder:
     def with_positions(self, blocks: str, positions: str) -> str:
         """(frames, width). The sinusoids are computed, since their table would take 2 MB."""
         g = self.graph
-        times = g.Add(g.Mul(g.Unsqueeze(positions, [1]), _BLOCK_FRAMES), np.arange(_BLOCK_FRAMES))
-        times = g.Cast(g.Reshape(times, [-1, 1]), to=TensorProto.FLOAT)
-        angles = g.Mul(times, 1e-4 ** np.linspace(0, 1, self.width // 2))
-        sinusoids = g.Concat(g.Sin(angles), g.Cos(angles), axis=1)
-        return g.Add(g.Reshape(blocks, [-1, self.width]), sinusoids)
+        rates = np.tile(1e-4 ** np.linspace(0, 1, self.width // 2), 2)
+        # Only a block's first angles are computed. Its frames follow by the sum of two angles.
+        first = g.Cast(g.Reshape(positions, [-1, 1, 1]), to=TensorProto.FLOAT)
+        first = g.Mul(first, _BLOCK_FRAMES * rates)
+        within = np.outer(np.arange(_BLOCK_FRAMES), rates) + np.repeat(
+            [0, np.pi / 2], len(rates) // 2
+        )
+        sinusoids = g.Add(g.Mul(g.Sin(first), np.cos(within)), g.Mul(g.Cos(first), np.sin(within)))
+        return g.Reshape(g.Add(blocks, sinusoids), [-1, self.width])
 
     def windows(self, positions: str, frames: int) -> _Windows:
         """For blocks of so many frames."""
@@ -151,14 +181,29 @@ class Builder:
         )
         return _Windows(frames, keys, g.Add(keys, self.heads), g.Where(before_start, _UNSEEN, 0.0))
 
-    def attention(self, rows: str, layer: int, windows: _Windows) -> str:
+    def attention(
+        self, rows: str, layer: int, attend: Callable[[str, str], str], *, halved: bool = False
+    ) -> str:
+        """`attend` mixes the values, given the queries and the keys and values side by side.
+
+        With `halved`, the output is the mean of each pair of frames.
+        """
         g, name, width = self.graph, f"layers.{layer}.self_attn", self.width
-        size = width // self.heads
         query, key, value = (self.parameters(f"{name}.{part}_proj") for part in "qkv")
-        query = query[0] * size**-0.5, query[1] * size**-0.5
-        matrix, bias = map(np.concatenate, zip(query, key, value, strict=True))
-        joined = self.normalised_linear(rows, f"{name}_layer_norm", matrix, bias)
-        queries, new = g.Split(joined, [width, 2 * width], axis=1, outputs=2)
+        scale = (width // self.heads) ** -0.5
+        joined = map(np.concatenate, zip([scale * own for own in query], key, value, strict=True))
+        normal, matrix, bias = self.normalised(rows, f"{name}_layer_norm", *joined)
+        queries, new = g.Split(self.product(normal, matrix), [width, 2 * width], axis=1, outputs=2)
+        # The keys' bias cancels in the softmax, and that of the values passes through it.
+        mixed = attend(g.Add(queries, bias[:width]), new)
+        if halved:
+            pairs = (g.Reshape(own, [-1, 2, width]) for own in (rows, mixed))
+            rows, mixed = (g.ReduceMean(own, [1], keepdims=0) for own in pairs)
+        output, output_bias = self.parameters(f"{name}.out_proj")
+        return g.Add(rows, self.linear(mixed, output, output_bias + output @ bias[-width:]))
+
+    def attend_in_windows(self, layer: int, windows: _Windows, queries: str, new: str) -> str:
+        g, width, size = self.graph, self.width, self.width // self.heads
         known = g.with_past(
             f"keys_values_{layer}", new, [CONTEXT_BLOCKS * windows.frames, 2 * width]
         )
@@ -167,14 +212,13 @@ class Builder:
         keys = g.Transpose(g.Gather(known, windows.keys), perm=[0, 1, 3, 2])
         scores = g.MatMul(g.Transpose(queries, perm=[0, 2, 1, 3]), keys)
         mixed = g.MatMul(g.Softmax(g.Add(scores, windows.mask)), g.Gather(known, windows.values))
-        mixed = g.Reshape(g.Transpose(mixed, perm=[0, 2, 1, 3]), [-1, width])
-        return g.Add(rows, self.linear(mixed, *self.parameters(f"{name}.out_proj")))
+        return g.Reshape(g.Transpose(mixed, perm=[0, 2, 1, 3]), [-1, width])
 
     def feed_forward(self, rows: str, layer: int) -> str:
         g, name = self.graph, f"layers.{layer}"
         first, second = self.parameters(f"{name}.fc1"), self.parameters(f"{name}.fc2")
-        hidden = g.Gelu(self.normalised_linear(rows, f"{name}.final_layer_norm", *first))
-        return g.Add(rows, self.linear(hidden, *second))
+        hidden = g.Gelu(self.linear(*self.normalised(rows, f"{name}.final_layer_norm", *first)))
+        return g.Add(rows, self.linear(hidden, *second, rectified=True))
 
 
 def build_graph(
@@ -202,9 +246,10 @@ def build_graph(
     rows = builder.with_positions(blocks, positions)
     windows = builder.windows(positions, _BLOCK_FRAMES)
     for layer in range(layers):
-        rows = builder.attention(rows, layer, windows)
-        if layer == 0 and shift_ms == 40:
-            rows = g.ReduceMean(g.Reshape(rows, [-1, 2, width]), [1], keepdims=0)
+        halved = layer == 0 and shift_ms == 40
+        attend = partial(builder.attend_in_windows, layer, windows)
+        rows = builder.attention(rows, layer, attend, halved=halved)
+        if halved:
             windows = builder.windows(positions, _BLOCK_FRAMES // 2)
         rows = builder.feed_forward(rows, layer)
     kept = g.Squeeze(g.NonZero(new), [0])

@@ -19,7 +19,8 @@ DEFAULT = "openai/whisper-tiny"
 _REVISIONS = {DEFAULT: "169d4a4341b33bc18d8881c4b69c2e104e1cc0af"}
 _FILES = "config.json", "model.safetensors"
 _CURE = f"give --encoder a folder with its {' and '.join(_FILES)}, or use --front-end mfcc"
-_GRAPH_VERSION = 1  # Raise it when `build_graph` changes, so that cached graphs are built again.
+_SILENT_BLOCKS = 2  # More helped no further.
+_GRAPH_VERSION = 2  # Raise it when `build_graph` changes, so that cached graphs are built again.
 
 logger = logging.getLogger(__name__)
 
@@ -118,4 +119,5 @@ def load_encoder(
     key = fingerprint(name), layers, shift_ms, _GRAPH_VERSION
     graph = cached_file("encoder.onnx", key, write).read_bytes()
     width = session_of(graph).get_outputs()[-1].shape[1]
-    return Encoder(graph, Path(name).name if Path(name).is_dir() else name, layers, shift_ms, width)
+    shown = Path(name).name if Path(name).is_dir() else name
+    return Encoder(graph, shown, layers, shift_ms, width, silent_blocks=_SILENT_BLOCKS)

@@ -1,5 +1,6 @@
 """Building `ClipEncoder`'s graph from the parts of the streaming encoder's."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,21 +14,15 @@ from speechmce.io.user_cache import cached_file
 from speechmce.words.clip_encoder import ClipEncoder
 
 _DEPTH = 0.75  # The share of the layers that is kept. The last ones were no better on words.
-_GRAPH_VERSION = 1  # Raise it when the graph changes, so that cached ones are built again.
+_GRAPH_VERSION = 2  # Raise it when the graph changes, so that cached ones are built again.
 
 
-def _whole_attention(builder: Builder, rows: str, layer: int) -> str:
-    g, name, heads = builder.graph, f"layers.{layer}.self_attn", builder.heads
-    size = builder.width // heads
-    query, key, value = (builder.parameters(f"{name}.{part}_proj") for part in "qkv")
-    query = query[0] * size**-0.5, query[1] * size**-0.5
-    matrix, bias = map(np.concatenate, zip(query, key, value, strict=True))
-    joined = builder.normalised_linear(rows, f"{name}_layer_norm", matrix, bias)
-    by_head = g.Transpose(g.Reshape(joined, [-1, 3 * heads, size]), perm=[1, 0, 2])
-    queries, keys, values = g.Split(by_head, num_outputs=3, outputs=3)
+def _attend_to_all(builder: Builder, queries: str, keys_values: str) -> str:
+    g, size = builder.graph, builder.width // builder.heads
+    joined = g.Reshape(g.Concat(queries, keys_values, axis=1), [-1, 3 * builder.heads, size])
+    queries, keys, values = g.Split(g.Transpose(joined, perm=[1, 0, 2]), num_outputs=3, outputs=3)
     mixed = g.MatMul(g.Softmax(g.MatMul(queries, g.Transpose(keys, perm=[0, 2, 1]))), values)
-    mixed = g.Reshape(g.Transpose(mixed, perm=[1, 0, 2]), [-1, builder.width])
-    return g.Add(rows, builder.linear(mixed, *builder.parameters(f"{name}.out_proj")))
+    return g.Reshape(g.Transpose(mixed, perm=[1, 0, 2]), [-1, builder.width])
 
 
 def _build(weights: Arrays, heads: int) -> bytes:
@@ -36,7 +31,8 @@ def _build(weights: Arrays, heads: int) -> bytes:
     blocks = builder.convolutions(builder.log_mel(g.input("samples", ["samples"])))
     rows = builder.with_positions(blocks, g.Range(0, g.Squeeze(g.Shape(blocks, end=1)), 1))
     for layer in range(round(_DEPTH * layers)):
-        rows = builder.feed_forward(_whole_attention(builder, rows, layer), layer)
+        rows = builder.attention(rows, layer, partial(_attend_to_all, builder))
+        rows = builder.feed_forward(rows, layer)
     width = builder.width
     g.output("frames", g.LayerNormalization(rows, np.ones(width)), ["frames", width])
     return g.model().SerializeToString()

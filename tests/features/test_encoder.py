@@ -40,11 +40,20 @@ def test_a_stream_can_be_joined_part_way(minute, block):
 
 
 def test_when_positions_run_out_it_goes_on_as_if_it_had_started_a_second_before(minute):
-    encoder, first = speechmce.load_encoder(), RESTART_BLOCK - CONTEXT_BLOCKS
+    encoder = speechmce.load_encoder().replace(silent_blocks=0)
+    first = RESTART_BLOCK - CONTEXT_BLOCKS
     sound = minute[: 160 * BLOCK].copy()
     sound[(first - 1) * BLOCK : first * BLOCK] = 0  # As before the start of a stream.
     fresh, long = encoder.extract(sound[first * BLOCK :]), encoder.extract(sound)
     assert np.array_equal(long[RESTART_BLOCK * 5 :], fresh[CONTEXT_BLOCKS * 5 :])
+
+
+def test_a_stream_starts_as_if_after_silence(minute):
+    encoder, sound = speechmce.load_encoder(), minute[: 4 * BLOCK]
+    abrupt, silence = encoder.replace(silent_blocks=0), encoder.silent_blocks * BLOCK
+    expected = abrupt.extract(np.pad(sound, (silence, 0)))[silence // encoder.shift :]
+    assert np.array_equal(encoder.extract(sound), expected)
+    assert not np.allclose(abrupt.extract(sound), expected, atol=1e-3)
 
 
 def test_the_graph_has_only_standard_operators():
@@ -75,7 +84,7 @@ def test_the_real_encoder_matches_transformers(real_encoder):
         expected = torch.nn.functional.layer_norm(rows[0], [384]).numpy()[2:]
     for quantised, most in (False, 0.002), (True, 0.12):
         graph = build_graph(weights, heads=heads, layers=2, shift_ms=20, quantised=quantised)
-        frames = real_encoder.replace(graph=graph, shift_ms=20).extract(sound)
+        frames = real_encoder.replace(graph=graph, shift_ms=20, silent_blocks=0).extract(sound)
         assert np.abs(frames[:98] - expected).mean() < most
 
 

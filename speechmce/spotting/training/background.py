@@ -222,7 +222,7 @@ def default_background(encoder: Encoder, corpora: Path | None, jobs: int | None)
             text = np.frombuffer(json.dumps(rows).encode(), np.uint8)
             np.savez(file, text, *whitening, *surroundings)
 
-    index = cached_file("background.npz", (encoder.graph, _VERSION), write)
+    index = cached_file("background.npz", (encoder.graph, encoder.silent_blocks, _VERSION), write)
     if not index.with_suffix(".frames").is_file():
         write(index)
     with np.load(index) as stored:
