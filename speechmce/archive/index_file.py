@@ -115,13 +115,8 @@ class Codec:
         return cls(network, seconds, columns, probe, basis)
 
     def write(self, database: sqlite3.Connection) -> None:
-        row = (
-            self.network,
-            self.frame_seconds,
-            self.columns,
-            *map(_as_bytes, (self.probe, self.basis)),
-        )
-        database.execute("DELETE FROM codec")
+        blobs = map(_as_bytes, (self.probe, self.basis))
+        row = self.network, self.frame_seconds, self.columns, *blobs
         database.execute("INSERT INTO codec VALUES (?, ?, ?, ?, ?)", row)
 
     def margins(self, packed: bytes) -> Floats:

@@ -20,7 +20,7 @@ from speechmce.io.audio import audio_size, read_audio
 from speechmce.io.index_signature import is_index
 from speechmce.io.outputs.atomic import is_stream, replacing_path
 from speechmce.io.outputs.guard import OutputGuard
-from speechmce.io.paths import RECORDING_SUFFIXES, PathLike, find_audio, holds_features
+from speechmce.io.paths import RECORDING_SUFFIXES, PathLike, find_audio, holds_features, path_list
 from speechmce.jobs import each_outcome
 
 logger = logging.getLogger(__name__)
@@ -181,7 +181,7 @@ def index(
         >>> index("query.wav", "query.index").encoded, index("query.wav", "query.index").encoded
         (1, 0)
     """
-    named = list(map(Path, [audio] if isinstance(audio, str | os.PathLike) else audio))
+    named = path_list(audio)
     paths, out = find_audio(named, channel), Path(out)
     if is_stream(out) or out.suffix.lower() in RECORDING_SUFFIXES:
         raise SpeechMCEError(f"{out} cannot be an index. Name a file such as archive.index.")

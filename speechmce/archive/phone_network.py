@@ -18,7 +18,7 @@ from speechmce.features.encoder_weights import DEFAULT, load_encoder
 from speechmce.features.extractor import Extractor, OverlapStream, Stream
 from speechmce.io.model_file import reading_model
 from speechmce.io.paths import PathLike
-from speechmce.mce.protocols import Gradient
+from speechmce.mce.protocols import Discriminant, Gradient
 from speechmce.models.checks import require
 
 HEADS, EDGE = 3, 0
@@ -43,7 +43,7 @@ def gives_probe(encoder: Extractor, probe: Floats) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class PhoneNetwork:
+class PhoneNetwork(Discriminant):
     """Each matrix is (inputs + 1, outputs), and its last row is the bias.
 
     whitening: takes an encoder's frame to the network's input, most variable direction first.
@@ -104,9 +104,6 @@ class PhoneNetwork:
 
         return signal.reshape(-1, self.classes), gradient
 
-    def scores(self, chunks: Floats) -> Floats:
-        return self.differentiate(chunks)[0]
-
     @cached_property
     def _folded(self) -> Self:
         """With the whitening inside the first layer, which saves a fifth of the work."""
@@ -127,9 +124,6 @@ class PhoneNetwork:
 
     def with_parameters(self, parameters: Arrays) -> Self:
         return replace(self, layers=tuple(parameters[name] for name in self.parameters()))
-
-    def learning_matrix(self) -> dict[str, Floats | float]:
-        return dict.fromkeys(self.parameters(), 1.0)
 
 
 def _unjoined(by_input: Floats, chunks: int, taps: tuple[int, ...]) -> Floats:

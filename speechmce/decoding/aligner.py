@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import accumulate
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -36,7 +36,6 @@ _FILLER_COST = 0.2
 # The transcript's cost over that of a free phone loop, at which the confidence is one half.
 _EVEN_RATIO, _CONFIDENCE_SLOPE = 3.2, 8.0
 _LOOP_BEAM = 25.0  # Nats. A loop can change course at once, so it needs no wide beam.
-_MOST_HELD = 1 << 22  # Scores. Those of a longer recording are computed again for each search.
 _FILLER_ENTRY = 160.0  # Nats. It keeps the filler from taking the end of a slow or unusual word.
 _FLAGS_LISTED = 20
 BOUNDARY_LAGS = "boundary_lags"  # The key of `Aligner.lags` among a transcriber's extras.
@@ -65,15 +64,6 @@ class RelativeScores:
         relative_scores(densities, _SPREAD, scores)
         scores[:, -STATES:] = -_SPREAD * self.filler_cost
         return scores if states is None else scores[:, states]
-
-
-class _Scores(NamedTuple):
-    """The acoustic model of frames that are already their states' scores."""
-
-    log_transitions: Floats
-
-    def log_densities(self, token: Floats, states: Ints | None = None) -> Floats:
-        return token if states is None else token[:, states]
 
 
 @dataclass(frozen=True)
@@ -111,11 +101,9 @@ class Aligner:
         model, vocabulary = self._with_filler
         words = vocabulary.words_in(clip.label)
         check_length(clip, len(frames), words, vocabulary)
-        if len(frames) * len(model.log_transitions) < _MOST_HELD:
-            model, frames = _Scores(model.log_transitions), model.log_densities(frames)
-        filler = Filler(len(vocabulary.units) - 1, -_FILLER_ENTRY)
-        path = transcript_path(model, transcript_graph(words, vocabulary, filler), clip, frames)
-        loop = Scored(model, frames).best_loop(len(self.vocabulary.units), _LOOP_BEAM)
+        scored, filler = Scored(model, frames), Filler(len(vocabulary.units) - 1, -_FILLER_ENTRY)
+        path = transcript_path(scored, transcript_graph(words, vocabulary, filler), clip)
+        loop = scored.best_loop(len(self.vocabulary.units), _LOOP_BEAM)
         path = path._replace(spans=[span for span in path.spans if span.word])
         return path, np.interp(path.bounds, *loop)
 

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from speechmce.arrays import Floats, Ints
+from speechmce.arrays import Floats, Ints, slices
 from speechmce.decoding.graphs import Graph, transcript_graph
 from speechmce.decoding.vocabulary import Vocabulary
 from speechmce.errors import SpeechMCEError
@@ -29,6 +29,7 @@ BEAM = 240.0
 _WIDEST_BEAM = 10_000.0
 _WIDENINGS = 1, 4, 16
 _BLOCK = 2048  # Frames whose densities are held at once.
+_MOST_HELD = 1 << 22  # Scores. Those of a longer recording are computed again for each search.
 _FEW_UNITS = 64  # Scoring so many is quicker than picking from them.
 _FIRST_TRAIL = 1 << 14
 
@@ -106,32 +107,34 @@ def search(
     return [_path(graph, score, trail, row) for score, row in ends if score > -math.inf]
 
 
-def best_paths(
-    graph: Graph, transitions: Floats, blocks: Iterable[Floats], count: int = 1, width: float = BEAM
-) -> list[UnitPath]:
-    """`search`, with the beam widened until a path reaches the end. Empty if none does."""
-    for widening in _WIDENINGS:
-        if paths := search(graph, transitions, blocks, count, widening * width):
-            return paths
-    return []
-
-
 @dataclass(frozen=True)
 class Scored:
     """One utterance's densities, a block at a time so that memory does not grow with its length."""
 
     model: AcousticModel
     frames: Floats
+    _held: list[Floats] = field(default_factory=list)
 
-    def __iter__(self) -> Iterator[Floats]:
-        for start in range(0, len(self.frames), _BLOCK):
-            densities = self.model.log_densities(self.frames[start : start + _BLOCK])
+    def _blocks(self) -> Iterator[Floats]:
+        for part in slices(len(self.frames), _BLOCK):
+            densities = self.model.log_densities(self.frames[part])
             if densities.shape[1:] != self.model.log_transitions.shape[:1]:
                 raise SpeechMCEError("An acoustic model must give one score for each state.")
             yield densities
 
+    def __iter__(self) -> Iterator[Floats]:
+        if len(self.frames) * len(self.model.log_transitions) > _MOST_HELD:
+            return self._blocks()
+        if not self._held:
+            self._held.extend(list(self._blocks()))
+        return iter(self._held)
+
     def best_paths(self, graph: Graph, count: int = 1, width: float = BEAM) -> list[UnitPath]:
-        return best_paths(graph, self.model.log_transitions, self, count, width)
+        """`search`, with the beam widened until a path reaches the end. Empty if none does."""
+        for widening in _WIDENINGS:
+            if paths := search(graph, self.model.log_transitions, self, count, widening * width):
+                return paths
+        return []
 
     def best_loop(self, units: int, width: float) -> tuple[list[int], Floats]:
         """The `bounds` and `totals` of the best path through any of the first `units` units.
@@ -185,11 +188,11 @@ def check_length(clip: Clip, frames: int, words: Sequence[str], vocabulary: Voca
         )
 
 
-def transcript_path(model: AcousticModel, graph: Graph, clip: Clip, frames: Floats) -> UnitPath:
+def transcript_path(scored: Scored, graph: Graph, clip: Clip) -> UnitPath:
     """The best path through the graph of the clip's transcript."""
     # A longer recording has room for longer detours, and more to lose by one wrong turn.
-    width = min(max(BEAM, len(frames) / 4), _WIDEST_BEAM)
-    if not (paths := Scored(model, frames).best_paths(graph, 1, width)):
+    width = min(max(BEAM, len(scored.frames) / 4), _WIDEST_BEAM)
+    if not (paths := scored.best_paths(graph, 1, width)):
         raise SpeechMCEError(
             f"{clip} cannot be aligned: the speech strays too far from the transcript. "
             "Check that the transcript is complete and belongs to it."
@@ -205,9 +208,9 @@ def force_align(
     check_length(clip, len(frames), words, vocabulary)
     graph = transcript_graph(words, vocabulary)
     if len(vocabulary.units) <= _FEW_UNITS:
-        return transcript_path(model, graph, clip, frames)
+        return transcript_path(Scored(model, frames), graph, clip)
     # NONE and SILENCE sort first, so they keep their numbers.
     used, units = np.unique(graph.network.units, return_inverse=True)
     used, graph = used[1:], graph._replace(network=graph.network._replace(units=units - 1))
-    path = transcript_path(SomeStates(model, states_of(used)), graph, clip, frames)
+    path = transcript_path(Scored(SomeStates(model, states_of(used)), frames), graph, clip)
     return path._replace(units=used[path.units])

@@ -14,7 +14,7 @@ from speechmce.arrays import Arrays, Bools, Floats, Ints
 from speechmce.config import Count, Settings
 from speechmce.decoding.flat_start import Aligned
 from speechmce.decoding.graphs import Graph, transcript_graph
-from speechmce.decoding.search import BEAM, UnitPath, best_paths
+from speechmce.decoding.search import BEAM, Scored, UnitPath
 from speechmce.decoding.transcriber import Transcriber
 from speechmce.jobs import each
 from speechmce.mce import MCE, Descent, Examples
@@ -113,11 +113,10 @@ class Strings:
     jobs: int | None = 1
 
     def _compete(self, frames: Floats, reference: Reference) -> list[UnitPath]:
-        densities, transitions = [self.model.log_densities(frames)], self.model.log_transitions
-        paths = best_paths(reference.graph, transitions, densities, 1, BEAM)
-        if not paths:
+        scored = Scored(self.model, frames)
+        if not (paths := scored.best_paths(reference.graph, 1, BEAM)):
             return []
-        others = best_paths(self.graph, transitions, densities, self.competitors + 1, BEAM)
+        others = scored.best_paths(self.graph, self.competitors + 1, BEAM)
         others = [path for path in others if path.words != paths[0].words]
         truth = paths[0]._replace(score=paths[0].score + reference.language_score)
         # The last competitor stands in for any that are missing. With none, the margin is the beam.

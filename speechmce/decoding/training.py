@@ -190,7 +190,7 @@ def refine_strings(
         run = _run(start, features.of_clips(~held_out), unseen, settings, jobs)
         return run if run.data and run.held_out else None
 
-    trial = validation and partial(validation_run, validation)
+    trial = None if validation is None else partial(validation_run, validation)
     found = select_and_refit(
         final, trial, settings.criterion, settings.descent, seed=seed, jobs=jobs, processes=True
     )

@@ -109,9 +109,8 @@ class Transcriber(StoredModel):
         """
         model, vocabulary = self.model, self.vocabulary.covering(clips)
         if vocabulary.has_contexts:
-            shared = np.unique(vocabulary.shared)
-            vocabulary = replace(vocabulary, units=[vocabulary.units[unit] for unit in shared])
-            model = SomeStates(model, states_of(shared))
+            model = SomeStates(model, states_of(np.unique(vocabulary.shared)))
+            vocabulary = replace(vocabulary, units=vocabulary.phones)
         lags = self.extras.get(BOUNDARY_LAGS)
         return Aligner(self.front_end, self.moments, self.projection, model, vocabulary, lags)
 

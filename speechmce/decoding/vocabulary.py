@@ -111,6 +111,11 @@ class Vocabulary:
         return np.array([self.numbers[name.partition(" ")[0]] for name in self.units])
 
     @cached_property
+    def phones(self) -> list[str]:
+        """The names of silence and of the shared phones, in the order of their units."""
+        return [self.units[unit] for unit in np.unique(self.shared)]
+
+    @cached_property
     def has_contexts(self) -> bool:
         return any(" " in name for name in self.units)
 
@@ -141,6 +146,16 @@ class Vocabulary:
         listed = self.lexicon.get(self.headword(word) or "", [])
         return bool(self.pronunciations(word)) or (UNKNOWN_SPEECH,) in listed
 
+    def guessed(self, words: Sequence[str]) -> Lexicon:
+        """Pronunciations in the model's phones, for those of `words` that can be said at all."""
+        if not words or not self.has_phones:
+            return {}
+        from speechmce.io.guesses import cached_letter_to_sound as learn
+        from speechmce.text.pronunciations import guess_pronunciations
+
+        phones = set(self.phones) - {SILENCE_NAME, UNKNOWN_SPEECH}
+        return guess_pronunciations(words, self.lexicon, phones=phones, learn=learn)
+
     def covering(self, clips: Iterable[Clip]) -> "Vocabulary":
         """For just the words of `clips`, with a guess for each that has no usable pronunciation.
 
@@ -155,13 +170,7 @@ class Vocabulary:
                 "The lexicon's entries for %d words cannot be used, so they are guessed:\n  %s",
                 len(unusable), "\n  ".join(unusable[:_LISTED_WORDS]),
             )  # fmt: skip
-        guessed: Lexicon = {}
-        if unknown and self.has_phones:
-            from speechmce.io.guesses import cached_letter_to_sound as learn
-            from speechmce.text.pronunciations import guess_pronunciations
-
-            phones = {self.units[unit] for unit in self.shared} - {SILENCE_NAME, UNKNOWN_SPEECH}
-            guessed = guess_pronunciations(unknown, self.lexicon, phones=phones, learn=learn)
+        guessed = self.guessed(unknown)
         guesses = {word: guessed.get(word, [(UNKNOWN_SPEECH,)]) for word in sorted(unknown)}
         lexicon = {head: self.lexicon[head] for head in sorted(heads)} | guesses
         return replace(self, lexicon=lexicon, guesses=guesses)

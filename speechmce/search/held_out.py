@@ -26,7 +26,7 @@ from speechmce.search.budgets import (
     pool_of,
 )
 from speechmce.search.network_training import phones_in_context
-from speechmce.search.phone_models import WAIT_MS, PhoneModel, Query, phone_names, phone_strings
+from speechmce.search.phone_models import WAIT_MS, PhoneModel, Query, phone_strings
 from speechmce.sequences import Sequences
 from speechmce.spotting.calibration import LEAST_PEAKS
 from speechmce.spotting.keywords import Keywords
@@ -56,7 +56,7 @@ class Speech(NamedTuple):
     hours: float
 
 
-class Found(NamedTuple):
+class KeywordPeaks(NamedTuple):
     """One keyword's peaks, best first. Spans are rows of a first frame and a stop."""
 
     hits: Floats
@@ -73,7 +73,7 @@ def _utterance(model: PhoneModel, marks: Alignment) -> tuple[Floats, list[int], 
     blocks, rates = zip(*input_blocks(clip, front_end, 60), strict=True)
     frames = extract(np.concatenate(blocks), rates[0], front_end)
     classes, times = [], []
-    in_context = phones_in_context(marks, phone_names(model.vocabulary)).tolist()
+    in_context = phones_in_context(marks, model.vocabulary.phones).tolist()
     for mark, (_, phone, after) in zip(marks.phones, in_context, strict=True):
         classes += [phone, EDGE][: 1 + (after == EDGE)]
         times += [(mark.start, mark.end), (mark.end, mark.end)][: 1 + (after == EDGE)]
@@ -133,7 +133,7 @@ def _spans(speech: Speech, strings: list[list[int]]) -> Ints:
 
 def search_for(
     model: PhoneModel, keywords: Keywords, queries: Sequence[Query], speech: Speech
-) -> Iterator[Found]:
+) -> Iterator[KeywordPeaks]:
     """A peak is a false alarm unless it overlaps the keyword's phones, even in a longer word."""
     blocks = (speech.frames[rows] for rows in slices(len(speech.frames), _BLOCK_FRAMES))
     peaks = find_peaks(keywords, blocks, model.front_end.frames_in(WAIT_MS))
@@ -154,7 +154,7 @@ def search_for(
         lasts = np.searchsorted(np.maximum.accumulate(starts), said[:, 1])
         lowest = scores.min(initial=0)
         hits = [scores[a:b].max(initial=lowest) for a, b in zip(firsts, lasts, strict=True)]
-        yield Found(np.array(hits), said, scores[false], np.c_[starts, stops][false])
+        yield KeywordPeaks(np.array(hits), said, scores[false], np.c_[starts, stops][false])
 
 
 def train_gains(model: PhoneModel, queries: Sequence[Query], speech: Speech, seed: int) -> Floats:
@@ -199,7 +199,7 @@ def measure_pools(
     count = min(cores(jobs), _MOST_SEARCHES, len(queries))
     shares = [queries[first::count] for first in range(count)]
 
-    def search(own: list[Query]) -> list[Found]:
+    def search(own: list[Query]) -> list[KeywordPeaks]:
         return list(search_for(model, model.keywords(own), own, speech))
 
     by_share = list(each(search, shares, jobs, local=True))

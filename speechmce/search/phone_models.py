@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
 from speechmce.archive.phone_network import EDGE, HEADS
 from speechmce.arrays import Arrays, Floats, Ints
 from speechmce.decoding.search import states_of
+from speechmce.decoding.transcriber import Transcriber
 from speechmce.decoding.vocabulary import Vocabulary
 from speechmce.features.extractor import Extractor
 from speechmce.features.sliding_cmvn import SlidingCMVN
@@ -17,13 +18,10 @@ from speechmce.kernels.search import SILENCE, STATES
 from speechmce.mce.protocols import Gradient
 from speechmce.spotting.keywords import Keywords, duration_penalties
 
-if TYPE_CHECKING:
-    from speechmce.decoding.transcriber import Transcriber
-
 WAIT_MS = 300
 _DURATION_PENALTY = 0.3
 _DENSITY_LIMIT = 20.0  # Nats, at which a frame's margin levels off.
-_PHONEME_LIMIT = 3.0  # Likewise, for a phoneme's lead over all others.
+_PHONEME_LIMIT = 3.0  # Likewise, for a phoneme's margin over all others.
 FIRST_GAINS = 0.5, 1.0, 0.5  # Of each head, before MSPE.
 
 
@@ -38,11 +36,6 @@ class Query(NamedTuple):
     bounded: bool = True
 
 
-def phone_names(vocabulary: Vocabulary) -> list[str]:
-    """Silence and the phones, in the order of their classes."""
-    return [vocabulary.units[unit] for unit in np.unique(vocabulary.shared)]
-
-
 def phone_strings(query: Query, vocabulary: Vocabulary) -> list[list[int]]:
     """The classes of each way's phones, with `EDGE` between words."""
     classes = np.unique(vocabulary.shared, return_inverse=True)[1]
@@ -51,21 +44,6 @@ def phone_strings(query: Query, vocabulary: Vocabulary) -> list[list[int]]:
         phones = [[classes[u] for u in units if vocabulary.begins_phone[u]] for units in words]
         strings.append([int(phone) for word in phones for phone in (EDGE, *word)][1:])
     return strings
-
-
-class PhoneModel(Protocol):
-    """name: the front end's, under which a model file keeps the statistics of its false alarms."""
-
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def front_end(self) -> Extractor: ...
-
-    @property
-    def vocabulary(self) -> Vocabulary: ...
-
-    def keywords(self, queries: Sequence[Query]) -> Keywords: ...
 
 
 def _bounds_and_owners(chains: Sequence[Sequence[Any]]) -> tuple[Ints, Ints]:
@@ -101,7 +79,7 @@ class DensityScorer:
 class HMMPhones:
     """A keyword is the chain of its units' HMM states."""
 
-    transcriber: "Transcriber"
+    transcriber: Transcriber
     name = "mfcc"
 
     @property
@@ -131,7 +109,7 @@ class MarginScorer:
     terms: for each state, 1 in the column of each margin that it counts.
     gains: the weight of each column. All keywords share them, so MSPE on some words trains all.
     phonemes: the states that are a whole keyword. The best class's margin is always 0, so these
-        score their lead over the best other class.
+        score their margin over the best other class.
     """
 
     terms: Floats
@@ -155,9 +133,9 @@ class MarginScorer:
         if len(self.phonemes):
             present = np.split(frames, HEADS, axis=1)[1]
             columns = self.terms[self.phonemes].argmax(axis=1)
-            leads = frames.T[columns]
-            leads = np.where(leads < 0, leads, -np.partition(present, -2, axis=1)[:, -2])
-            scores[self.phonemes] = leads / (1 + np.maximum(leads, 0) / _PHONEME_LIMIT)
+            margins = frames.T[columns]
+            margins = np.where(margins < 0, margins, -np.partition(present, -2, axis=1)[:, -2])
+            scores[self.phonemes] = margins / (1 + np.maximum(margins, 0) / _PHONEME_LIMIT)
         return scores
 
     def differentiate(self, frames: Floats, states: slice) -> tuple[Floats, Gradient]:
@@ -214,3 +192,7 @@ class NetworkPhones:
         durations[phonemes] = np.log(np.arange(1, longest + 1))  # So a match spans its phoneme.
         scorer = MarginScorer(terms.reshape(len(states), -1), self.gains, phonemes)
         return Keywords(scorer, *_bounds_and_owners(chains), durations, gap=1)
+
+
+# Each has the `name` of its front end, under which a model file keeps its false alarms.
+PhoneModel: TypeAlias = HMMPhones | NetworkPhones

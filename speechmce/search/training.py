@@ -20,7 +20,7 @@ from speechmce.io.outputs.alignments import Alignment
 from speechmce.search import held_out, stored
 from speechmce.search.budgets import Confusability, pool_of
 from speechmce.search.network_training import phones_in_context
-from speechmce.search.phone_models import FIRST_GAINS, HMMPhones, NetworkPhones, phone_names
+from speechmce.search.phone_models import FIRST_GAINS, HMMPhones, NetworkPhones
 
 _NEGATIVE_SECONDS = 900
 _HMM_WORDS = 25  # Of each length.
@@ -55,7 +55,7 @@ def _with_parts(marks: Alignment, vocabulary: Vocabulary) -> Alignment:
 
 def fully_aligned(utterances: Iterable[Alignment], vocabulary: Vocabulary) -> list[Alignment]:
     """Those whose every word has its phones."""
-    known = set(phone_names(vocabulary))
+    known = set(vocabulary.phones)
     return [
         marks
         for marks in utterances
@@ -63,25 +63,14 @@ def fully_aligned(utterances: Iterable[Alignment], vocabulary: Vocabulary) -> li
     ]
 
 
-def hmm_extras(
-    transcriber: Transcriber, speech: Sequence[Alignment], seed: int, jobs: int | None
-) -> Arrays:
-    """Entries for `Transcriber.extras`, from which typed search on cepstra sets its thresholds.
-
-    They are the pooled scores of false alarms when the HMMs search `speech` for a sample of its
-    own words. There are none if the speech is too little to tell.
-    """
-    model = HMMPhones(transcriber)
-    queries = held_out.sample_queries(model, speech, _HMM_WORDS, seed)
-    read = held_out.read_speech(model, speech, jobs)
-    pools = held_out.measure_pools(model, queries, read, jobs=jobs)
-    return to_arrays(pools, stored.POOLS[model.name]) if pools else {}
-
-
 def with_budgets(
     transcriber: Transcriber, clips: Sequence[Clip], *, seed: int = 0, jobs: int | None = None
 ) -> Transcriber:
-    """With the false alarms of its HMMs, measured on a quarter of an hour of its own `clips`."""
+    """With the pooled scores of false alarms, from which typed search on cepstra sets thresholds.
+
+    Its HMMs search a quarter of an hour of `clips` for a sample of the words in them. Nothing is
+    stored if the speech is too little to tell.
+    """
     if not transcriber.front_end.takes_audio:  # The measurement reads its clips as audio.
         return transcriber
     chosen, seconds = [], 0.0
@@ -93,9 +82,14 @@ def with_budgets(
         aligned = until_fault(transcriber.aligner(chosen).align_each(chosen, jobs=jobs), [])
         speech = [_with_parts(marks, transcriber.vocabulary) for marks in aligned]
     speech = fully_aligned(speech, transcriber.vocabulary)
-    kept = {n: own for n, own in transcriber.extras.items() if stored.POOLS["mfcc"] not in n}
-    measured = hmm_extras(transcriber, speech, seed, jobs) if speech else {}
-    return replace(transcriber, extras=kept | measured)
+    model, prefix = HMMPhones(transcriber), stored.POOLS["mfcc"]
+    extras = {name: own for name, own in transcriber.extras.items() if prefix not in name}
+    if speech:
+        queries = held_out.sample_queries(model, speech, _HMM_WORDS, seed)
+        read = held_out.read_speech(model, speech, jobs)
+        if pools := held_out.measure_pools(model, queries, read, jobs=jobs):
+            extras |= to_arrays(pools, prefix)
+    return replace(transcriber, extras=extras)
 
 
 def network_extras(
@@ -105,7 +99,6 @@ def network_extras(
     unseen: Sequence[Alignment],
     *,
     words: int = 120,
-    mspe: bool = True,
     seed: int = 0,
     jobs: int | None = None,
 ) -> Arrays:
@@ -118,10 +111,8 @@ def network_extras(
     model = NetworkPhones(front_end, vocabulary, np.repeat(FIRST_GAINS, front_end.network.classes))
     speech = held_out.read_speech(model, unseen, jobs)
     sample = held_out.sample_queries(model, unseen, words, seed)
-    if mspe:
-        model = replace(model, gains=held_out.train_gains(model, sample, speech, seed))
-    names = phone_names(vocabulary)
-    said = np.vstack([phones_in_context(marks, names) for marks in training])
+    model = replace(model, gains=held_out.train_gains(model, sample, speech, seed))
+    said = np.vstack([phones_in_context(marks, vocabulary.phones) for marks in training])
     text = np.insert(said[:, 1], 1 + np.flatnonzero(said[:, 2] == EDGE), EDGE).astype(np.uint8)
     table = Confusability(text, held_out.confusions(speech))
     strings = [word._replace(bounded=False) for word in sample if pool_of(word, model)[1] > 1]

@@ -3,6 +3,7 @@
 import itertools
 import logging
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -17,14 +18,7 @@ from speechmce.io.paths import PathLike
 from speechmce.search import stored
 from speechmce.search.budgets import PHONEME, Confusability, Pools, confusability_of, pool_of
 from speechmce.search.front_ends import FrontEndName, uses_encoder
-from speechmce.search.phone_models import (
-    WAIT_MS,
-    HMMPhones,
-    NetworkPhones,
-    PhoneModel,
-    Query,
-    phone_names,
-)
+from speechmce.search.phone_models import WAIT_MS, HMMPhones, NetworkPhones, PhoneModel, Query
 from speechmce.spotting.calibration import Calibration, check_budget
 from speechmce.spotting.spotter import Spotter
 from speechmce.text.words import spelling
@@ -39,21 +33,13 @@ _UNCALIBRATED_THRESHOLD = -2.5
 
 def _with_guesses(vocabulary: Vocabulary, texts: Iterable[str]) -> Vocabulary:
     words = dict.fromkeys(word for text in texts for word in vocabulary.words_in(text))
-    unknown = [word for word in words if not vocabulary.pronunciations(word)]
-    if not unknown or not vocabulary.has_phones:
-        return vocabulary
-    from speechmce.io.guesses import cached_letter_to_sound
-    from speechmce.text.pronunciations import guess_pronunciations
-
-    guesses = guess_pronunciations(
-        unknown, vocabulary.lexicon, phones=phone_names(vocabulary), learn=cached_letter_to_sound
-    )
+    guesses = vocabulary.guessed([word for word in words if not vocabulary.pronunciations(word)])
     for word, ways in guesses.items():
         logger.warning(
             '"%s" is not in the lexicon, so it is searched for as %s. If that is wrong, give a '
             "--lexicon or use --phones.", word, " or ".join(" ".join(way) for way in ways),
         )  # fmt: skip
-    return vocabulary.extended(guesses)
+    return vocabulary.extended(guesses) if guesses else vocabulary
 
 
 def _word_query(text: str, vocabulary: Vocabulary) -> Query:
@@ -74,7 +60,7 @@ def _phone_query(text: str, vocabulary: Vocabulary) -> Query:
         raise SpeechMCEError("The model has whole words, and no phones. Train one with --lexicon.")
     if not text.split():
         raise SpeechMCEError('A string of phones is empty. Write it like "S EH V AH N".')
-    known = phone_names(vocabulary)[1:]
+    known = vocabulary.phones[1:]
     # Case counts only where the model's own phones differ by it, as in SAMPA.
     folded = {phone.casefold(): phone for phone in known} | {phone: phone for phone in known}
     phones = []
@@ -96,8 +82,7 @@ def _queries(
         raise SpeechMCEError(
             f'"{text[:40]}..." is over the limit of {MOST_CHARACTERS} characters. Shorten it.'
         )
-    if words:
-        vocabulary = _with_guesses(vocabulary, words)
+    vocabulary = _with_guesses(vocabulary, words)
     queries, faults = dict[str, Query](), list[SpeechMCEError]()
     for texts, read in (words, _word_query), (phones, _phone_query):
         for text in texts:
@@ -127,7 +112,7 @@ def _phone_model(
     with stored.checking(name):
         network = PhoneNetwork.from_arrays(transcriber.extras)
         gains = transcriber.extras[stored.GAINS]
-        classes = len(phone_names(transcriber.vocabulary))
+        classes = len(transcriber.vocabulary.phones)
         if network.classes != classes or gains.shape != (HEADS * classes,):
             raise ValueError("its network has other phones")
     return NetworkPhones(PhoneMargins.of(network, encoder), transcriber.vocabulary, gains)
@@ -205,8 +190,7 @@ def spelled_spotter(
     if fa_per_hour is not None:
         check_budget(fa_per_hour)
     name = "The model" if isinstance(model, Transcriber) else model
-    # Phones need no dictionary, and only the subclass's `load` fetches one.
-    load = Transcriber.load if words else super(Transcriber, Transcriber).load
+    load = partial(Transcriber.load, dictionary=bool(words))  # Phones need no dictionary.
     transcriber = model if isinstance(model, Transcriber) else load(model)
     words, phones = ([own] if isinstance(own, str) else own for own in (words, phones))
     queries = _queries(transcriber.using(lexicon).vocabulary, words, phones)

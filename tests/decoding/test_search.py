@@ -39,6 +39,11 @@ def problem(seed, frames=FRAMES):
     return transitions, random.normal(0, 2, (frames, states)).astype(np.float32)
 
 
+def scored(transitions, densities):
+    model = SimpleNamespace(log_transitions=transitions, log_densities=lambda frames: frames)
+    return search.Scored(model, densities)
+
+
 def unit_strings(words):
     """Each way to say `words` that fits in the frames, with any silences between."""
     for spelled in itertools.product(*map(VOCABULARY.pronunciations, words)):
@@ -118,18 +123,18 @@ def test_blocks_and_a_full_trail_change_nothing(count, monkeypatch):
 @pytest.mark.parametrize("width", [1.0, 8.0, math.inf])
 def test_the_phone_loop_finds_what_the_search_of_its_graph_does(units, width, monkeypatch):
     monkeypatch.setattr(search, "_BLOCK", 32)
+    monkeypatch.setattr(search, "_MOST_HELD", 2000)
     monkeypatch.setattr(search, "_WIDENINGS", (1, 4, math.inf))
     random, states = np.random.default_rng(units), STATES * (units + 1)
     transitions = np.log(random.dirichlet([2, 2], states))
-    model = SimpleNamespace(log_transitions=transitions, log_densities=lambda frames: frames)
-    scored = search.Scored(model, random.normal(0, 2, (100, states)).astype(np.float32))
+    loop = scored(transitions, random.normal(0, 2, (100, states)).astype(np.float32))
     builder = GraphBuilder()
     builder.arc(FIRST, junction := builder.node())
     builder.arc(junction, LAST)
     for first in builder.word(0, [[unit] for unit in range(units)], junction):
         builder.arc(junction, first)
-    (path,) = scored.best_paths(search.Graph(builder.network(), [""]), 1, width)
-    bounds, totals = scored.best_loop(units, width)
+    (path,) = loop.best_paths(search.Graph(builder.network(), [""]), 1, width)
+    bounds, totals = loop.best_loop(units, width)
     assert (bounds, totals.tolist()) == (path.bounds.tolist(), pytest.approx(path.totals))
 
 
@@ -146,5 +151,5 @@ def test_a_beam_that_loses_every_path_is_widened():
     densities[:, STATES:] -= 3
     graph = transcript_graph(["c", "c"], VOCABULARY)
     assert not search.search(graph, transitions, [densities], 1, 5.0)
-    assert search.best_paths(graph, transitions, [densities], 1, 5.0)[0].words == ["c", "c"]
-    assert not search.best_paths(graph, transitions, [densities[:11]])
+    assert scored(transitions, densities).best_paths(graph, 1, 5.0)[0].words == ["c", "c"]
+    assert not scored(transitions, densities[:11]).best_paths(graph)

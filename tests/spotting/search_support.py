@@ -12,7 +12,6 @@ from speechmce.corpora import demo
 from speechmce.features import Augmentation
 from speechmce.io.clips import Clip
 from speechmce.search import network_training
-from speechmce.search.phone_models import phone_names
 from speechmce.search.training import network_extras
 from tests.spotting.support import RATE, speak_words
 
@@ -49,7 +48,7 @@ def train_hmms(root):
 
 def add_network(model):
     transcriber, encoder = speechmce.Transcriber.load(model), speechmce.load_encoder()
-    marks, phones = transcriber.align(clips_in(model.parent)), phone_names(transcriber.vocabulary)
+    marks, phones = transcriber.align(clips_in(model.parent)), transcriber.vocabulary.phones
     training, unseen = marks[:-15], marks[-15:]
     frames, targets = network_training.labelled_frames(training, encoder, phones, Augmentation())
     settings = network_training.PhoneNetworkSettings(hidden=48, epochs=80, step=0.01, dropout=0)

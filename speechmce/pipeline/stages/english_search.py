@@ -17,7 +17,6 @@ from speechmce.search.network_training import (
     fit_phone_network,
     labelled_frames,
 )
-from speechmce.search.phone_models import phone_names
 from speechmce.search.training import fully_aligned, network_extras, with_budgets
 
 HELD_OUT_READERS = "1737", "5652", "8226"
@@ -37,7 +36,7 @@ def train_network(
         )
     )
     silences = [Alignment(clip.path, [], [], 0.0) for clip in esc10.split(sounds)[0]]
-    phones = phone_names(model.vocabulary)
+    phones = model.vocabulary.phones
     data_set = labelled_frames(
         training + silences, encoder, phones, settings.augmentation, seed=job.seed, jobs=job.jobs
     )
