@@ -1,5 +1,4 @@
 from .archive.indexing import index as index
-from .decoding.defaults import train_strings as train_strings
 from .decoding.transcriber import Transcriber as Transcriber
 from .deploy.export import export as export
 from .deploy.server import serve as serve
@@ -19,6 +18,7 @@ from .search.example import search_by_example as search_by_example
 from .search.typed import spelled_spotter as spelled_spotter
 from .spotting.spotter import Spotter as Spotter
 from .spotting.training.enroll import enroll as enroll
+from .string_training import train_strings as train_strings
 from .words.defaults import train as train
 from .words.recognizer import Recognizer as Recognizer
 

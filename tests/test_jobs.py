@@ -126,10 +126,10 @@ def test_beside_another_thread_nothing_forks():
 def test_training_on_transcripts_gives_one_model_in_one_process_or_two(tmp_path):
     speech = write_speech(tmp_path / "speech", range(12), FILLERS[:3])
     done = run(f"""
-import speechmce.decoding.defaults
+import speechmce.string_training
 os.chdir({str(tmp_path)!r})
 os.register_at_fork(after_in_parent=lambda: print("forked"))
-speechmce.decoding.defaults.validation_clips = lambda features, seed: features.sources % 4 == 0
+speechmce.string_training.validation_clips = lambda features, seed: features.sources % 4 == 0
 for jobs in 1, 2:
     quick = ["augmentation.copies=0", "units.rounds=1", "units.gaussians=1"]
     speechmce.train_strings({str(speech)!r}, settings=quick, jobs=jobs).save(str(jobs))""")

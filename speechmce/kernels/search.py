@@ -1,7 +1,7 @@
 """Viterbi beam search over a network of left-right HMMs, by token passing.
 
 Each state holds up to N tokens, no two with the same string of words, so the N strings that
-reach the end are exactly the N best within the beam.
+reach the end are exactly the N best within the beam. The trail is the table of backpointers.
 """
 
 import math
@@ -36,7 +36,7 @@ class Network(NamedTuple):
 
 
 class Beam(NamedTuple):
-    """The tokens, in order of node, place and rank. A node's places are its door and its states.
+    """The tokens, in order of node, place and rank. A node's places are its entry and its states.
 
     A token is a score, a hash of its words, and its latest row in the trail. `active` lists the
     HMMs with tokens and `queue` the junctions. `listed` flags both. `counts` has the lengths of
@@ -107,7 +107,7 @@ def _cross_junctions(network: Network, beam: Beam, ranks: int, floor: float) -> 
 
 @brief_kernel
 def start_search(network: Network, ranks: int) -> Beam:
-    """One token at the first junction, passed on to the doors that it can reach."""
+    """One token at the first junction, passed on to the entries that it can reach."""
     nodes = len(network.units)
     beam = Beam(
         np.full(nodes * PLACES * ranks, -math.inf),
@@ -130,12 +130,12 @@ def _consume(
     """Move every token on by frame t, and return the best score."""
     scores, best = beam.scores, -math.inf
     for i in range(beam.counts[0]):
-        door, first_state = (
+        entry, first_state = (
             at(beam.active, i) * PLACES,
             at(network.units, at(beam.active, i)) * STATES,
         )
         for step in range(STATES - 1, -1, -1):
-            place, state = door + step + 1, first_state + step
+            place, state = entry + step + 1, first_state + step
             density = at(densities, t, state)
             for token in range(place * ranks, (place + 1) * ranks):
                 score = at(scores, token) + (at(transitions, state, 0) + density)
@@ -146,7 +146,7 @@ def _consume(
                 best = max(best, score)
                 if ranks == 1 or score > -math.inf:
                     _offer(beam, ranks, place, score, at(beam.strings, token), at(beam.rows, token))
-        for token in range(door * ranks, (door + 1) * ranks):
+        for token in range(entry * ranks, (entry + 1) * ranks):
             scores[np.uintp(token)] = -math.inf
     return best
 

@@ -8,10 +8,10 @@ import pytest
 from praatio import textgrid
 
 import speechmce
-from speechmce import Transcriber
+from speechmce import Transcriber, string_training
 from speechmce.corpora import cmudict, locate, sphinx
 from speechmce.corpora.synthesis import RATE
-from speechmce.decoding import cutting, defaults
+from speechmce.decoding import cutting
 from speechmce.decoding.borrowing import borrowed_english
 from speechmce.decoding.vocabulary import Vocabulary
 from speechmce.io.clips import Clip
@@ -55,7 +55,7 @@ def test_training_guesses_words_and_lists_them(corpus, tmp_path):
 
 
 def test_free_speech_is_trained_for_alignment(corpus, monkeypatch, caplog):
-    monkeypatch.setattr(defaults, "_TASK_WORDS", 5)
+    monkeypatch.setattr(string_training, "_TASK_WORDS", 5)
     caplog.set_level("INFO")
     quick = ["augmentation.copies=0", "units.gaussians=1", "units.rounds=1"]
     clips, lexicon = sphinx.utterances(corpus, "train")[:8], corpus / "etc/demo.dic"

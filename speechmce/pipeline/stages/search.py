@@ -12,7 +12,6 @@ import soundfile
 
 from speechmce.archive.indexing import index
 from speechmce.corpora import librispeech, sphinx
-from speechmce.decoding.defaults import train_strings
 from speechmce.decoding.transcriber import Transcriber
 from speechmce.io.audio import audio_sizes, read_audio
 from speechmce.io.clips import Clip, load_clips, save_clips
@@ -23,6 +22,7 @@ from speechmce.pipeline.results import Result, Section, save_results
 from speechmce.search.example import search_by_example
 from speechmce.search.front_ends import FrontEndName
 from speechmce.search.typed import spelled_spotter
+from speechmce.string_training import train_strings
 
 _LEAST_PHONES, _UTTERANCES = 5, range(5, 31)
 _RANKED = 60  # Matches of each word, which is twice the most utterances that can hold it.
