@@ -14,10 +14,12 @@ from speechmce.pipeline.experiment import Job
 from speechmce.pipeline.reports.plots import as_data_url
 from speechmce.pipeline.results import Section, save_results
 from speechmce.pipeline.stages.patterns import load_data
+from speechmce.training.lda import class_covariances, discriminant_directions
 
 _MOST_POINTS = 900
 _ELLIPSE_DISTANCE = 2
 _PANELS_A_ROW = 6
+_RIDGE = 1e-3  # As a share of the mean variance.
 
 
 def _shapes(classifier: TableClassifier) -> tuple[Floats, Floats]:
@@ -49,10 +51,10 @@ def _draw_space(axes: Axes, classifier: TableClassifier, unseen: Table, plane: F
 
 
 def _space_figure(systems: dict[str, TableClassifier], table: Table, unseen: Table) -> str:
-    from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-
-    analysis = LinearDiscriminantAnalysis(solver="eigen", shrinkage=1e-3)
-    plane = analysis.fit(table.values, table.labels).scalings_[:, :2]
+    labels, targets = np.unique(table.labels, return_inverse=True)
+    total, within = class_covariances([(table.values, targets)], len(labels))
+    ridge = _RIDGE * within.diagonal().mean() * np.eye(len(within))
+    plane = discriminant_directions(total + ridge, within + ridge, 2).T
     unseen = unseen[np.arange(0, len(unseen), -(-len(unseen) // _MOST_POINTS))]
     figure = Figure(figsize=(9.6, 3.7), layout="constrained")
     panels = figure.subplots(1, len(systems), sharex=True, sharey=True)
