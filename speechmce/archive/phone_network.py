@@ -15,7 +15,7 @@ from speechmce.arrays import Arrays, Floats
 from speechmce.errors import SpeechMCEError
 from speechmce.features.encoder import Encoder
 from speechmce.features.encoder_weights import DEFAULT, load_encoder
-from speechmce.features.extractor import Extractor, OverlapStream, Stream
+from speechmce.features.extractor import Derived, Extractor, OverlapStream, Stream
 from speechmce.io.model_file import reading_model
 from speechmce.io.paths import PathLike
 from speechmce.mce.protocols import Discriminant, Gradient
@@ -135,7 +135,7 @@ def _unjoined(by_input: Floats, chunks: int, taps: tuple[int, ...]) -> Floats:
     return total.reshape(-1, total.shape[2])
 
 
-class PhoneMargins(Extractor, frozen=True):
+class PhoneMargins(Derived, frozen=True):
     """A front end whose frames are `PhoneNetwork.margins` of an encoder's."""
 
     encoder: Encoder
@@ -152,10 +152,7 @@ class PhoneMargins(Extractor, frozen=True):
         return cls(encoder, network)
 
     period = property(lambda self: self.encoder.period)
-    rate = property(lambda self: self.encoder.rate)
-    shift_ms = property(lambda self: self.encoder.shift_ms)
-    window_ms = property(lambda self: self.encoder.window_ms)
-    top_hz = property(lambda self: self.encoder.top_hz)
+    base = property(lambda self: self.encoder)
 
     @property
     def dimensions(self) -> int:

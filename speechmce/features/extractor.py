@@ -145,6 +145,20 @@ class Extractor(Settings, frozen=True):
         yield stream.push(block[:0], last=True)
 
 
+class Derived(Extractor, frozen=True):
+    """A front end that is computed from the frames of its `base`, and so shares their timing."""
+
+    @property
+    def base(self) -> Extractor:
+        raise NotImplementedError
+
+    rate = property(lambda self: self.base.rate)
+    shift_ms = property(lambda self: self.base.shift_ms)
+    window_ms = property(lambda self: self.base.window_ms)
+    top_hz = property(lambda self: self.base.top_hz)
+    takes_audio = property(lambda self: self.base.takes_audio)
+
+
 class OverlapStream:
     """Streams a function of a whole signal, by running it again over each chunk's context.
 

@@ -8,10 +8,10 @@ from msgspec import Meta
 
 from speechmce.arrays import Floats, Ints
 from speechmce.errors import SpeechMCEError
-from speechmce.features.extractor import Extractor, OverlapStream, Stream, spliced
+from speechmce.features.extractor import Derived, Extractor, OverlapStream, Stream, spliced
 
 
-class Joined(Extractor, frozen=True):
+class Joined(Derived, frozen=True):
     """Each frame of one front end, followed by the frame of another that is nearest in time.
 
     Args:
@@ -32,10 +32,7 @@ class Joined(Extractor, frozen=True):
     context: Annotated[int, Meta(ge=0, le=20)] = 0
     stride: Annotated[int, Meta(ge=1, le=20)] = 1
 
-    rate = property(lambda self: self.fine.rate)
-    shift_ms = property(lambda self: self.fine.shift_ms)
-    window_ms = property(lambda self: self.fine.window_ms)
-    top_hz = property(lambda self: self.fine.top_hz)
+    base = property(lambda self: self.fine)
     energy_column = property(lambda self: self.fine.energy_column)
     statics = property(lambda self: self.fine.dimensions + self.coarse.dimensions)
     dimensions = property(lambda self: self.statics * (1 + 2 * self.context))

@@ -11,7 +11,7 @@ from speechmce.arrays import Floats, Ints
 from speechmce.config import Positive
 from speechmce.features import tables
 from speechmce.features.cepstra import FrontEnd
-from speechmce.features.extractor import WIDE, Extractor, OverlapStream, Stream, spliced
+from speechmce.features.extractor import WIDE, Derived, Extractor, OverlapStream, Stream, spliced
 from speechmce.kernels.frames import centre_cepstra, fill_deltas, floored_cepstra, nearby_peaks
 from speechmce.kernels.lanes import LANES
 
@@ -25,7 +25,7 @@ _SPEECH_RANGE_DB = 30  # A frame this far below the loudest has no say in the me
 _UNCENTRED_MS = 350  # The mean of less speech than this tells more of its sounds than of the room.
 
 
-class SlidingCepstra(Extractor, frozen=True):
+class SlidingCepstra(Derived, frozen=True):
     """Mel cepstra whose level is measured from the loudest sound nearby.
 
     bands: the log mel bands, with the deltas to take of the cepstra. If its kind is "given",
@@ -48,11 +48,7 @@ class SlidingCepstra(Extractor, frozen=True):
     context: Annotated[int, Meta(ge=0, le=20)] = 0
     stride: Annotated[int, Meta(ge=1, le=20)] = 1
 
-    rate = property(lambda self: self.bands.rate)
-    shift_ms = property(lambda self: self.bands.shift_ms)
-    window_ms = property(lambda self: self.bands.window_ms)
-    top_hz = property(lambda self: self.bands.top_hz)
-    takes_audio = property(lambda self: self.bands.takes_audio)
+    base = property(lambda self: self.bands)
 
     def unused(self) -> dict[str, str]:
         reason = "a spotter's features are always log mel bands and their cepstra, made live"

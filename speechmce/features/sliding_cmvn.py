@@ -8,13 +8,13 @@ from speechmce.arrays import Floats
 from speechmce.features import vad
 from speechmce.features.cepstra import FrontEnd
 from speechmce.features.cmvn import PRIOR_MS, Moments
-from speechmce.features.extractor import Extractor, OverlapStream, Stream, spliced
+from speechmce.features.extractor import Derived, Extractor, OverlapStream, Stream, spliced
 
 _PAST_MS, _AHEAD_MS = 6000, 1500
 _LEAST_RANGE = 1.5  # Standard deviations of energy. Steady noise spans less.
 
 
-class SlidingCMVN(Extractor, frozen=True):
+class SlidingCMVN(Derived, frozen=True):
     """The statics of `source`, normalised, and spliced with `splice` frames on each side.
 
     mean, variance: those of the training speech, which stand in where there is little nearby.
@@ -25,11 +25,7 @@ class SlidingCMVN(Extractor, frozen=True):
     mean: tuple[float, ...]
     variance: tuple[float, ...]
 
-    rate = property(lambda self: self.source.rate)
-    shift_ms = property(lambda self: self.source.shift_ms)
-    window_ms = property(lambda self: self.source.window_ms)
-    top_hz = property(lambda self: self.source.top_hz)
-    takes_audio = property(lambda self: self.source.takes_audio)
+    base = property(lambda self: self.source)
     statics = property(lambda self: self.source.statics)
 
     @classmethod

@@ -12,6 +12,7 @@ from speechmce.models.checks import require
 from speechmce.scoring.intervals import poisson_interval, wilson_percent
 
 LEAST_PEAKS, KEPT_PEAKS = 4, 1000
+LEAST_NEGATIVE_SECONDS = 10
 # The tail is fitted to so many peaks an hour, within these counts and this share of all peaks.
 # Commoner ones fall off too slowly, and would put the threshold above the keyword itself.
 _TAIL_AN_HOUR, _TAIL_COUNTS, _TAIL_SHARE = 25, (8, 40), 0.25
@@ -24,6 +25,25 @@ def check_budget(fa_per_hour: float) -> None:
     if not 0 < fa_per_hour < math.inf:
         raise SpeechMCEError(
             f"The budget is {fa_per_hour:g} false alarms an hour. Give a number above 0, such as 1."
+        )
+
+
+def enough_peaks(scores: Floats) -> Floats:
+    """The scores of the peaks in negative audio, unless they are too few to set a threshold."""
+    if len(scores) < LEAST_PEAKS:
+        raise SpeechMCEError(
+            "The negative audio is too short to set a threshold for keywords of this length. "
+            "Pass more speech without the keywords as --negatives."
+        )
+    return scores
+
+
+def check_negative_seconds(seconds: float) -> None:
+    if seconds < LEAST_NEGATIVE_SECONDS:
+        raise SpeechMCEError(
+            f"The negative audio holds {seconds:.0f} s of sound, and no false-alarm rate can be "
+            f"given from less than {LEAST_NEGATIVE_SECONDS} s. Pass speech without the keywords "
+            "as --negatives: hours of it, if you can. `spot --example` needs none."
         )
 
 

@@ -23,6 +23,7 @@ from speechmce.io.marks.spans import label_key
 from speechmce.io.outputs.atomic import replacing
 from speechmce.io.user_cache import cached_file
 from speechmce.jobs import chunks, each, each_reporting_faults
+from speechmce.spotting.calibration import check_negative_seconds
 from speechmce.spotting.training.chain_settings import ChainVariation
 from speechmce.spotting.training.variation import Surroundings, non_speech_samples, varied
 from speechmce.spotting.vector_chains import Whitening
@@ -167,19 +168,10 @@ def _surroundings(speech: Sequence[Clip], sounds: Sequence[Clip], encoder: Encod
 def _whitening(encoding: _Encoding, segments: Sequence[Clip], jobs: int | None) -> Whitening:
     sample = [frames for frames, _ in encoding.each(_evenly(segments, _SAMPLED), jobs, "whitening")]
     frames = np.concatenate(sample)
-    check_enough(len(frames) * encoding.encoder.frame_seconds)
+    check_negative_seconds(len(frames) * encoding.encoder.frame_seconds)
     values, directions = np.linalg.eigh(np.cov(frames.T))
     matrix = directions / np.sqrt(values.clip(0) + _RIDGE * values.mean())
     return Whitening(frames.mean(axis=0), matrix.astype(np.float32))
-
-
-def check_enough(seconds: float, least: float = 10) -> None:
-    if seconds < least:
-        raise SpeechMCEError(
-            f"The negative audio holds {seconds:.0f} s of sound, and no false-alarm rate can be "
-            f"given from less than {least} s. Pass speech without the keywords as --negatives: "
-            "hours of it, if you can. `spot --example` needs none."
-        )
 
 
 def _write(
@@ -249,7 +241,7 @@ def with_own(
     """`default` with the user's negative audio, or that audio alone."""
     hours = hours_of(clips)
     if default is None:
-        check_enough(3600 * hours)
+        check_negative_seconds(3600 * hours)
     elif not clips:
         return default
     # Little audio is cut finer, so that every fold has some.

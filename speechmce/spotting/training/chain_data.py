@@ -9,7 +9,7 @@ import numpy as np
 
 from speechmce.arrays import Bools, Floats, Ints
 from speechmce.features.encoder import Encoder, session_of
-from speechmce.jobs import chunks, each
+from speechmce.jobs import chunks, each, each_as_made
 from speechmce.spotting.endpoints import Word
 from speechmce.spotting.search_graph import build_alignment
 from speechmce.spotting.training.background import (
@@ -24,7 +24,7 @@ from speechmce.spotting.training.variation import half_of, word_copy
 from speechmce.spotting.vector_chains import LONGEST_STEP
 from speechmce.training.splits import contiguous_folds
 
-_MOST_COPIES, _COPIES_A_JOB = 96, 64
+_MOST_COPIES, _COPIES_A_JOB = 96, 24
 _FEW_CLIPS = 3
 _FRAMES_A_PASS = 4096
 _alignment = functools.cache(build_alignment)
@@ -160,7 +160,7 @@ class NegativeFrames:
             frames[inside] = part[rows[inside] - first]
         return frames * np.float32(self._step)
 
-    def _passes(self, chosen: Bools, overlap: int) -> Iterator[tuple[int, int, Floats]]:
+    def _passes(self, chosen: Bools, overlap: int) -> Iterator[tuple[int, int, Ints]]:
         """Blocks of the chosen segments: the first frame, how many are only context, and all."""
         edges = np.r_[0, self._stops][np.flatnonzero(np.diff(np.r_[False, chosen, False]))]
         for first, part in zip(self._firsts, self._parts, strict=False):
@@ -168,19 +168,25 @@ class NegativeFrames:
                 for block in range(start, stop, _FRAMES_A_PASS):
                     early = min(overlap, block - start)
                     frames = part[block - early : min(stop, block + _FRAMES_A_PASS)]
-                    yield first + block, early, frames.astype(np.float32)
+                    yield first + block, early, frames
 
     def peaks(
-        self, vectors: Floats, chosen: Bools, weakest: float, most: int
+        self, vectors: Floats, chosen: Bools, weakest: float, most: int, jobs: int | None = 1
     ) -> tuple[Floats, Ints]:
         """The scores and the paths of a chain's best matches in the chosen segments."""
         scaled, states = vectors * np.float32(self._step), len(vectors)
-        scores, paths = np.zeros(0, np.float32), np.zeros((0, states), int)
-        for first, early, frames in self._passes(chosen, LONGEST_STEP * states):
-            totals, own = best_paths(scaled @ frames.T, weakest)
+
+        def search(block: tuple[int, int, Ints]) -> tuple[Floats, Ints]:
+            first, early, frames = block
+            totals, paths = best_paths(scaled @ frames.astype(np.float32).T, weakest)
             ends = highest_peaks(totals, states, most)
-            ends = ends[(ends >= early) & (own[ends, 0] >= 0)]
-            scores, paths = np.r_[scores, totals[ends]], np.r_[paths, own[ends] + first - early]
+            ends = ends[(ends >= early) & (paths[ends, 0] >= 0)]
+            return totals[ends], paths[ends] + first - early
+
+        scores, paths = np.zeros(0, np.float32), np.zeros((0, states), int)
+        blocks = self._passes(chosen, LONGEST_STEP * states)
+        for new_scores, new_paths in each_as_made(search, blocks, jobs):
+            scores, paths = np.r_[scores, new_scores], np.r_[paths, new_paths]
             best = np.argsort(-scores, kind="stable")[:most]
             scores, paths = scores[best], paths[best]
         return scores, paths

@@ -11,11 +11,10 @@ import numpy as np
 
 from speechmce import mce
 from speechmce.arrays import Arrays, Bools, Floats, Ints
-from speechmce.errors import SpeechMCEError
 from speechmce.features.feature_set import NO_FOLD
 from speechmce.jobs import each
 from speechmce.mce.protocols import Gradient
-from speechmce.spotting.calibration import KEPT_PEAKS, LEAST_PEAKS, Calibration
+from speechmce.spotting.calibration import KEPT_PEAKS, Calibration, enough_peaks
 from speechmce.spotting.mspe import MSPE, Sigmoid
 from speechmce.spotting.search_graph import part_weights
 from speechmce.spotting.training.chain_data import Copies, NegativeFrames, best_paths, highest_peaks
@@ -203,15 +202,6 @@ def _screened(
     return free & ~np.isin(negatives.sources, spoilt), sorted(occurrences)
 
 
-def _enough(scores: Floats) -> Floats:
-    if len(scores) < LEAST_PEAKS:
-        raise SpeechMCEError(
-            "The negative audio is too short to set a threshold for keywords of this length. "
-            "Pass more speech without the keywords as --negatives."
-        )
-    return scores
-
-
 def train_chain(keyword: int, task: Task, jobs: int | None = 1) -> Trained:
     """Train a chain without each fold of the negatives in turn, and average them.
 
@@ -229,8 +219,8 @@ def train_chain(keyword: int, task: Task, jobs: int | None = 1) -> Trained:
         for fold in np.unique(folds)
     ])  # fmt: skip
     free = ~negatives.say(task.label)
-    scores, paths = negatives.peaks(first, free, weakest, 2 * _POOLED * settings.mined)
-    free, occurrences = _screened(task, keyword, _enough(scores), paths, tokens, free)
+    scores, paths = negatives.peaks(first, free, weakest, 2 * _POOLED * settings.mined, jobs)
+    free, occurrences = _screened(task, keyword, enough_peaks(scores), paths, tokens, free)
     paths = paths[free[negatives.segment_at(paths)].all(axis=1)]
     pool_folds = negatives.folds[negatives.segment_at(paths[:, -1])]
     hard, hard_folds = _hard_negatives(task, first)
@@ -262,6 +252,6 @@ def train_chain(keyword: int, task: Task, jobs: int | None = 1) -> Trained:
     done: list[Any] = list(each(operator.call, calls, jobs, local=True))
     models, alarms = zip(*done[: settings.folds], strict=True)
     vectors, learned = (np.mean(own, axis=0) for own in zip(*models, strict=True))
-    peaks, clip_scores = _enough(np.concatenate(alarms)) + learned, held_out[~np.isnan(held_out)]
-    calibration = Calibration.of(peaks, negatives.hours(fair), clip_scores)
+    peaks = enough_peaks(np.concatenate(alarms)) + learned
+    calibration = Calibration.of(peaks, negatives.hours(fair), held_out[~np.isnan(held_out)])
     return Trained(_unit(vectors), calibration, float(learned), occurrences)

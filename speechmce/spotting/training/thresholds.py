@@ -7,11 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from speechmce.arrays import Floats
-from speechmce.errors import SpeechMCEError
 from speechmce.features.feature_set import NO_CLASS, NO_FOLD, FeatureSet
 from speechmce.io.clips import Clip
 from speechmce.jobs import each
-from speechmce.spotting.calibration import KEPT_PEAKS, LEAST_PEAKS, Calibration
+from speechmce.spotting.calibration import KEPT_PEAKS, Calibration, enough_peaks
 from speechmce.spotting.keywords import Keywords
 from speechmce.spotting.mspe import Blocks
 from speechmce.spotting.training import words
@@ -45,15 +44,6 @@ def _peaks(model: Keywords, features: FeatureSet, settings: SpotterSettings) -> 
     return list(map(Calibration.of, (mined.false_alarms for mined in found), hours))
 
 
-def _enough(peaks: Calibration) -> Calibration:
-    if len(peaks.false_alarms) < LEAST_PEAKS:
-        raise SpeechMCEError(
-            "The negative audio is too short to set a threshold for keywords of this length. "
-            "Pass more speech without the keywords as --negatives."
-        )
-    return peaks
-
-
 def _on_final_scale(
     final: Calibration, seen: Sequence[Calibration], unseen: Sequence[Calibration]
 ) -> tuple[Calibration, Floats]:
@@ -61,11 +51,13 @@ def _on_final_scale(
 
     Each model has its own offset, which shows in what it scores on its own training audio.
     """
-    hours = _enough(final).hours
+    for calibration in final, *seen:
+        enough_peaks(calibration.false_alarms)
+    hours = final.hours
     rate = float(np.clip(_ORDINARY_AN_HOUR * hours, _STEADY_COUNT, KEPT_PEAKS / 2)) / hours
-    shifts = final.threshold(rate) - np.array([_enough(fold).threshold(rate) for fold in seen])
+    shifts = final.threshold(rate) - np.array([fold.threshold(rate) for fold in seen])
     peaks = np.concatenate([fold.false_alarms + s for fold, s in zip(unseen, shifts, strict=True)])
-    return _enough(Calibration.of(peaks, sum(fold.hours for fold in unseen))), shifts
+    return Calibration.of(enough_peaks(peaks), sum(fold.hours for fold in unseen)), shifts
 
 
 def _calibrate(

@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from speechmce.arrays import Bools, Floats, Ints
-from speechmce.errors import SpeechMCEError
 from speechmce.features.blocks import input_blocks
 from speechmce.features.feature_set import NO_CLASS, FeatureSet, Token
 from speechmce.features.resampling import resample
 from speechmce.io.audio import audio_sizes
 from speechmce.io.clips import Clip
 from speechmce.jobs import each, each_reporting_faults
+from speechmce.spotting.calibration import check_negative_seconds
 from speechmce.spotting.endpoints import CONTEXT_SECONDS, read_word
 from speechmce.spotting.training.augmentation import (
     augmented_frames,
@@ -28,19 +28,9 @@ from speechmce.training.splits import contiguous_folds
 
 logger = logging.getLogger(__name__)
 
-LEAST_NEGATIVE_SECONDS = 10
 _SEGMENT_SECONDS, _JOB_SECONDS = 10, 600
 _MOST_AUGMENTED_HOURS = 3  # Negative audio past this is varied enough as it is.
 _SNIPPETS, _SPEEDS = 400, 8
-
-
-def _check_enough(seconds: float) -> None:
-    if seconds < LEAST_NEGATIVE_SECONDS:
-        raise SpeechMCEError(
-            f"The negative audio holds {seconds:.0f} s of sound, and no false-alarm rate can be "
-            f"given from less than {LEAST_NEGATIVE_SECONDS} s. Pass speech without the keywords "
-            "as --negatives: hours of it, if you can. `spot --example` needs none."
-        )
 
 
 def _segments(
@@ -66,7 +56,7 @@ def _negatives(
     """Segments of the negative audio, and copies of them. Short parts are added to `snippets`."""
     front_end, sizes = settings.front_end, audio_sizes(clip.path for clip in clips)
     total = sum(clip.seconds(sizes[clip.path]) for clip in clips)
-    _check_enough(total)
+    check_negative_seconds(total)
     parts = []
     for clip in clips:
         length, rate = sizes[clip.path]
@@ -99,7 +89,7 @@ def _negatives(
         snippets += cut
         frames += sum(len(token.frames) for token in tokens if not token.copy)
         yield from tokens
-    _check_enough(frames * front_end.frame_seconds)
+    check_negative_seconds(frames * front_end.frame_seconds)
 
 
 def _for_training_only(
