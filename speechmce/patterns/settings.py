@@ -80,7 +80,7 @@ _PAPER = PatternSettings(scaling=_DMD.scaling.replace(scale="each"), dmd=MAHALAN
 _MLP = PatternSettings(
     kind="network",
     scaling=ScalingSettings(components=300, whitening=0.4),
-    hardening=Hardening(push=0.3),
+    hardening=Hardening(push=0.4),
     mce=MCE(eta=1, slope=0.5, margin=0),
     descent=Descent(20, 128, 0.05, patience=20, adaptive=True),
     unit=1,
