@@ -15,7 +15,7 @@ from speechmce.features.extractor import Extractor
 RATE, BLOCK = 16_000, 3200  # The graph takes samples in blocks of 200 ms.
 LAG = 640  # Samples by which the graph's frames trail its input.
 CONTEXT_BLOCKS, RESTART_BLOCK = 5, 150
-_MOST_BLOCKS = 15  # More in one call would outgrow the processor's cache.
+_MOST_BLOCKS = 25  # More in one call would take more memory, and be no faster.
 
 
 @functools.lru_cache(maxsize=64)

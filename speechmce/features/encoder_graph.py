@@ -99,22 +99,24 @@ class Builder:
         """Whisper's input, with the 3 more frames that the convolutions use up."""
         from librosa.filters import mel  # Slow to import.
 
-        g, half = self.graph, _WINDOW // 2
+        g = self.graph
         # So many old samples put the encoder's frames exactly 40 ms behind the new ones.
         known = g.Reshape(g.rows(g.with_past("past_samples", samples, [1000]), 0, -200), [-1, 80])
         frames = self.spliced(known, 80, _WINDOW // 80, _HOP // 80)
         frames = g.Mul(frames, np.hanning(_WINDOW + 1)[:-1])
-        # ONNX's own DFT is slow at this size. One step of an FFT halves the cost of a product:
-        # the sum of a frame's halves holds its even bins, and their difference the odd ones.
+        # ONNX's own DFT is slow at this size. Two steps of an FFT cut the cost of a product: the
+        # sum of a frame's halves holds its even bins, and their difference the odd ones.
         halves = g.Split(frames, axis=1, num_outputs=2, outputs=2)
+        quarters = g.Split(g.Add(*halves), axis=1, num_outputs=2, outputs=2)
+        folds = [(g.Sub(*halves), 1, 2), (g.Sub(*quarters), 2, 4), (g.Add(*quarters), 0, 4)]
         filters, powers = mel(sr=RATE, n_fft=_WINDOW, n_mels=self.bands), []
-        for first, folded in enumerate([g.Add(*halves), g.Sub(*halves)]):
-            bins = np.arange(first, half, 2)
-            angles = 2 * np.pi / _WINDOW * np.outer(np.arange(half), bins)
+        for folded, first, stride in folds:
+            bins = np.arange(first, _WINDOW // 2, stride)
+            angles = 2 * np.pi / _WINDOW * np.outer(np.arange(_WINDOW // stride), bins)
             parts = g.MatMul(folded, np.hstack([np.cos(angles), np.sin(angles)]))
             real, imaginary = g.Split(g.Mul(parts, parts), axis=1, num_outputs=2, outputs=2)
             powers.append(g.MatMul(g.Add(real, imaginary), filters[:, bins].T))
-        return g.Add(g.Mul(g.Log(g.Max(g.Add(*powers), _POWER_FLOOR)), 1 / np.log(10) / 4), 1.0)
+        return g.Add(g.Mul(g.Log(g.Max(g.Sum(*powers), _POWER_FLOOR)), 1 / np.log(10) / 4), 1.0)
 
     def convolutions(self, log_mel: str) -> str:
         """(blocks, frames, width), every 20 ms."""

@@ -20,7 +20,7 @@ _REVISIONS = {DEFAULT: "169d4a4341b33bc18d8881c4b69c2e104e1cc0af"}
 _FILES = "config.json", "model.safetensors"
 _CURE = f"give --encoder a folder with its {' and '.join(_FILES)}, or use --front-end mfcc"
 _SILENT_BLOCKS = 2  # More helped no further.
-_GRAPH_VERSION = 2  # Raise it when `build_graph` changes, so that cached graphs are built again.
+_GRAPH_VERSION = 3  # Raise it when `build_graph` changes, so that cached graphs are built again.
 
 logger = logging.getLogger(__name__)
 

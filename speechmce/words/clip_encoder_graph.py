@@ -14,7 +14,7 @@ from speechmce.io.user_cache import cached_file
 from speechmce.words.clip_encoder import ClipEncoder
 
 _DEPTH = 0.75  # The share of the layers that is kept. The last ones were no better on words.
-_GRAPH_VERSION = 2  # Raise it when the graph changes, so that cached ones are built again.
+_GRAPH_VERSION = 3  # Raise it when the graph changes, so that cached ones are built again.
 
 
 def _attend_to_all(builder: Builder, queries: str, keys_values: str) -> str:
