@@ -11,7 +11,7 @@ from speechmce.archive.phone_network import EDGE, HEADS, REACH, TAPS, PhoneNetwo
 from speechmce.arrays import Floats, Ints
 from speechmce.config import Count, Positive, Settings, Share
 from speechmce.features.augment import Augmentation
-from speechmce.features.extractor import Extractor
+from speechmce.features.encoder import Encoder
 from speechmce.features.resampling import resample
 from speechmce.io.audio import read_audio
 from speechmce.io.outputs.alignments import Alignment
@@ -63,7 +63,7 @@ def frame_targets(marks: Alignment, phones: Sequence[str], count: int, seconds: 
 
 
 def _encode_stream(
-    encoder: Extractor,
+    encoder: Encoder,
     phones: Sequence[str],
     augmentation: Augmentation,
     job: tuple[int, Sequence[tuple[Alignment, int]]],
@@ -83,7 +83,7 @@ def _encode_stream(
 
 def labelled_frames(
     recordings: Sequence[Alignment],
-    encoder: Extractor,
+    encoder: Encoder,
     phones: Sequence[str],
     augmentation: Augmentation,
     *,
@@ -120,7 +120,7 @@ def _first_network(
 
 
 def fit_phone_network(
-    encoder: Extractor,
+    encoder: Encoder,
     frames: Floats,
     targets: Ints,
     classes: int,
