@@ -34,6 +34,15 @@ def raise_together(faults: Sequence[SpeechMCEError]) -> None:
         raise faults[0] if len(faults) == 1 else Faults(*faults)
 
 
+def faults_last(parts: Iterable[tuple[list[_Result], list[SpeechMCEError]]]) -> Iterator[_Result]:
+    """The results of each part of a job. The faults of all parts are raised at the end."""
+    faults = []
+    for results, failed in parts:
+        yield from results
+        faults += failed
+    raise_together(faults)
+
+
 @contextmanager
 def noting(faults: list[SpeechMCEError], place: object = "") -> Iterator[None]:
     """Add a fault in the block to `faults`, after the `place` that led to it, and go on."""

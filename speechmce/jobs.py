@@ -202,6 +202,11 @@ def chunks(items: Sequence[Item], size: int) -> list[Sequence[Item]]:
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 
+def batches(items: Sequence[Item], most: int = _BATCH) -> list[Sequence[Item]]:
+    """`chunks` of up to `most` small items. They do not depend on the count of cores."""
+    return chunks(items, min(most, 1 + len(items) // _LEAST_JOBS))
+
+
 def each_outcome(
     work: Callable[[Item], Result],
     items: Sequence[Item],
@@ -221,8 +226,7 @@ def each_outcome(
                 outcomes.append(fault)
         return outcomes
 
-    batches = chunks(items, min(batch, 1 + len(items) // _LEAST_JOBS))
-    return chain.from_iterable(each(attempts, batches, jobs, title))
+    return chain.from_iterable(each(attempts, batches(items, batch), jobs, title))
 
 
 def each_reporting_faults(

@@ -17,7 +17,7 @@ from speechmce.decoding.speakers import by_speaker
 from speechmce.decoding.time_marks import time_marks
 from speechmce.decoding.transforms import model_frames
 from speechmce.decoding.vocabulary import UNKNOWN_SPEECH, Vocabulary
-from speechmce.errors import SpeechMCEError, noting, raise_together, until_fault
+from speechmce.errors import SpeechMCEError, faults_last, noting, raise_together, until_fault
 from speechmce.features import Extractor, Moments
 from speechmce.features.reading import clip_token
 from speechmce.io.audio import audio_size
@@ -159,11 +159,8 @@ class Aligner:
 
     def alignments(self, clips: Sequence[Clip], *, jobs: int | None = None) -> Iterator[_Aligned]:
         """Each clip that can be aligned, speaker by speaker. Any faults are raised at the end."""
-        faults, groups = list[SpeechMCEError](), self._by_speaker(clips)
-        for found, failed in each_reporting_faults(self._align_speaker, groups, jobs, "align"):
-            yield from found
-            faults += failed
-        raise_together(faults)
+        groups = self._by_speaker(clips)
+        yield from faults_last(each_reporting_faults(self._align_speaker, groups, jobs, "align"))
 
     def align_each(self, clips: Sequence[Clip], *, jobs: int | None = None) -> Iterator[Alignment]:
         """`alignments`, with a warning that names the flagged ones."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -22,24 +22,31 @@ _BELOW_EDGE_HZ, _ABOVE_EDGE_HZ = (2800, 3800), 4700
 _CLIFF_DB = 40
 _NOTABLE_CLIPPING = 0.001  # As a share of the samples.
 _SAMPLED_CLIPS = 9
-_hann = cache(np.hanning)
 
 
-def _fall_at_edge(samples: Floats, rate: int) -> float:
-    """In decibels, in the frames with the most treble, where a fricative would show."""
+@lru_cache(8)
+def _band_bases(rate: int) -> list[Floats]:
+    """The windowed DFT's rows below the edge and above it, scaled to give a band's mean power."""
     size = round(_FRAME_SECONDS * rate)
-    samples = samples[: MEASURED_SECONDS * rate]
-    slopes = samples[1:] - samples[:-1]
-    count = len(slopes) // size
-    frames = slopes[: count * size].reshape(count, size)
-    # Differences along one long row are twice as quick, and those between frames are dropped.
-    curves = np.empty_like(frames)
-    np.subtract(frames.ravel()[1:], frames.ravel()[:-1], out=curves.ravel()[1:])
-    brightest = frames[np.vecdot(curves[:, 1:], curves[:, 1:]).argsort()[-_BRIGHTEST_FRAMES:]]
-    powers = (np.abs(np.fft.rfft(brightest * _hann(size))) ** 2).sum(axis=0) + 1e-20
     low, high, above = (round(hz * size / rate) for hz in (*_BELOW_EDGE_HZ, _ABOVE_EDGE_HZ))
-    top = size * WIDE_BAND // (2 * rate)
-    return float(10 * np.log10(powers[low:high].mean() / powers[above:top].mean()))
+    bases = []
+    for bins in np.arange(low, high), np.arange(above, size * WIDE_BAND // (2 * rate)):
+        angles = 2 * np.pi * np.outer(bins, np.arange(size)) / size
+        waves = np.r_[np.cos(angles), np.sin(angles)] * np.hanning(size) / len(bins) ** 0.5
+        bases.append(waves.astype(np.float32))
+    return bases
+
+
+def _falls_at_edge(samples: Floats, rate: int) -> bool:
+    """Measured in the frames with the most treble, where a fricative would show."""
+    bases, samples = _band_bases(rate), samples[: MEASURED_SECONDS * rate]
+    slopes = samples[1:] - samples[:-1]
+    curves = slopes[1:] - slopes[:-1]
+    count, size = len(curves) // bases[0].shape[1], bases[0].shape[1]
+    slopes, curves = (own[: count * size].reshape(count, size) for own in (slopes, curves))
+    brightest = slopes[np.vecdot(curves, curves).argsort()[-_BRIGHTEST_FRAMES:]].T
+    below, above = (basis @ brightest for basis in bases)
+    return bool(np.vdot(below, below) > 10 ** (_CLIFF_DB / 10) * np.vdot(above, above))
 
 
 def effective_rate(samples: Floats, rate: int) -> int:
@@ -53,7 +60,7 @@ def effective_rate(samples: Floats, rate: int) -> int:
     >>> effective_rate(noise, 16_000), effective_rate(resample(noise, 8000, 16_000), 16_000)
     (16000, 8000)
     """
-    upsampled = rate > 2.2 * _ABOVE_EDGE_HZ and _fall_at_edge(samples, rate) > _CLIFF_DB
+    upsampled = rate > 2.2 * _ABOVE_EDGE_HZ and _falls_at_edge(samples, rate)
     return TELEPHONE_RATE if upsampled else rate
 
 
@@ -76,17 +83,18 @@ def clipped_share(samples: Floats) -> float:
     return clipped / max(1, len(samples))
 
 
-def quality_notes(path: Path) -> list[str]:
+def quality_notes(path: Path, blocks: Iterable[tuple[Floats, int]] = ()) -> list[str]:
     """A sentence that names the recording if it is clipped, and one if it was upsampled.
 
     path: an audio file, which is read to its end. A file of features gets no notes.
+    blocks: what `audio_blocks` gives for it, if that has already been read.
     """
     if holds_features(path):
         return []
     clipped, loudest, rate, band = 0.0, -1.0, 0, 0
-    for block, rate in audio_blocks(path, MEASURED_SECONDS):
+    for block, rate in blocks or audio_blocks(path, MEASURED_SECONDS):
         clipped = max(clipped, clipped_share(block))
-        if (energy := float(block.var()) * len(block)) > loudest:
+        if (energy := float(block @ block) - float(block.sum()) ** 2 / len(block)) > loudest:
             loudest, band = energy, effective_rate(block, rate)
     notes = []
     if clipped >= _NOTABLE_CLIPPING:

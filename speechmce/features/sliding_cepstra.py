@@ -2,7 +2,7 @@
 
 import functools
 import math
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from msgspec import Meta
@@ -59,9 +59,9 @@ class SlidingCepstra(Derived, frozen=True):
     @property
     def context_frames(self) -> tuple[int, int]:
         reach = self.bands.deltas * self.bands.delta_reach + self.context * self.stride
+        own = _tables(self)
         # The mean is over a window of frames, each of which was floored by the window before it.
-        past = self.frames_in(self.past_ms) * (1 + self.centred)
-        return past + reach, self.frames_in(self.ahead_ms) + reach
+        return own.past * (1 + self.centred) + reach, own.ahead + reach
 
     @property
     def statics(self) -> int:
@@ -95,23 +95,22 @@ class SlidingCepstra(Derived, frozen=True):
         return self.from_bands(self.log_bands(samples))
 
     def stream(self) -> Stream:
-        source = _tables(self)[0].static_stream()
+        source = _tables(self).bare_bands.static_stream()
         return OverlapStream(self.from_bands, self.dimensions, self.context_frames, source=source)
 
     def log_bands(self, samples: Floats) -> Floats:
-        return _tables(self)[0].static_features(np.ascontiguousarray(samples, np.float32))
+        return _tables(self).bare_bands.static_features(np.ascontiguousarray(samples, np.float32))
 
     def from_bands(self, log_bands: Floats) -> Floats:
         frames = self._cepstra(log_bands) if self.takes_audio else self.bands.add_context(log_bands)
         return spliced(frames, np.arange(len(frames)), self.offsets) if self.context else frames
 
     def _cepstra(self, log_bands: Floats) -> Floats:
-        fading = _FADING_DB_A_SECOND * NATS_A_DECIBEL * self.frame_seconds
-        past, ahead = self.frames_in(self.past_ms), self.frames_in(self.ahead_ms)
-        levels, peaks = nearby_peaks(log_bands, past, ahead, fading)
+        own = _tables(self)
+        levels, peaks = nearby_peaks(log_bands, own.past, own.ahead, own.fading)
         floors, statics = peaks - self.range_db * NATS_A_DECIBEL, self.statics
         features = np.empty((len(log_bands), statics * (1 + self.bands.deltas)), np.float32)
-        floored_cepstra(log_bands, floors, _tables(self)[1], statics, features)
+        floored_cepstra(log_bands, floors, own.basis, statics, features)
         fill_deltas(features, statics, self.bands.delta_reach)
         # After the deltas, which would otherwise follow the floor's own movement.
         if self.cepstra:
@@ -120,16 +119,30 @@ class SlidingCepstra(Derived, frozen=True):
             features[:, :statics] -= floors[:, None]
         if self.centred:
             speech = (1 + (levels - peaks) / (_SPEECH_RANGE_DB * NATS_A_DECIBEL)).clip(0, 1)
-            centre_cepstra(features, statics, speech, past, self.frames_in(_UNCENTRED_MS))
+            centre_cepstra(features, statics, speech, own.past, own.uncentred)
         return features
 
 
+class _Tables(NamedTuple):
+    """`basis` turns the log bands into cepstra. The rest count frames, or nats a frame."""
+
+    bare_bands: FrontEnd
+    basis: Floats
+    past: int
+    ahead: int
+    uncentred: int
+    fading: float
+
+
 @functools.lru_cache
-def _tables(front_end: SlidingCepstra) -> tuple[FrontEnd, Floats]:
-    """The analysis that gives bare log bands, and the basis that turns those into cepstra."""
+def _tables(front_end: SlidingCepstra) -> _Tables:
     bands, count = front_end.bands, front_end.bands.bands
     basis = (
         tables.dct(count + LANES, count).T if front_end.cepstra else np.eye(count, count + LANES)
     )
     bare = bands.replace(kind="logmel", energy=False) if bands.takes_audio else bands
-    return bare, np.ascontiguousarray(basis, np.float32)
+    past, ahead, uncentred = map(
+        front_end.frames_in, (front_end.past_ms, front_end.ahead_ms, _UNCENTRED_MS)
+    )
+    fading = _FADING_DB_A_SECOND * NATS_A_DECIBEL * front_end.frame_seconds
+    return _Tables(bare, np.ascontiguousarray(basis, np.float32), past, ahead, uncentred, fading)

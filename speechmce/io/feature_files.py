@@ -143,6 +143,7 @@ def read_features(path: Path, first: int = 0, last: int | None = None) -> Floats
     return frames
 
 
+@functools.lru_cache(16)
 def _header(suffix: str, shape: Shape) -> bytes:
     if suffix != ".npy":
         return _HTK_HEADER.pack(shape.frames, shape.shift, 4 * shape.columns, _HTK_USER)

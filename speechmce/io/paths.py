@@ -90,7 +90,9 @@ def find_audio(paths: PathLike | Iterable[PathLike], channel: int | None = None)
 
 
 def holds_features(path: Path) -> bool:
-    return path.suffix.lower() in FEATURE_SUFFIXES or kaldi_archives.is_table(path.parent)
+    # This is asked several times of each clip, and making its parent is slow.
+    in_table = (".ark" in str(path) or ".scp" in str(path)) and kaldi_archives.is_table(path.parent)
+    return in_table or path.suffix.lower() in FEATURE_SUFFIXES
 
 
 def on_channel(path: Path, channel: int | None) -> Path:

@@ -2,15 +2,16 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from speechmce.errors import SpeechMCEError, distinct, noting
 from speechmce.features import FrontEnd
 from speechmce.features.precomputed import precomputed_front_end
-from speechmce.features.quality import quality_notes
-from speechmce.features.reading import LONGEST_CLIP, check_clip_length, read_clip
-from speechmce.io.audio import audio_size
+from speechmce.features.quality import MEASURED_SECONDS, quality_notes
+from speechmce.features.reading import LONGEST_CLIP, check_clip_length, check_not_silent, read_clip
+from speechmce.io.audio import audio_blocks, audio_size
 from speechmce.io.clips import Clip
 from speechmce.io.datasets import read_data
 from speechmce.io.datasets.overlap import overlaps
@@ -32,6 +33,12 @@ class _Inspection(NamedTuple):
     faults: list[SpeechMCEError]
 
 
+@cache
+def _narrow_front_end(rate: int) -> FrontEnd:
+    """There is no model, and a band so low spares the warning that audio is too narrow for it."""
+    return FrontEnd(rate=rate, high_hz=500)
+
+
 def _inspect(
     path: Path, clips: list[Clip], precomputed: FrontEnd | None, longest: float
 ) -> _Inspection:
@@ -39,15 +46,18 @@ def _inspect(
     with noting(faults):
         total, ticks = audio_size(path)
         rate = None if holds_features(path) else ticks
-        notes = quality_notes(path)  # It reads all of the file, so it finds damage between clips.
-        # There is no model, and a band so low spares the warning that audio is too narrow for it.
-        front_end = precomputed or FrontEnd(rate=rate or 16_000, high_hz=500)
+        short = rate is not None and total < MEASURED_SECONDS * rate and not precomputed
+        held = list(audio_blocks(path, MEASURED_SECONDS)) if short else []
+        notes = quality_notes(path, held)  # It hears all of the file, so it finds any damage.
+        front_end = precomputed or _narrow_front_end(rate or 16_000)
         for clip in clips:
             own = clip.seconds((total, ticks))
             seconds += own
             with noting(faults):
                 check_clip_length(clip, own, front_end, longest)
-                if own <= _LONGEST_READ or precomputed:
+                if len(held) == 1:
+                    check_not_silent(clip, held[0][0][clip.start : clip.stop])
+                elif own <= _LONGEST_READ or precomputed:
                     read_clip(clip, front_end, longest)
     return _Inspection(seconds, rate, notes, faults)
 

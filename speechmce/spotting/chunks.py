@@ -55,7 +55,8 @@ def _chunks(
             first = chunk.first + complete - overlap
             chunk = _Chunk([], [_tail(chunk.samples, held)], first, slice(overlap, None))
     if chunk.samples:
-        chunk.samples.append(resample(chunk.samples[-1][:0], True))
+        # Joined to the last block, so that a short clip takes one push and not two.
+        chunk.samples[-1] = np.concatenate([chunk.samples[-1], resample(block[:0], True)])
         yield chunk
 
 

@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections.abc import Collection, Iterator
+from functools import lru_cache
 
 from speechmce.text.words import (
     BREAKS,
@@ -21,10 +22,14 @@ _MOST_OWN_MARKS = 3  # Of the punctuation at each end of a token, that may belon
 _SUM = re.compile(r"[$£€][\d.,]+ (thousand|million|billion|trillion)", re.IGNORECASE)
 
 
+@lru_cache(1 << 16)
+def _is_spoken(token: str) -> bool:
+    return folded(token) not in SENTENCE_MARKS and bool(plain_words(token, noises=True))
+
+
 def words_of(text: str) -> list[str]:
     """The tokens of a transcript as written, without sentence marks and lone punctuation."""
-    tokens = (token for token in tokens_of(text) if folded(token) not in SENTENCE_MARKS)
-    return [token for token in tokens if plain_words(token, noises=True)]
+    return list(filter(_is_spoken, tokens_of(text)))
 
 
 def _peeled(token: str) -> Iterator[str]:

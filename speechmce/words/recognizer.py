@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from speechmce.arrays import Arrays, Floats
 from speechmce.config import nearest
-from speechmce.errors import SpeechMCEError, raise_together
+from speechmce.errors import SpeechMCEError, faults_last, noting, raise_together
 from speechmce.features import Extractor, Moments, extract, normalise
 from speechmce.features.feature_set import FeatureSet
 from speechmce.features.reading import check_band, check_clip_length, check_not_silent, read_clip
@@ -18,7 +19,7 @@ from speechmce.io.codec import StoredModel
 from speechmce.io.datasets import read_clips
 from speechmce.io.outputs.hypotheses import Hypothesis
 from speechmce.io.paths import PathLike, find_audio
-from speechmce.jobs import each_reporting_faults
+from speechmce.jobs import batches, each
 from speechmce.mce import Examples
 from speechmce.models.protocols import Model
 from speechmce.scoring.classification import Evaluation
@@ -122,14 +123,30 @@ class Recognizer(StoredModel):
             )
         return self.combination.decision.threshold if min_confidence is None else min_confidence
 
-    def _recognize_signal(self, signal: Floats, rate: int, threshold: float) -> tuple[str, float]:
-        token = extract(signal, rate, self.front_end)
-        encoded = None
+    def _recognize_signals(
+        self, signals: list[Floats], rate: int, threshold: float
+    ) -> list[tuple[str, float]]:
+        """Each signal is normalised by itself, so the others change nothing."""
+        tokens, encoded = [extract(own, rate, self.front_end) for own in signals], None
         if self.combination:
-            encoded = Sequences.of([extract(signal, rate, self.combination.front_end)])
-        tokens = normalise([token], self.front_end, prior=self.moments)
-        ((label, score),) = self.classify(tokens, encoded)
-        return REJECTED if score < threshold else label, score
+            front_end = self.combination.front_end
+            encoded = Sequences.of(extract(own, rate, front_end) for own in signals)
+        guesses = self.classify(normalise(tokens, self.front_end, prior=self.moments), encoded)
+        return [(REJECTED if score < threshold else label, score) for label, score in guesses]
+
+    def _recognize_files(
+        self, threshold: float, paths: Sequence[Path]
+    ) -> tuple[list[Hypothesis], list[SpeechMCEError]]:
+        read, faults = [], list[SpeechMCEError]()
+        for path in paths:
+            with noting(faults):
+                read.append((path, read_clip(Clip(path), self.front_end)))
+        signals, rate = [signal for _, signal in read], self.front_end.input_rate
+        guesses = self._recognize_signals(signals, self.front_end.rate, threshold) if read else []
+        pairs = zip(read, guesses, strict=True)
+        return [
+            Hypothesis(path, *best, 0.0, len(own) / rate) for (path, own), best in pairs
+        ], faults
 
     def recognize_samples(
         self,
@@ -149,7 +166,7 @@ class Recognizer(StoredModel):
         check_not_silent("The audio", np.asarray(samples))
         if self.front_end.takes_audio:
             check_band(None, rate, self.front_end, np.asarray(samples))
-        return self._recognize_signal(samples, rate, threshold)
+        return self._recognize_signals([samples], rate, threshold)[0]
 
     def recognize_each(
         self,
@@ -161,13 +178,8 @@ class Recognizer(StoredModel):
     ) -> Iterator[Hypothesis]:
         """Like `recognize`, but yields all results before it reports any faulty files."""
         threshold = self._threshold(reject, min_confidence)
-
-        def recognize_file(path: Path) -> Hypothesis:
-            signal = read_clip(Clip(path), self.front_end)
-            label, score = self._recognize_signal(signal, self.front_end.rate, threshold)
-            return Hypothesis(path, label, score, 0.0, len(signal) / self.front_end.input_rate)
-
-        return each_reporting_faults(recognize_file, find_audio(audio), jobs, "recognize")
+        work = partial(self._recognize_files, threshold)
+        return faults_last(each(work, batches(find_audio(audio)), jobs, "recognize"))
 
     def recognize(
         self,

@@ -61,6 +61,8 @@ def transcripts_among(files: list[Path], audio: list[Path]) -> dict[Path, list[P
     for path in files:
         if path.suffix.lower() in (".lab", ".txt") and not is_timed(path):
             texts.setdefault(path.with_suffix(""), []).append(path)
+    if not texts:
+        return {}
     found = {path: texts.get(path, []) + texts.get(path.with_suffix(""), []) for path in audio}
     return {path: paths for path, paths in found.items() if paths}
 

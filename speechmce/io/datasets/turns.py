@@ -39,13 +39,16 @@ _MOST_SPEAKERS = 200
 
 def timed_transcripts_among(files: list[Path], audio: list[Path]) -> dict[Path, list[Path]]:
     """The files of tiers or subtitles that lie beside each recording, where it has any."""
+    timed = {*SUBTITLES, *TIER_READERS}
+    if not (files := [path for path in files if path.suffix.lower() in timed]):
+        return {}
     names = {name: path for path in audio for name in (path.with_suffix(""), path)}
     found: dict[Path, list[Path]] = {}
     for path in sorted(files):
         stem, suffix = path.with_suffix(""), path.suffix.lower()
         if suffix in SUBTITLES and stem not in names and stem.stem:
             stem = stem.with_name(_LANGUAGE.sub("", stem.name))
-        if stem in names and (suffix in SUBTITLES or suffix in TIER_READERS):
+        if stem in names:
             found.setdefault(names[stem], []).append(path)
     return found
 

@@ -1,9 +1,9 @@
 """Telling which recording a name means, when one file gives paths and another only stems."""
 
+import posixpath
 import re
 import unicodedata
 from collections.abc import Iterable
-from pathlib import PurePosixPath
 
 from speechmce.errors import SpeechMCEError
 from speechmce.io.paths import RECORDING_SUFFIXES
@@ -11,11 +11,11 @@ from speechmce.io.paths import RECORDING_SUFFIXES
 
 def _parts(name: str) -> tuple[str, ...]:
     """Last first. CTM cannot hold a space, so one counts as an underscore."""
-    name = unicodedata.normalize("NFC", name)
-    path = PurePosixPath("_".join(name.replace("\\", "/").split()))
-    if path.suffix.lower() in RECORDING_SUFFIXES:
-        path = path.with_suffix("")
-    return tuple(part for part in reversed(path.parts) if part != "..") or ("",)
+    path = "_".join(unicodedata.normalize("NFC", name).replace("\\", "/").split())
+    stem, suffix = posixpath.splitext(path)
+    parts = (stem if suffix.lower() in RECORDING_SUFFIXES else path).split("/")
+    named = [part for part in reversed(parts) if part not in ("", ".", "..")]
+    return (*named, "/") if path.startswith("/") else tuple(named) or ("",)
 
 
 class Recordings:

@@ -72,13 +72,14 @@ def tier_of(path: Path) -> str:
 
 def marks_among(files: list[Path], tier: str | None = None) -> list[Path]:
     """The files of time marks for a `tier`: by default words, or else whatever there is."""
+    suffixes = {*_SUFFIXES}.difference(_RESULTS)
+    if not (candidates := [path for path in files if path.suffix.lower() in suffixes]):
+        return []
     audio = recordings_among(files)
     names = {str(path) for path in audio} | {str(path.with_suffix("")) for path in audio}
     found: dict[Path, str] = {}
-    for path in files:
+    for path in candidates:
         suffix = path.suffix.lower()
-        if suffix not in _SUFFIXES or suffix in _RESULTS:
-            continue
         beside = lines.recording_of(path) in names
         if suffix in _TIMED_LINE:
             holds_marks = path.name.endswith(".labels.txt") or (

@@ -66,18 +66,21 @@ def replacing_path(path: Path, *, durable: bool = True, guessed: bool = False) -
     target = Path(os.path.realpath(path))
     partial = target.with_name(f".{uuid.uuid4().hex}.partial")
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
         try:
             if target.is_file():
                 _create_like(partial, target.stat())
+            elif not target.parent.is_dir():
+                target.parent.mkdir(parents=True, exist_ok=True)
             yield partial
             _sign(partial, guessed)
             if durable:
                 with partial.open("r+b") as file:
                     os.fsync(file.fileno())
             partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
+        except BaseException:
+            with suppress(OSError):
+                partial.unlink()
+            raise
     except OSError as error:
         raise SpeechMCEError(
             f"{path} could not be written: {error.strerror or error}. "

@@ -100,8 +100,7 @@ class OutputGuard:
 
     def check_folder(self, folder: Path) -> None:
         """Raise unless new files can be made in `folder`, which need not exist yet."""
-        place = Path(os.path.realpath(folder))
-        if place in self._folders:
+        if folder in self._folders or (place := Path(os.path.realpath(folder))) in self._folders:
             return
         lineage = [place, *place.parents]
         if not self._files.isdisjoint(lineage):
