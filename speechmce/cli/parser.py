@@ -68,7 +68,9 @@ def _parameter(name: str, annotation: Any, default: Any = None) -> click.Paramet
         vars(argument)["summary"] = described.help
         return argument
     flags = described.flags or ["--" + name.replace("_", "-")]
-    shared |= {"is_flag": True} if kind is bool else {"show_default": True, "multiple": many}
+    if kind is bool:  # click 8.2.0 would ignore a flag that is given a type.
+        return click.Option([*flags, name], help=described.help, is_flag=True)
+    shared |= {"show_default": True, "multiple": many}
     return click.Option([*flags, name], help=described.help, **shared)
 
 
