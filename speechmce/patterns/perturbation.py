@@ -19,7 +19,7 @@ class Hardening(Settings, frozen=True):
     noise: white noise, in standard deviations of the scaled patterns.
     jitter: this share of another pattern's offset from its own class's mean.
     push: a network's patterns take an adversarial step, of this share of the median
-        distance to a decision boundary.
+        distance to a decision boundary, or of their own distance if that is less.
     """
 
     noise: NonNegative = 0.0
@@ -34,8 +34,10 @@ def _push(network: Network, batch: Examples, share: float) -> Floats:
     # makes them, a soft measure would put it far beyond, and push patterns into other classes.
     measures = misclassification(scores, batch.targets, np.inf)[0]
     steepness = np.maximum(np.sqrt(np.vecdot(slopes, slopes)), 1e-12)
-    distance = max(0.0, float(np.median(-measures / steepness)))
-    return slopes * (share * distance / steepness)[:, None]
+    distances = -measures / steepness
+    # Where classes overlap, patterns that crossed the boundary would drag it along.
+    steps = np.minimum(share * max(0.0, float(np.median(distances))), np.abs(distances))
+    return slopes * (steps / steepness)[:, None]
 
 
 class Perturber:

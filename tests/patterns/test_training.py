@@ -5,7 +5,9 @@ import pytest
 
 from speechmce import Recognizer, SpeechMCEError
 from speechmce.config import overridden
+from speechmce.corpora import classics
 from speechmce.mce import Examples
+from speechmce.mce.measures import misclassification
 from speechmce.models import NetworkSettings, fit_network
 from speechmce.patterns import PRESETS, Table, TableClassifier, fit_table, training
 from speechmce.patterns.perturbation import Hardening, Perturber
@@ -87,13 +89,24 @@ def test_validation_speakers_are_unseen_and_never_augmented(monkeypatch):
     assert not unseen.augmented.any()
 
 
-def test_a_push_moves_patterns_towards_their_competitors():
+def test_a_push_moves_patterns_towards_the_boundary_and_not_across_it():
     patterns, targets = clouds()
     network = fit_network(patterns, targets, NetworkSettings(()))
     data = Examples(patterns, network.scores(patterns).argmax(axis=1))
     pushed = Perturber(Hardening(push=1), data, 0)(network, data)
-    flipped = network.scores(pushed.patterns).argmax(axis=1) != data.targets
-    assert flipped.mean() == pytest.approx(0.5, abs=0.2)
+    before, after = (
+        -misclassification(network.scores(own.patterns), data.targets, np.inf)[0]
+        for own in (data, pushed)
+    )
+    assert np.median(after / before) < 0.3
+    assert np.quantile(after / before, 0.05) > -0.1
+
+
+def test_overlapping_classes_do_not_drag_a_networks_boundary():
+    test = classics.mixture(4000, 99)
+    for seed in range(100, 110):
+        classifier = fit_table(classics.mixture(1000, seed), "mlp", seed=seed - 100)
+        assert classifier.evaluate(test).error_percent < 9.5
 
 
 def test_a_push_keeps_to_its_share_among_close_scores():
