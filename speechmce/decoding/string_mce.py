@@ -82,7 +82,10 @@ def _pieces(path: UnitPath, size: int, shift: int) -> Iterator[tuple[int, int, l
 
 
 def string_examples(transcriber: Transcriber, aligned: Aligned, size: int) -> Examples:
-    """The strings of `size` words that could be got right. Class 0 is always the transcript."""
+    """The utterances cut into strings of up to `size` words, less any with a word not in the graph.
+
+    The cuts are staggered by each utterance's number. Class 0 is always the transcript.
+    """
     searched = WordIndex(transcriber.graph.words)
     strings, spans = [], []
 
@@ -147,7 +150,10 @@ class Strings:
     def _along_paths(
         self, frames: Sequences, n_best: list[list[UnitPath]], weights: Floats
     ) -> Arrays:
-        """A string's score is the sum of its units' scores, and so is its gradient."""
+        """The gradient of the paths' scores, summed with `weights`: (strings, 1 + competitors).
+
+        A string's score is the sum of its units' scores, and so is its gradient.
+        """
         # Where competitors agree with the transcript, their weights cancel and no work is left.
         totals: defaultdict[tuple[int, int, int], float] = defaultdict(float)
         for start, paths, row in zip(frames.starts.tolist(), n_best, weights.tolist(), strict=True):

@@ -97,7 +97,10 @@ def _sweep(outcomes: Sequence[Outcome], gains: Sequence[Floats]) -> tuple[Floats
 
 
 def _det(outcomes: Sequence[Outcome], present: int) -> list[dict[str, float]]:
-    """The corners of the curve, with one threshold for all keywords."""
+    """The corners of the DET curve, with one threshold for all keywords.
+
+    Misses are a mean over the `present` keywords that occur, and false alarms a mean over all.
+    """
     thresholds, found = _sweep(outcomes, [o.hits / max(o.occurrences, 1) for o in outcomes])
     _, alarms = _sweep(outcomes, [~o.hits / o.hours / len(outcomes) for o in outcomes])
     misses = np.maximum(100 - 100 * found / present, 0)

@@ -44,6 +44,7 @@ def test_the_nested_protocol_prints_the_papers_table(voices, tmp_path):
     assert results["table"][1][::4] == ["mahalanobis", "16.36%"]
     assert all(results["systems"][name]["design_percent"] < 30 for name in CENTRE_FRAME)
     table, tests = load_data(tmp_path / "frames")
+    assert results["systems"]["dmd"]["total"] == tests[:, ~table.augmented].any(axis=0).sum()
     for unknown in tests:
         assert len(set(table.speakers[unknown])) == 2
         assert not np.isin(table.speakers[~unknown], table.speakers[unknown]).any()

@@ -104,7 +104,11 @@ def _best_of_draws(
 def train_patterns(
     job: Job, data: Path, settings: PatternSettings, protocol: Protocol | None = None
 ) -> None:
-    table, tests = load_data(data)
+    """Train and test on each split in `data`, and save the first model and the pooled results.
+
+    As in the DMD paper, the "design" set is the training rows, and the "unknown" set the test rows.
+    """
+    table, tests = load_data(data)  # `tests` flags each split's test rows, as (splits, rows).
 
     def run_split(split: int) -> tuple[TableClassifier, Evaluation, Evaluation]:
         if protocol and protocol.kind == "nested":
@@ -122,7 +126,7 @@ def train_patterns(
     classifiers[0].save(job.folder / "fold0.model")
     # In the table's order, so that a system of another kind can be paired with this one.
     rows = np.nonzero(tests[:, ~table.augmented])[1]
-    order = rows.argsort(kind="stable")
+    order = np.unique(rows, return_index=True)[1]  # Random draws overlap, and a token counts once.
     references = np.concatenate([unknown.references for unknown in unknowns])[order]
     hypotheses = np.concatenate([unknown.hypotheses for unknown in unknowns])[order]
     curves = [classifier.history["curves"] for classifier in classifiers]

@@ -36,7 +36,8 @@ def _unit(vectors: Floats) -> Floats:
 class AlignedChain(mce.Discriminant):
     """Eq. 40 with ξ = ∞, for patterns that are the frames on a path: (states, dimensions).
 
-    Its scores are those that `MSPE` takes. `parts` is from `part_weights`.
+    Its scores are the columns that `MSPE` takes: 0 for "absent", the measure for "present", and
+    the keyword's number, here 0. `parts` is (parts, states), from `part_weights`.
     """
 
     vectors: Floats

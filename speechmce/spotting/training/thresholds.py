@@ -49,7 +49,8 @@ def _on_final_scale(
 ) -> tuple[Calibration, Floats]:
     """The folds' peaks in unseen audio, pooled, and how far each fold's were moved.
 
-    Each model has its own offset, which shows in what it scores on its own training audio.
+    Each model has its own offset, which shows in its peaks on its own training audio: `final` for
+    the final model, and `seen` for each fold's. `unseen` has each fold's on its held-out audio.
     """
     for calibration in final, *seen:
         enough_peaks(calibration.false_alarms)
