@@ -29,8 +29,8 @@ def _band_bases(rate: int) -> list[Floats]:
     """The windowed DFT's rows below the edge and above it, scaled to give a band's mean power."""
     size = round(_FRAME_SECONDS * rate)
     low, high, above = (round(hz * size / rate) for hz in (*_BELOW_EDGE_HZ, _ABOVE_EDGE_HZ))
-    bases = []
-    for bins in np.arange(low, high), np.arange(above, size * WIDE_BAND // (2 * rate)):
+    top, bases = size * min(rate, WIDE_BAND) // (2 * rate), []
+    for bins in np.arange(low, high), np.arange(above, top):
         angles = 2 * np.pi * np.outer(bins, np.arange(size)) / size
         waves = np.r_[np.cos(angles), np.sin(angles)] * np.hanning(size) / len(bins) ** 0.5
         bases.append(waves.astype(np.float32))

@@ -41,7 +41,7 @@ _SILENCE_COLUMNS = 3
 _PLAIN_WORD = re.compile(r"\(?[A-Za-zÀ-ÿА-я]{4,}[.,:)]?")
 _QUOTED_CELL = re.compile(r'(?<=\t)"((?:[^"\t]|"")*)"(?=\t|$)')
 _BROKEN_CELL = re.compile(r'^"[^"\t\n]*(\n[^"\t\n]*){1,5}"\t', re.M)
-_NO_WORD = re.compile(r"^\t([^\s#;][^\t\n]*$|[01][.,]\d+\t)", re.M)
+_NO_WORD = re.compile(r"^\t([^\s#;][^\t\n]*\t*$|[01]([.,]\d+)?\t)", re.M)
 _CSV_SEPARATOR = re.compile(r"[^\s\d][,;]\S|\d[,;][^\s\d]")
 
 

@@ -104,6 +104,8 @@ def test_what_is_not_a_phone_never_becomes_one(written, text):
         ("g ow\tgo", "Swap"),
         ("go\t1.0\tg ow\n\t0.5\tg ah", "line 2: the word's cell is empty"),
         ("go\tg ow\n\tg ah", "line 2: the word's cell is empty"),
+        ("go\tg ow\t\n\tg ah\t", "line 2: the word's cell is empty"),
+        ("go\t1\tg ow\n\t1\tg ah", "line 2: the word's cell is empty"),
         ('go\tg ow\n"new york\ncity"\tn uw', "line 2: .* line break"),
     ],
 )

@@ -43,7 +43,7 @@ def test_the_stated_shares_of_copies_are_clipped_or_narrowed():
     assert 45 < sum(effective_rate(one, 16_000) == 8000 for one in copies(telephone=0.3)) < 75
 
 
-@pytest.mark.parametrize("rate", [16_000, 44_100])
+@pytest.mark.parametrize("rate", [11_025, 16_000, 44_100])
 def test_notes_name_what_was_lost(rate, tmp_path):
     wide = soxr.resample(NOISE, 16_000, rate)
     assert quality_notes(saved(tmp_path / "a.wav", wide, rate)) == []

@@ -15,7 +15,13 @@ from speechmce.io.outputs.atomic import write_text
 from speechmce.io.outputs.guard import OutputGuard
 from speechmce.io.outputs.live import is_live, rewriting, write_as_found
 from speechmce.io.outputs.naming import recording_names
-from speechmce.io.outputs.results import TIERED, Format, check_destination, chosen_format
+from speechmce.io.outputs.results import (
+    ONE_RECORDING,
+    TIERED,
+    Format,
+    check_destination,
+    chosen_format,
+)
 from speechmce.io.paths import split_channel
 
 # Text that already looks guarded gets another apostrophe, since reading takes one off.
@@ -199,7 +205,7 @@ def write_hypotheses(
     if out is None:
         for text in _formatted(hypotheses, form, files, searched):
             print(text, end="", flush=spotted)
-    elif paths:
+    elif form in ONE_RECORDING:
         _write_each_recording(hypotheses, form, paths, searched)
     elif any(map(is_live, files)):
         lines = _lines(_raising_at_end(hypotheses, faults), form, files, spotted)
