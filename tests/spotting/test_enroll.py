@@ -105,6 +105,14 @@ def test_a_keyword_in_the_negatives_is_named_and_left_out(
     assert_found(screened.spot(talk[0]), talk[1])
 
 
+def test_several_peaks_like_the_clips_are_occurrences_where_one_would_be_chance():
+    tail, clips = np.log(2000 / np.arange(1, 2001)), np.array([9.0, 9.1, 9.2, 13, 14])
+    assert count_occurrences(np.r_[9.3, tail], clips) == 0
+    assert count_occurrences(np.r_[9.6, 9.5, 9.4, 9.3, tail], clips) == 4
+    assert count_occurrences(np.r_[10.5, tail], clips + 3) == 0
+    assert count_occurrences(np.r_[10.5, tail], clips + 3, least=9) == 1
+
+
 def test_true_false_alarms_are_seldom_taken_for_the_keyword():
     random, counts = np.random.default_rng(0), []
     for _ in range(300):

@@ -30,7 +30,7 @@ from speechmce.spotting.vector_chains import Whitening
 
 logger = logging.getLogger(__name__)
 
-_VERSION = 1  # Raise it when the background's frames would change, so that they are made again.
+_VERSION = 2  # Raise it when the background's frames would change, so that they are made again.
 _SEGMENT_SECONDS, _SEGMENTS_A_JOB = 20, 8
 _MOST_SPEED = 0.16  # Negative audio has voices enough, and its copies should sound natural.
 _MOST_COPIED_HOURS = 3  # Negative audio past this is varied enough as it is.
@@ -49,10 +49,14 @@ class Segment(NamedTuple):
 
 
 class Negatives(NamedTuple):
-    """Segments end to end. The `frames` are unit vectors, in steps of `step_of` their width."""
+    """Segments end to end. The `frames` are unit vectors, in steps of `step_of` their width.
+
+    given: whether this is the user's audio, and not the default background.
+    """
 
     frames: Ints
     segments: list[Segment]
+    given: bool = False
 
 
 class Background(NamedTuple):
@@ -195,7 +199,7 @@ def _temporary(encoded: Iterable[tuple[Floats, list[Segment]]], whitening: White
     with tempfile.TemporaryFile() as file:
         segments, width = _write(file, encoded, whitening), len(whitening.mean)
         frames = np.memmap(file, np.int8, "r") if segments else np.zeros(0, np.int8)
-    return Negatives(np.asarray(frames).reshape(-1, width), segments)
+    return Negatives(np.asarray(frames).reshape(-1, width), segments, given=True)
 
 
 def default_background(encoder: Encoder, corpora: Path | None, jobs: int | None) -> Background:

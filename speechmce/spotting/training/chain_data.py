@@ -123,6 +123,7 @@ class NegativeFrames:
         self.copies = np.array([segment.copy for segment in self.segments])
         self.recorded = np.array([bool(segment.path) for segment in self.segments])
         self.transcribed = np.array([bool(segment.text) for segment in self.segments])
+        self.given = np.array([part.given for part in background.parts for _ in part.segments])
         # A copy shares its original's key, and so its fold.
         keys = {key: n for n, key in enumerate(dict.fromkeys(s[:2] for s in self.segments))}
         self.sources = np.array([keys[segment[:2]] for segment in self.segments])

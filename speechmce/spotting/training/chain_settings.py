@@ -23,7 +23,7 @@ class ChainVariation(Settings, frozen=True):
 
     tokens: Annotated[int, Meta(ge=0, le=100_000)] = 320
     augmentation: Augmentation = Augmentation(
-        copies=4, speed=0.3, reverberation=0.4, noise=0.25, snr_db=(5.0, 30.0), clipping=0.15,
+        copies=4, speed=0.3, reverberation=0.4, noise=0.25, snr_db=(5.0, 30.0), clipping=0.3,
         telephone=0.1,
     )  # fmt: skip
     sounds: Share = 0.55

@@ -24,6 +24,7 @@ from speechmce.spotting.training.screening import Occurrence, count_occurrences
 _FRAMES_A_STATE, _LEAST_STATES = 1.5, 4
 _ALIGNMENTS, _ENOUGH_CLIPS = 3, 10
 _THRESHOLD_RATE = 0.1
+_SPOILT = 0.25  # The share of a keyword's copies that score too low to be told from speech.
 _SLACK = 4  # Frames by which a match may end before or after its word does.
 _POOLED = 4  # Times the false alarms of a round, which are kept for the later ones to search again.
 
@@ -114,10 +115,14 @@ class Trained(NamedTuple):
     occurrences: list[Occurrence]
 
 
+def _whole(task: Task) -> Bools:
+    """For each copy, whether it is of this keyword and is not a half."""
+    return task.own[task.copies.words] & ~task.copies.halves
+
+
 def _start(task: Task) -> tuple[Floats, Floats]:
     """A window around each whole copy, and its frames on the path of their common average."""
-    copies, margin = task.copies, task.margin
-    whole = task.own[copies.words] & ~copies.halves
+    copies, margin, whole = task.copies, task.margin, _whole(task)
     starts, lengths = (
         copies.starts[whole] - margin,
         (copies.stops - copies.starts)[whole] + 2 * margin,
@@ -189,14 +194,19 @@ def _descend(
 def _screened(
     task: Task, keyword: int, scores: Floats, paths: Ints, tokens: Floats, free: Bools
 ) -> tuple[Bools, list[Occurrence]]:
-    """`free` without the segments that seem to hold the keyword itself, and where those are."""
+    """`free` without the segments that seem to hold the keyword itself, and where those are.
+
+    `tokens` has the held-out score of each whole copy of the keyword.
+    """
     negatives = task.negatives
     segments = negatives.segment_at(paths[:, len(paths.T) // 2])
-    doubtful = ~negatives.copies
-    if not free.all():  # The transcripts know this word, so they are trusted over the scores.
-        doubtful &= ~negatives.transcribed
-    plain = np.flatnonzero(doubtful[segments])
-    found = plain[: count_occurrences(scores[plain], tokens)]
+    # The default sounds hold no word. Transcripts that know this one are trusted over the scores.
+    doubtful = ~negatives.copies & (negatives.given | negatives.transcribed & free.all())
+    plain, clips = np.flatnonzero(doubtful[segments]), tokens[task.copies.originals[_whole(task)]]
+    # A word scores less within speech than alone. Only the user's audio is suspected so readily.
+    likely = plain[: count_occurrences(scores[plain], clips, least=np.quantile(tokens, _SPOILT))]
+    certain = plain[: count_occurrences(scores[plain], clips)]
+    found = np.union1d(certain, likely[negatives.given[segments[likely]]])
     places = (negatives.place(int(first) + task.margin) for first in paths[found, 0])
     spoilt = negatives.sources[negatives.segment_at(paths[found])]
     occurrences = [Occurrence(keyword, Path(path), round(time, 2)) for path, time in places]
@@ -211,14 +221,13 @@ def train_chain(keyword: int, task: Task, jobs: int | None = 1) -> Trained:
     noisy copies count too, since noise can double the false alarms.
     """
     settings, negatives, copies = task.settings, task.negatives, task.copies
-    weakest, whole = settings.weakest, task.own[copies.words] & ~copies.halves
+    weakest, whole = settings.weakest, _whole(task)
     windows, on_path = _start(task)
     folds, first = task.folds[copies.words[whole]], _unit(on_path.mean(axis=0))
     starts = [_unit(on_path[folds != fold].mean(axis=0)) for fold in range(settings.folds)]
-    tokens = np.concatenate([
-        _best_in(starts[fold], windows[(folds == fold) & copies.originals[whole]], weakest)[0]
-        for fold in np.unique(folds)
-    ])  # fmt: skip
+    tokens = np.zeros(len(windows))
+    for fold in np.unique(folds):
+        tokens[folds == fold] = _best_in(starts[fold], windows[folds == fold], weakest)[0]
     free = ~negatives.say(task.label)
     scores, paths = negatives.peaks(first, free, weakest, 2 * _POOLED * settings.mined, jobs)
     free, occurrences = _screened(task, keyword, enough_peaks(scores), paths, tokens, free)

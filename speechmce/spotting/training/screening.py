@@ -18,6 +18,7 @@ from speechmce.spotting.training.word_data import is_background
 
 _PEAKS, _TAIL, _LEAST_TAIL = 1000, 30, 8
 _CHANCE = 0.1  # That ordinary speech alone reaches a score which is taken for the keyword's.
+_CHANCE_OF_EACH = 0.3  # The same for each of several peaks that outscore half of the clips.
 _CLIP_PERCENTILE = 5
 _MOST_PASSES = 3
 
@@ -39,15 +40,21 @@ def _beyond_tail(peaks: Floats, most: int, chance: float) -> int:
     return 0
 
 
-def count_occurrences(peaks: Floats, clips: Floats, known: int = 0) -> int:
+def count_occurrences(
+    peaks: Floats, clips: Floats, known: int = 0, *, least: float | None = None
+) -> int:
     """How many of the highest `peaks` in negative audio are the keyword itself.
 
     Such a peak scores as held-out `clips` do, and lies beyond the reach of an exponential tail
     that is fitted to the peaks below it. A true false alarm is part of that tail, and stays.
     Audio that clearly holds the keyword, here or in `known` places, is given less of the doubt.
+    `least` is the lowest score that a keyword could have, if it is below that of the clips.
     """
-    candidates = int(np.sum(peaks >= np.percentile(clips, _CLIP_PERCENTILE)))
-    clear = _beyond_tail(peaks, candidates, _CHANCE)
+    low, typical = np.percentile(clips, [_CLIP_PERCENTILE, 50])
+    candidates = int(np.sum(peaks >= (low if least is None else min(low, least))))
+    # Several occurrences lengthen the tail that each is judged by, and so hide each other.
+    several = _beyond_tail(peaks, int(np.sum(peaks >= typical)), _CHANCE_OF_EACH)
+    clear = max(_beyond_tail(peaks, candidates, _CHANCE), several * (several > 1))
     return clear + _beyond_tail(peaks[clear:], min(candidates - clear, clear + known), 1)
 
 

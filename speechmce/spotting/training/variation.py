@@ -12,7 +12,7 @@ from speechmce.features.signal import loudest_rms
 from speechmce.spotting.endpoints import Word
 from speechmce.spotting.training.chain_settings import ChainVariation
 
-_LOUDEST_DB = -40, -10  # The range of a copy's loudest syllable, below full scale.
+_LOUDEST_DB = -40, -3  # The range of a copy's loudest syllable. Clipped audio is near the top.
 _LEAD_SECONDS, _TAIL_SECONDS = (0.4, 0.9), 0.35
 
 
