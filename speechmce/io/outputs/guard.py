@@ -118,12 +118,13 @@ class OutputGuard:
             return
         # Not `path`: "absent/../a.wav" does not exist, and yet writing it would replace a.wav.
         place = Path(os.path.realpath(path))
-        if place.is_dir():
+        identity = _identity(place)
+        if identity and place.is_dir():
             raise SpeechMCEError(f"{path} is a folder. Name a file to write.")
         if place in self._files or place in self._folders:
             raise _named_twice(path)
         self._files.add(place)
-        if identity := _identity(place):
+        if identity:
             self._replaced[identity] = path
             self._compare_with_inputs()
             if identity in self._input_identities:

@@ -19,11 +19,12 @@ def existing(name: str, *homes: Path) -> Path | None:
 
 def mirrored(sources: Sequence[Path], folder: Path, suffix: str) -> list[Path]:
     """Paths in `folder` that repeat the sources' layout, so that equal stems do not collide."""
-    whole = [Path(os.path.normpath(source.absolute())) for source in sources]
-    root = os.path.commonpath([source.parent for source in whole]) if whole else ""
-    names = [source.relative_to(root) for source in whole]
+    # As strings, since pathlib would take a tenth as long as the features of a short clip.
+    whole = [os.path.split(os.path.abspath(source)) for source in sources]  # noqa: PTH100
+    root = os.path.commonpath(list({parent for parent, _ in whole}) or [""])
+    names = [(parent[len(root) :] + os.sep + name).lstrip(os.sep) for parent, name in whole]
     # a.wav and a.flac keep their suffixes. Some file systems ignore case.
-    stems = {name: str(name.with_suffix("")) for name in names}
+    stems = {name: os.path.splitext(name)[0] for name in names}  # noqa: PTH122
     uses = Counter(stem.casefold() for stem in stems.values())
     return [
         folder / f"{stems[name] if uses[stems[name].casefold()] == 1 else name}{suffix}"
