@@ -204,7 +204,8 @@ def _screened(
     doubtful = ~negatives.copies & (negatives.given | negatives.transcribed & free.all())
     plain, clips = np.flatnonzero(doubtful[segments]), tokens[task.copies.originals[_whole(task)]]
     # A word scores less within speech than alone. Only the user's audio is suspected so readily.
-    likely = plain[: count_occurrences(scores[plain], clips, least=np.quantile(tokens, _SPOILT))]
+    least = float(np.quantile(tokens, _SPOILT))
+    likely = plain[: count_occurrences(scores[plain], clips, least=least)]
     certain = plain[: count_occurrences(scores[plain], clips)]
     found = np.union1d(certain, likely[negatives.given[segments[likely]]])
     places = (negatives.place(int(first) + task.margin) for first in paths[found, 0])
