@@ -40,7 +40,8 @@ _SILENCE_COLUMNS = 3
 # Four letters or more, of the Latin or Cyrillic alphabet. IPA's own letters are not among them.
 _PLAIN_WORD = re.compile(r"\(?[A-Za-zÀ-ÿА-я]{4,}[.,:)]?")
 _QUOTED_CELL = re.compile(r'(?<=\t)"((?:[^"\t]|"")*)"(?=\t|$)')
-_BROKEN_CELL = re.compile(r'^"[^"\t\n]*(\n[^"\t\n]*){1,5}"\t', re.M)
+_BROKEN_TEXT = r'"[^"\t\n]*(\n[^"\t\n]*){1,5}"'
+_BROKEN_CELL = re.compile(rf"^{_BROKEN_TEXT}\t|\t{_BROKEN_TEXT}$", re.M)
 _NO_WORD = re.compile(r"^\t([^\s#;][^\t\n]*\t*$|[01]([.,]\d+)?\t)", re.M)
 _CSV_SEPARATOR = re.compile(r"[^\s\d][,;]\S|\d[,;][^\s\d]")
 
@@ -156,8 +157,8 @@ def _check_columns(text: str, lines: list[_Line], source: object) -> None:
     if tabbed and (found := _BROKEN_CELL.search(text) or _NO_WORD.search(text)):
         number = text.count("\n", 0, found.start()) + 1
         raise SpeechMCEError(
-            f"{source}, line {number}: the word's cell is empty or holds a line break. Write each "
-            "pronunciation on one line, after its word."
+            f"{source}, line {number}: the word's cell is empty, or a cell has a line break. "
+            "Write each pronunciation on one line, after its word."
         )
     if lines and all("\t" not in line.text and _CSV_SEPARATOR.search(line.text) for line in lines):
         raise SpeechMCEError(

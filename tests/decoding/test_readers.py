@@ -69,6 +69,7 @@ GO, YES = {"go": [("g", "ow")]}, {"yes": [("y", "eh", "s")]}
         ("go\tg ow\nformula 1\tf o", GO | {"formula 1": [("f", "o")]}),
         ("go\tg ow\nvitamin g\t0.5\tv g", GO | {"vitamin g": [("v", "g")]}),
         ('"go"\t"0.5"\t"g ow"', GO),
+        ('go\t"g o\nno\t"n o', {"go": [('"g', "o")], "no": [('"n', "o")]}),
         ("\tgo g ow\n\tyes y eh s", GO | YES),
         ("go\tg ow\n\t# a note\n\tyes\ty eh s", GO | YES),
         # Kaldi
@@ -107,6 +108,7 @@ def test_what_is_not_a_phone_never_becomes_one(written, text):
         ("go\tg ow\t\n\tg ah\t", "line 2: the word's cell is empty"),
         ("go\t1\tg ow\n\t1\tg ah", "line 2: the word's cell is empty"),
         ('go\tg ow\n"new york\ncity"\tn uw', "line 2: .* line break"),
+        ('go\tg ow\nyes\t"y eh\ns ah"', "line 2: .* line break"),
     ],
 )
 def test_a_table_in_another_layout_is_refused(written, text, message):
