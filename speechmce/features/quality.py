@@ -94,7 +94,7 @@ def quality_notes(path: Path, blocks: Iterable[tuple[Floats, int]] = ()) -> list
     clipped, loudest, rate, band = 0.0, -1.0, 0, 0
     for block, rate in blocks or audio_blocks(path, MEASURED_SECONDS):
         clipped = max(clipped, clipped_share(block))
-        if (energy := float(block @ block) - float(block.sum()) ** 2 / len(block)) > loudest:
+        if (energy := float(block.var()) * len(block)) > loudest:
             loudest, band = energy, effective_rate(block, rate)
     notes = []
     if clipped >= _NOTABLE_CLIPPING:

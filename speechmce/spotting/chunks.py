@@ -56,7 +56,8 @@ def _chunks(
             chunk = _Chunk([], [_tail(chunk.samples, held)], first, slice(overlap, None))
     if chunk.samples:
         # Joined to the last block, so that a short clip takes one push and not two.
-        chunk.samples[-1] = np.concatenate([chunk.samples[-1], resample(block[:0], True)])
+        last = chunk.samples[-1]
+        chunk.samples[-1] = np.concatenate([last, resample(last[:0], True)])
         yield chunk
 
 

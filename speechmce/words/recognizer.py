@@ -19,7 +19,7 @@ from speechmce.io.codec import StoredModel
 from speechmce.io.datasets import read_clips
 from speechmce.io.outputs.hypotheses import Hypothesis
 from speechmce.io.paths import PathLike, find_audio
-from speechmce.jobs import batches, each
+from speechmce.jobs import batches, each, stop_if_abandoned
 from speechmce.mce import Examples
 from speechmce.models.protocols import Model
 from speechmce.scoring.classification import Evaluation
@@ -123,30 +123,29 @@ class Recognizer(StoredModel):
             )
         return self.combination.decision.threshold if min_confidence is None else min_confidence
 
-    def _recognize_signals(
-        self, signals: list[Floats], rate: int, threshold: float
-    ) -> list[tuple[str, float]]:
-        """Each signal is normalised by itself, so the others change nothing."""
-        tokens, encoded = [extract(own, rate, self.front_end) for own in signals], None
-        if self.combination:
-            front_end = self.combination.front_end
-            encoded = Sequences.of(extract(own, rate, front_end) for own in signals)
-        guesses = self.classify(normalise(tokens, self.front_end, prior=self.moments), encoded)
+    def _frames(self, signal: Floats, rate: int) -> list[Floats]:
+        """The front end's, and then the encoder's if there is one."""
+        encoders = [self.combination.front_end] if self.combination else []
+        return [extract(signal, rate, front_end) for front_end in (self.front_end, *encoders)]
+
+    def _guesses(self, clips: list[list[Floats]], threshold: float) -> list[tuple[str, float]]:
+        """From the `_frames` of each clip, which is normalised by itself."""
+        tokens, *encoded = map(Sequences.of, zip(*clips, strict=True))
+        guesses = self.classify(normalise(tokens, self.front_end, prior=self.moments), *encoded)
         return [(REJECTED if score < threshold else label, score) for label, score in guesses]
 
     def _recognize_files(
         self, threshold: float, paths: Sequence[Path]
     ) -> tuple[list[Hypothesis], list[SpeechMCEError]]:
-        read, faults = [], list[SpeechMCEError]()
+        clips, read, faults = [], [], list[SpeechMCEError]()
         for path in paths:
+            stop_if_abandoned()
             with noting(faults):
-                read.append((path, read_clip(Clip(path), self.front_end)))
-        signals, rate = [signal for _, signal in read], self.front_end.input_rate
-        guesses = self._recognize_signals(signals, self.front_end.rate, threshold) if read else []
-        pairs = zip(read, guesses, strict=True)
-        return [
-            Hypothesis(path, *best, 0.0, len(own) / rate) for (path, own), best in pairs
-        ], faults
+                signal = read_clip(Clip(path), self.front_end)
+                clips.append(self._frames(signal, self.front_end.rate))
+                read.append((path, len(signal) / self.front_end.input_rate))
+        pairs = zip(read, self._guesses(clips, threshold) if clips else [], strict=True)
+        return [Hypothesis(path, *best, 0.0, seconds) for (path, seconds), best in pairs], faults
 
     def recognize_samples(
         self,
@@ -166,7 +165,7 @@ class Recognizer(StoredModel):
         check_not_silent("The audio", np.asarray(samples))
         if self.front_end.takes_audio:
             check_band(None, rate, self.front_end, np.asarray(samples))
-        return self._recognize_signals([samples], rate, threshold)[0]
+        return self._guesses([self._frames(samples, rate)], threshold)[0]
 
     def recognize_each(
         self,
